@@ -1,0 +1,139 @@
+package diag
+
+import (
+	"fmt"
+	"path/filepath"
+	"time"
+)
+
+// Kind says what an event is about. It is the audit log's "event" field.
+type Kind string
+
+// The kinds of event.
+const (
+	Exec    Kind = "process.exec"
+	Exit    Kind = "process.exit"
+	File    Kind = "file"
+	Net     Kind = "net"
+	Syscall Kind = "syscall"
+	MCPCall Kind = "mcp.call"
+	// Notice is something that a reviewer should know and that is no refusal,
+	// such as a browser that runs without its own sandbox. Reason holds it.
+	Notice Kind = "notice"
+)
+
+// Decision is what became of an attempt.
+type Decision string
+
+// The decisions. A Probe is refused like a Deny, but is not worth an alarm.
+const (
+	Allow Decision = "allow"
+	Deny  Decision = "deny"
+	Probe Decision = "probe"
+)
+
+// A Grant is the narrowest setting that would allow something refused. Setting
+// is the name of both the flag and the policy file's key, such as "read".
+type Grant struct {
+	Setting string `json:"setting"`
+	Value   string `json:"value,omitempty"`
+}
+
+// Flag returns the grant as it is typed on a command line.
+func (g Grant) Flag() string {
+	if g.Value == "" {
+		return "--" + g.Setting
+	}
+	return "--" + g.Setting + " " + ShellWord(g.Value)
+}
+
+// An Event is one thing that the supervised tree did or tried. Paths and
+// arguments are bytes, not necessarily UTF-8, and are the tree's own words.
+type Event struct {
+	Kind Kind
+	Time time.Time
+	PID  int    // the process, not the thread
+	PPID int    // Exec and Exit
+	Exe  string // the program that PID runs
+
+	Argv     []string  // Exec
+	Started  time.Time // Exit: when the process was forked; it may never have had an Exec
+	Status   int       // Exit: the exit status, or 128+n after signal n
+	Leftover bool      // Exit: ended by the supervisor, because the command had ended
+
+	// Op is, for File: read, list, exec, stat, chdir, watch, write, create, mkdir,
+	// mknod, remove, rename, link, symlink, truncate, chmod, chown, utimes or xattr.
+	// For Net: connect, send, bind, listen or socket. For Syscall: the call's name.
+	// For MCPCall: start or end. A refusal that kernelcad made itself has Reported
+	// set, and may have another Op.
+	Op      string
+	Path    string // File: the object reached; in a refusal, the one refused
+	Given   string // File: the path as the program gave it
+	To      string // File: the new name of an allowed rename or link
+	Write   bool   // File: the operation changes something
+	Exists  bool   // File: Path exists
+	Address string // Net: IP:PORT, unix:PATH or unix:@NAME
+
+	Decision Decision
+	Code     string // set unless allowed
+	Reason   string // why it was refused, is a mere probe, or deserves a warning
+	Hint     string // what to do about a refusal
+	Grant    Grant  // zero if nothing should allow it
+	Reported bool   // a process of the tree says so; Reason is its whole message
+
+	Tool      string // MCPCall
+	RequestID string // MCPCall: the JSON text of the id
+	Failed    bool   // MCPCall, at its end
+}
+
+// verbs completes "refused to …" where the Op does not.
+var verbs = map[string]string{
+	"exec": "run", "stat": "look up", "chdir": "enter", "mkdir": "make the directory",
+	"mknod": "create", "symlink": "create the link", "link": "hard-link",
+	"chmod": "change the mode of", "chown": "change the owner of",
+	"utimes": "change the times of", "xattr": "change the attributes of",
+	"connect": "connect to", "send": "send to", "bind": "listen on", "listen": "listen on",
+	"socket": "open a socket of",
+}
+
+// Diagnostic explains a refusal or a probe.
+func (e *Event) Diagnostic() *Diagnostic {
+	message := e.Reason
+	if !e.Reported {
+		message = fmt.Sprintf("%s (pid %d) may not %s: %s.", filepath.Base(e.Exe), e.PID, e.attempt(), e.Reason)
+	}
+	d := New(e.Code, Printable(message), Printable(e.Hint))
+	if e.Decision == Probe {
+		d.Severity = Info
+	}
+	return d
+}
+
+func (e *Event) attempt() string {
+	verb := verbs[e.Op]
+	if verb == "" {
+		verb = e.Op
+	}
+	switch {
+	case e.Kind == Syscall:
+		return "use the system call " + e.Op
+	case e.Kind == Net:
+		return verb + " " + e.Address
+	case e.Given != "" && e.Given != e.Path:
+		return fmt.Sprintf(`%s "%s" (it resolves to %s)`, verb, e.Given, e.Path)
+	}
+	return verb + " " + e.Path
+}
+
+// Layers says which protections are in force in a run.
+type Layers struct {
+	Ptrace bool `json:"ptrace"`
+	// LandlockABI is the version that the floor uses; 0 means that there is no floor.
+	LandlockABI int `json:"landlockAbi"`
+	// Network is "enforced", or "checked only" where the supervisor cannot make connections itself.
+	Network string `json:"network"`
+	// Watch is "all", or "changes" when reads are left to the floor.
+	Watch string `json:"watch"`
+	// Weaker has a sentence for each guarantee that this run lacks.
+	Weaker []string `json:"weaker,omitempty"`
+}
