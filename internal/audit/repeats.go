@@ -1,0 +1,79 @@
+package audit
+
+import (
+	"time"
+
+	"ksupervise/diag"
+)
+
+const (
+	// repeatBudget bounds the memory for recognising repeats. When it is spent all
+	// is forgotten, so an event may be written in full again, but none is lost.
+	repeatBudget = 2 << 20
+	// repeatOverhead is about what a repeat and its place in the map take.
+	repeatOverhead = 128
+)
+
+// repeats recognises events that the log already holds, and counts them.
+type repeats struct {
+	seen       map[string]*repeat // by members
+	size       int
+	counted    []*repeat // those whose count is not yet written
+	lastChange *repeat
+}
+
+type repeat struct {
+	kind    diag.Kind
+	members string // all but the pid
+	pid     int    // 0 if several processes share the count
+	count   int
+	last    time.Time
+}
+
+// isRepeat counts e if the log already has its like. The order of changes
+// matters, so a change repeats only the one just before it, by the same process.
+func (w *Writer) isRepeat(e *diag.Event, members fields, change bool) bool {
+	r := &w.repeats
+	if change {
+		if last := r.lastChange; last != nil && last.pid == e.PID && last.members == string(members) {
+			last.count, last.last = last.count+1, e.Time
+			return true
+		}
+		w.writeRepeat(r.lastChange)
+		r.lastChange = &repeat{kind: e.Kind, members: string(members), pid: e.PID}
+		return false
+	}
+	if known := r.seen[string(members)]; known != nil && known.kind == e.Kind {
+		if known.count == 0 {
+			known.pid, r.counted = e.PID, append(r.counted, known)
+		} else if known.pid != e.PID {
+			known.pid = 0
+		}
+		known.count, known.last = known.count+1, e.Time
+		return true
+	}
+	if r.seen == nil || r.size > repeatBudget {
+		w.writeRepeats()
+		r.seen, r.size = map[string]*repeat{}, 0
+	}
+	first := &repeat{kind: e.Kind, members: string(members)}
+	r.seen[first.members], r.size = first, r.size+len(members)+repeatOverhead
+	return false
+}
+
+func (w *Writer) writeRepeats() {
+	r := &w.repeats
+	for _, known := range r.counted {
+		w.writeRepeat(known)
+	}
+	w.writeRepeat(r.lastChange)
+	r.counted, r.lastChange = nil, nil
+}
+
+// writeRepeat writes the event again with its count, so that a reader needs no memory of the first.
+func (w *Writer) writeRepeat(r *repeat) {
+	if r != nil && r.count > 0 {
+		w.add(r.kind, r.last, append(fields(nil).count("pid", r.pid), r.members...).count("repeats", r.count))
+		r.count = 0
+	}
+}

@@ -1,0 +1,91 @@
+package audit
+
+import (
+	"fmt"
+	"time"
+
+	"ksupervise/diag"
+)
+
+// What Close may spend on each step once it is hurried.
+const (
+	hurriedHashing = 60 * time.Millisecond
+	hurriedMarking = 40 * time.Millisecond
+	hurriedSyslog  = 15 * time.Millisecond
+	patientSyslog  = time.Second
+)
+
+// Hurry tells Close, whether it has begun or not, that the process is about to be
+// killed: it then seals within about 150 ms, and marks what it could not hash.
+func (w *Writer) Hurry() { w.hurryOnce.Do(func() { close(w.hurry) }) }
+
+// Close records what became of each changed path, and seals the log with the
+// run's exit status. The supervised tree must have ended.
+func (w *Writer) Close(status int) error {
+	w.mu.Lock()
+	if w.closing {
+		w.mu.Unlock()
+		return errClosed
+	}
+	w.closing = true
+	_ = w.checkpointIfSlow() // kept in w.err
+	w.mu.Unlock()
+
+	complete := w.awaitHashes()
+	lost := w.syslog.drain(w.hurry)
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.sealed = true
+	if lost > 0 {
+		w.add(diag.Notice, time.Now(), fields(nil).text("reason", fmt.Sprintf("syslog did not take %d of the run's messages", lost)))
+	}
+	_ = w.sign(RunEnd, time.Now(), fields(nil).integer("status", int64(status)).flag("incomplete", !complete))
+	w.syslog.drain(w.hurry)
+	w.syslog.close()
+	select {
+	case <-w.hurry:
+	default:
+		// Waiting for the disk would multiply the cost of a short run.
+		if time.Since(w.started) > checkpointDelay {
+			w.fail(w.sync())
+		}
+	}
+	w.fail(w.file.Close())
+	return w.err
+}
+
+// checkpointIfSlow writes all events out before hashing begins, and signs them if that may take a while.
+func (w *Writer) checkpointIfSlow() error {
+	if len(w.changes.paths.held) > 0 || w.changes.paths.spill != nil {
+		return w.checkpoint()
+	}
+	w.disarm()
+	w.writeRepeats()
+	return w.flush()
+}
+
+// awaitHashes reports whether every program and changed path got its record.
+// The work has a goroutine of its own, so that a stalled disk cannot hold up a hurried seal.
+func (w *Writer) awaitHashes() bool {
+	done := make(chan bool, 1)
+	go func() {
+		complete, err := w.changes.describe(newHasher(w.giveUp), func(f fields) bool {
+			return w.background(func() { w.add(Output, time.Now(), f) })
+		})
+		w.programs.finish()
+		done <- complete && err == nil
+	}()
+	select {
+	case complete := <-done:
+		return complete
+	case <-w.hurry:
+	}
+	defer time.AfterFunc(hurriedHashing, func() { close(w.giveUp) }).Stop()
+	select {
+	case complete := <-done:
+		return complete
+	case <-time.After(hurriedHashing + hurriedMarking):
+		return false
+	}
+}

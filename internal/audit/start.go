@@ -1,0 +1,93 @@
+package audit
+
+import (
+	"crypto/ed25519"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/user"
+	"reflect"
+	"strconv"
+	"strings"
+)
+
+// jobVariables hold the job id under Slurm, PBS, LSF, Flux and Grid Engine.
+var jobVariables = []string{"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID", "JOB_ID"}
+
+// startFields returns the members of run.start.
+func startFields(o Options, run string, key ed25519.PublicKey) (fields, error) {
+	host, _ := os.Hostname() // left out if unknown
+	cwd, _ := os.Getwd()
+	f := fields(nil).integer("format", Format).text("run", run).text("version", o.Version)
+	f = f.text("user", userName()).integer("uid", int64(os.Getuid()))
+	if uid, ok := loginUID(); ok {
+		f = f.integer("loginUid", uid)
+	}
+	f = f.text("host", host).text("job", jobID()).text("cwd", cwd).argv(o.Argv)
+	policy, err := json.Marshal(withText(o.Policy))
+	if err != nil {
+		return nil, fmt.Errorf("cannot record the policy: %w", err)
+	}
+	layers, err := json.Marshal(o.Layers)
+	if err != nil {
+		return nil, fmt.Errorf("cannot record the layers: %w", err)
+	}
+	f = append(append(f.name("policy"), policy...).name("layers"), layers...)
+	return f.text("syslog", o.Syslog).text("key", base64.StdEncoding.EncodeToString(key)), nil
+}
+
+// withText returns the exported members of *p under their JSON names, with strings
+// as Text, because encoding/json would destroy a path that is not UTF-8.
+func withText(p any) map[string]any {
+	members, whole := map[string]any{}, reflect.Indirect(reflect.ValueOf(p))
+	if !whole.IsValid() {
+		return members
+	}
+	for field, value := range whole.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if !field.IsExported() || name == "-" {
+			continue
+		} else if name == "" {
+			name = field.Name
+		}
+		switch v := value.Interface().(type) {
+		case string:
+			members[name] = Text(v)
+		case []string:
+			texts := make([]Text, len(v))
+			for i := range v {
+				texts[i] = Text(v[i])
+			}
+			members[name] = texts
+		default:
+			members[name] = v
+		}
+	}
+	return members
+}
+
+// userName falls back on the environment for accounts from a directory service,
+// which a static binary cannot ask. The uid beside it is the kernel's word.
+func userName() string {
+	if account, err := user.LookupId(strconv.Itoa(os.Getuid())); err == nil {
+		return account.Username
+	}
+	return os.Getenv("USER")
+}
+
+// loginUID returns who logged in, which sudo and su do not change.
+func loginUID() (int64, bool) {
+	text, _ := os.ReadFile("/proc/self/loginuid")
+	uid, err := strconv.ParseInt(string(text), 10, 64)
+	return uid, err == nil && uid != 1<<32-1
+}
+
+func jobID() string {
+	for _, name := range jobVariables {
+		if id := os.Getenv(name); id != "" {
+			return id
+		}
+	}
+	return ""
+}

@@ -1,0 +1,250 @@
+package audit
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ksupervise/diag"
+)
+
+const (
+	// checkpointDelay is the longest that a record stays unsigned, or in the buffer.
+	checkpointDelay = 2 * time.Second
+	bufferSize      = 32 << 10
+)
+
+// Options describe a run and say where its log goes. The caller sees to it that
+// the supervised tree can reach neither the log nor the key.
+type Options struct {
+	File    string // empty: a new file in Dir
+	Dir     string // empty: DefaultDir
+	KeyFile string // empty: DefaultKeyFile, made if need be
+	Syslog  string // a Unix socket; empty: none
+
+	Version string
+	Argv    []string
+	Policy  any // a *decide.Policy; all of it is recorded
+	Layers  diag.Layers
+
+	// Failed is called, from another goroutine, when a write that no caller waits for fails.
+	Failed func(error)
+}
+
+// A Writer writes the log of one run. Its methods are safe for concurrent use.
+type Writer struct {
+	path    string
+	file    *os.File
+	key     ed25519.PrivateKey
+	syslog  *syslog // nil if there is none
+	failed  func(error)
+	started time.Time
+
+	hurry     chan struct{} // closed by Hurry
+	hurryOnce sync.Once
+	giveUp    chan struct{} // closed when there is no more time for hashing
+	programs  programs
+
+	mu      sync.Mutex // guards all below
+	err     error      // the first failure; nothing is written after it
+	closing bool       // no more events are taken
+	sealed  bool       // no more records are written
+	seq     int64
+	head    digest // of the last record
+	signed  int64  // seq of the last signed record
+	buffer  []byte // whole records that are not yet written
+	scratch fields
+	timer   *time.Timer // nil while everything is signed
+	repeats repeats
+	calls   calls
+	changes changes
+}
+
+// Create starts a log with its run.start record. It never replaces a file.
+func Create(o Options) (*Writer, error) {
+	key, err := signingKey(o.KeyFile)
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{key: key, failed: o.Failed, started: time.Now(), hurry: make(chan struct{}), giveUp: make(chan struct{})}
+	run := newRunID()
+	start, err := startFields(o, run, PublicKey(key))
+	if err != nil {
+		return nil, err
+	}
+	if w.syslog, err = dialSyslog(o.Syslog, run); err != nil {
+		return nil, err
+	}
+	if err := w.open(o, run); err != nil {
+		w.syslog.close()
+		return nil, err
+	}
+	w.changes = newChanges(filepath.Dir(w.path))
+	if err := w.sign(RunStart, w.started, start); err != nil {
+		w.syslog.close()
+		_, _ = w.file.Close(), os.Remove(w.path)
+		return nil, err
+	}
+	return w, nil
+}
+
+// newRunID returns a version 4 UUID.
+func newRunID() string {
+	var id [16]byte
+	_, _ = rand.Read(id[:]) // never fails
+	id[6], id[8] = id[6]&0x0f|0x40, id[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:])
+}
+
+func (w *Writer) open(o Options, run string) (err error) {
+	if o.File == "" {
+		if o.Dir == "" {
+			if o.Dir, err = DefaultDir(); err != nil {
+				return err
+			}
+		}
+		if err := os.MkdirAll(o.Dir, 0o700); err != nil {
+			return fmt.Errorf("cannot make the directory for audit logs %s: %w", o.Dir, cause(err))
+		}
+		o.File = filepath.Join(o.Dir, w.started.UTC().Format("20060102T150405.000000Z-")+run[:8]+extension)
+	}
+	if w.path, err = filepath.Abs(o.File); err != nil {
+		return err
+	}
+	w.file, err = os.OpenFile(o.File, os.O_WRONLY|os.O_CREATE|os.O_EXCL|os.O_APPEND, logMode(filepath.Dir(w.path)))
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s already exists, and an audit log never replaces a file: name a new one", w.path)
+	} else if err != nil {
+		return fmt.Errorf("cannot create the audit log %s: %w", w.path, cause(err))
+	}
+	// The lock only tells readers that the run is still going.
+	_ = unix.Flock(int(w.file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	return nil
+}
+
+// logMode keeps a log private, except in a set-group-ID directory, which is how
+// a site hands logs to its reviewers' group.
+func logMode(dir string) fs.FileMode {
+	if info, err := os.Stat(dir); err == nil && info.Mode()&fs.ModeSetgid != 0 {
+		return 0o640
+	}
+	return 0o600
+}
+
+// Path returns the absolute path of the log.
+func (w *Writer) Path() string { return w.path }
+
+// add appends a record to the buffer. The caller holds mu, as for all that follows.
+func (w *Writer) add(kind diag.Kind, at time.Time, members fields) {
+	start := len(w.buffer)
+	w.buffer = append(appendHeader(w.buffer, w.seq+1, at, kind, &w.head), members...)
+	w.finish(start)
+	if len(w.buffer) >= bufferSize {
+		_ = w.flush() // kept in w.err
+	}
+}
+
+// finish ends the record that begins at start in the buffer, and chains it.
+func (w *Writer) finish(start int) {
+	w.buffer = append(w.buffer, '}', '\n')
+	if len(w.buffer)-start > maxLine {
+		w.fail(errors.New("a record is longer than 4 MiB"))
+	}
+	w.seq, w.head = w.seq+1, sha256.Sum256(w.buffer[start:len(w.buffer)-1])
+}
+
+// sign writes a signed record, and everything before it.
+func (w *Writer) sign(kind diag.Kind, at time.Time, members fields) error {
+	start := len(w.buffer)
+	w.buffer = append(appendHeader(w.buffer, w.seq+1, at, kind, &w.head), members...)
+	sig := base64.StdEncoding.EncodeToString(ed25519.Sign(w.key, w.buffer[start:]))
+	w.buffer = append(w.buffer, sigMember+sig+`"`...)
+	w.finish(start)
+	w.signed = w.seq
+	if w.flush() == nil && w.syslog != nil {
+		w.syslog.head(kind, w.seq, fields(nil).text("head", hex.EncodeToString(w.head[:])).text("sig", sig).text("log", w.path))
+	}
+	return w.err
+}
+
+func (w *Writer) flush() error {
+	if w.err == nil && len(w.buffer) > 0 {
+		_, err := w.file.Write(w.buffer)
+		w.fail(err)
+	}
+	w.buffer = w.buffer[:0]
+	return w.err
+}
+
+// fail keeps the first error.
+func (w *Writer) fail(err error) {
+	if err != nil && w.err == nil {
+		w.err = fmt.Errorf("cannot write the audit log %s: %w", w.path, cause(err))
+	}
+}
+
+// checkpoint signs what is unsigned.
+func (w *Writer) checkpoint() error {
+	w.disarm()
+	w.writeRepeats()
+	if w.signed == w.seq {
+		return w.err
+	}
+	return w.sign(Checkpoint, time.Now(), nil)
+}
+
+// arm sees to it that a checkpoint follows. An idle run has no timer.
+func (w *Writer) arm() {
+	if w.timer == nil && !w.closing {
+		w.timer = time.AfterFunc(checkpointDelay, w.tick)
+	}
+}
+
+func (w *Writer) disarm() {
+	if w.timer != nil {
+		w.timer.Stop()
+		w.timer = nil
+	}
+}
+
+func (w *Writer) tick() {
+	w.background(func() { _ = w.checkpoint() })
+	// Network file systems report a full disk only now.
+	if err := w.sync(); err != nil {
+		w.background(func() { w.fail(err) })
+	}
+}
+
+func (w *Writer) sync() error {
+	if err := w.file.Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOTSUP) {
+		return err
+	}
+	return nil
+}
+
+// background takes mu for work that no caller waits for, and reports whether the log takes more.
+func (w *Writer) background(work func()) bool {
+	w.mu.Lock()
+	if w.sealed || w.err != nil {
+		w.mu.Unlock()
+		return false
+	}
+	work()
+	err, closing := w.err, w.closing
+	w.mu.Unlock()
+	if err != nil && !closing && w.failed != nil {
+		w.failed(err)
+	}
+	return err == nil
+}
