@@ -1,0 +1,135 @@
+package decide
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ksupervise/diag"
+)
+
+// Access is what an operation needs of an object.
+type Access int
+
+// The kinds of access. Those from Write on change something.
+const (
+	Lookup Access = iota // learn that it exists, and its metadata; enter it
+	Read                 // read, list or run it
+	Write                // write its content
+	Alter                // change its mode, owner, times or attributes, or link to it
+	Rename               // make, remove or replace its name
+)
+
+// Tree is what the decision needs to know of the supervised processes.
+type Tree interface {
+	HasProcess(pid int) bool
+	// HasTerminal reports whether the tree holds the master of /dev/pts/number.
+	HasTerminal(number int) bool
+	// HasSharedMemory reports whether the tree made /dev/shm/name.
+	HasSharedMemory(name string) bool
+	// Stream reports in which modes a file is one of the command's standard streams.
+	Stream(*unix.Stat_t) (read, write bool)
+}
+
+// A Verdict is the decision on one attempt.
+type Verdict struct {
+	Allowed bool `json:"allowed"`
+	// Data marks an allowed file as the user's own, whose use belongs in the audit log.
+	Data   bool       `json:"-"`
+	Reason string     `json:"reason,omitempty"`
+	Hint   string     `json:"hint,omitempty"`
+	Grant  diag.Grant `json:"grant,omitzero"`
+}
+
+// SharedMemory is the directory in which the tree may use only what it made.
+const SharedMemory = "/dev/shm"
+
+// processFiles are what a process may write under its own /proc/PID. Chromium's
+// sandbox needs the first three.
+var processFiles = []string{"uid_map", "gid_map", "setgroups", "oom_score_adj", "oom_adj", "clear_refs", "comm", "coredump_filter"}
+
+// File is the one decision on files. It says whether the tree may have this
+// access to o. It does not hold against a path that changes afterwards: that is
+// the job of the floor, or of acting on o.FD.
+func (p *Policy) File(o *Object, access Access, tree Tree) Verdict {
+	root, kind := p.rootOf(o.Path)
+	switch {
+	case kind == writable && (access != Rename || o.Path != root):
+		return Verdict{Allowed: true, Data: true}
+	case kind != 0 && access <= Read:
+		return Verdict{Allowed: true, Data: kind == readable}
+	case kind == device && access == Write, access == Lookup && p.passages[o.Path], p.special(o, access, tree):
+		return Verdict{Allowed: true}
+	}
+	return p.refuseFile(o, access, root, kind)
+}
+
+// special decides on what belongs to the tree rather than to a root.
+func (p *Policy) special(o *Object, access Access, tree Tree) bool {
+	if anonymous(o) {
+		return true
+	}
+	if pid, entry, ok := processEntry(o.Path); ok {
+		mayWrite := access == Write && !p.superuser && slices.Contains(processFiles, path.Base(entry))
+		return (access <= Read || mayWrite) && tree.HasProcess(pid)
+	}
+	if name, ok := SharedName(o.Path); ok {
+		// A name that is free can be taken, and so can be seen to be free.
+		return tree.HasSharedMemory(name) || o.Err == unix.ENOENT && o.Path == SharedMemory+"/"+name
+	}
+	if o.Exists() && access <= Write {
+		read, write := tree.Stream(&o.Stat)
+		if read && access <= Read || write && access != Read {
+			return true
+		}
+	}
+	if rest, ok := strings.CutPrefix(o.Path, "/dev/pts/"); ok {
+		number, err := strconv.Atoi(rest)
+		return err == nil && access <= Alter && tree.HasTerminal(number)
+	}
+	return access == Read && o.Path == "/proc" || access == Lookup && o.Is(unix.S_IFLNK) && p.leadsIn(o.Path, tree)
+}
+
+// anonymous reports whether o is a pipe, socket or memory file, which only a descriptor of the tree leads to.
+func anonymous(o *Object) bool {
+	return o.Path != "" && !path.IsAbs(o.Path) || o.Exists() && o.Stat.Nlink == 0 && strings.HasPrefix(o.Path, "/memfd:")
+}
+
+func (p *Policy) leadsIn(link string, tree Tree) bool {
+	view := Own()
+	view.Tree = tree
+	target := view.Resolve(unix.AT_FDCWD, link, true)
+	defer target.Close()
+	_, kind := p.rootOf(target.Path)
+	return kind != 0 || p.passages[target.Path]
+}
+
+// SharedName returns the entry of SharedMemory that name is or lies in.
+func SharedName(name string) (string, bool) {
+	rest, ok := strings.CutPrefix(name, SharedMemory+"/")
+	entry, _, _ := strings.Cut(rest, "/")
+	return entry, ok
+}
+
+// rootOf returns the root that gives the most access to name.
+func (p *Policy) rootOf(name string) (root string, kind rootKind) {
+	for end := len(name); end > 0; end = strings.LastIndexByte(name[:end], '/') {
+		if k := p.roots[name[:end]]; k >= kind && k != 0 {
+			root, kind = name[:end], k
+		}
+	}
+	return root, kind
+}
+
+// within reports whether name is dir or lies under it. Both are clean.
+func within(name, dir string) bool {
+	rest, ok := strings.CutPrefix(name, dir)
+	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+func withinAny(name string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return within(name, dir) })
+}
