@@ -1,0 +1,86 @@
+package mesh
+
+import "math"
+
+// Transform is an affine map: three rows, each with the translation last. The
+// zero value is not the identity.
+type Transform [3][4]float64
+
+// Identity moves nothing.
+func Identity() Transform { return Scaling(Vec{1, 1, 1}) }
+
+// Frame takes the axes to x, y and z, and the origin to origin.
+func Frame(origin, x, y, z Vec) Transform {
+	var t Transform
+	for i := range 3 {
+		t[i] = [4]float64{x[i], y[i], z[i], origin[i]}
+	}
+	return t
+}
+
+// Translation moves by v.
+func Translation(v Vec) Transform { return Frame(v, Vec{1, 0, 0}, Vec{0, 1, 0}, Vec{0, 0, 1}) }
+
+// Scaling scales each axis about the origin.
+func Scaling(k Vec) Transform { return Frame(Vec{}, Vec{k[0], 0, 0}, Vec{0, k[1], 0}, Vec{0, 0, k[2]}) }
+
+// Rotation turns counter-clockwise about the axis through pivot.
+func Rotation(axis Vec, degrees float64, pivot Vec) Transform {
+	axis = axis.Unit()
+	sin, cos := math.Sincos(degrees * math.Pi / 180)
+	if math.Mod(degrees, 90) == 0 {
+		sin, cos = math.Round(sin), math.Round(cos)
+	}
+	turn := func(v Vec) Vec {
+		return v.Scale(cos).Add(axis.Cross(v).Scale(sin)).Add(axis.Scale(axis.Dot(v) * (1 - cos)))
+	}
+	return Frame(pivot.Sub(turn(pivot)), turn(Vec{1, 0, 0}), turn(Vec{0, 1, 0}), turn(Vec{0, 0, 1}))
+}
+
+// Turning is the shortest rotation about the origin that takes one direction onto another.
+func Turning(from, to Vec) Transform {
+	axis := from.Unit().Cross(to.Unit())
+	if axis.Len() < 1e-12 {
+		axis = from.Across()
+	}
+	return Rotation(axis, from.Angle(to), Vec{})
+}
+
+// Column returns the image of an axis (0 to 2) or of the origin (3).
+func (t Transform) Column(i int) Vec { return Vec{t[0][i], t[1][i], t[2][i]} }
+
+// Direction maps a direction: it leaves out the translation.
+func (t Transform) Direction(v Vec) Vec {
+	return t.Column(0).Scale(v[0]).Add(t.Column(1).Scale(v[1])).Add(t.Column(2).Scale(v[2]))
+}
+
+// Point maps a point.
+func (t Transform) Point(p Vec) Vec { return t.Direction(p).Add(t.Column(3)) }
+
+// Then returns the map that applies t first and next second.
+func (t Transform) Then(next Transform) Transform {
+	return Frame(next.Point(t.Column(3)), next.Direction(t.Column(0)), next.Direction(t.Column(1)), next.Direction(t.Column(2)))
+}
+
+// Determinant is the factor on volumes. It is negative for a reflection.
+func (t Transform) Determinant() float64 { return t.Column(0).Dot(t.Column(1).Cross(t.Column(2))) }
+
+// Inverse undoes t, which must not flatten space.
+func (t Transform) Inverse() Transform {
+	var inverse Transform
+	for i := range 3 {
+		row := t.Column((i + 1) % 3).Cross(t.Column((i + 2) % 3)).Scale(1 / t.Determinant())
+		inverse[i] = [4]float64{row[0], row[1], row[2], -row.Dot(t.Column(3))}
+	}
+	return inverse
+}
+
+// ColumnMajor returns the 4 x 4 matrix in the order of WebGL and glTF.
+func (t Transform) ColumnMajor() [16]float64 {
+	m := [16]float64{15: 1}
+	for i := range 4 {
+		column := t.Column(i)
+		copy(m[4*i:], column[:])
+	}
+	return m
+}
