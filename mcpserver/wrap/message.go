@@ -1,0 +1,196 @@
+package wrap
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"strconv"
+)
+
+// maxLine is the size limit of a message, without its line end.
+const maxLine = 64 << 20
+
+// JSON-RPC's error codes.
+const (
+	parseError     = -32700
+	invalidRequest = -32600
+	internalError  = -32603
+)
+
+// A message is a JSON-RPC request, notification or response.
+type message struct{ object }
+
+func (m message) id() value      { return m.get("id") }
+func (m message) method() string { return m.get("method").text() }
+func (m message) params() object { return m.get("params").object() }
+
+func (m message) isRequest() bool { return m.method() != "" && m.id() != nil }
+
+func (m message) isResponse() bool {
+	return m.method() == "" && (m.get("error") != nil || m.id() != nil && m.get("result") != nil)
+}
+
+func (m message) valid() bool {
+	return m.get("jsonrpc").text() == "2.0" && (m.method() != "" || m.isResponse())
+}
+
+// messages returns the one message or the batch in a line, or nil if the line holds anything else.
+func messages(line []byte) (all []message, batch bool) {
+	whole := parse(line)
+	items := []value{whole}
+	if batch = whole.starts('['); batch {
+		items = whole.items()
+	}
+	for _, item := range items {
+		m := message{item.object()}
+		if !m.valid() {
+			return nil, false
+		}
+		all = append(all, m)
+	}
+	return all, batch
+}
+
+func failure(id value, code int, text string) message {
+	return message{encode(struct {
+		Version string `json:"jsonrpc"`
+		ID      value  `json:"id"`
+		Error   any    `json:"error"`
+	}{"2.0", id, map[string]any{"code": code, "message": "ksupervise: " + text}}).object()}
+}
+
+func (m message) line() []byte { return append(m.value(), '\n') }
+
+// idKey is equal for two spellings of one id, and differs between 1 and "1".
+func idKey(id value) string {
+	if id.starts('"') {
+		return `"` + id.text()
+	}
+	if number, err := strconv.ParseFloat(string(id), 64); err == nil && bytes.ContainsAny(id, ".eE") {
+		return strconv.FormatFloat(number, 'f', -1, 64)
+	}
+	return string(id)
+}
+
+// readLines calls each with every line that is not blank, its line end
+// included. Of a line past the limit only an outline is kept, for tooLong.
+func readLines(from io.Reader, each func(line []byte), tooLong func(*outline)) {
+	in := bufio.NewReaderSize(from, 64<<10)
+	var (
+		pieces [][]byte
+		size   int
+		long   *outline
+	)
+	for {
+		piece, err := in.ReadSlice('\n')
+		pieces = append(pieces, bytes.Clone(piece))
+		if size += len(bytes.TrimRight(piece, "\r\n")); size > maxLine {
+			if long == nil {
+				long = new(outline)
+			}
+			long.add(pieces...)
+			pieces = nil
+		}
+		if errors.Is(err, bufio.ErrBufferFull) {
+			continue
+		}
+		if err != nil {
+			pieces = append(pieces, []byte{'\n'})
+		}
+		line, outlined := bytes.Join(pieces, nil), long
+		pieces, size, long = nil, 0, nil
+		if outlined != nil {
+			tooLong(outlined)
+		} else if len(bytes.TrimSpace(line)) > 0 {
+			each(line)
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// An outline finds, in little memory, the top-level members of messages that
+// cannot be relayed, so that whoever waits for them can be told. The id may
+// come after 100 MB of result. A long or broken value is kept as null.
+type outline struct {
+	done            []message
+	current         object
+	key, token      []byte
+	depth           int // in braces; the brackets of a batch do not count
+	quoted, escaped bool
+}
+
+// maxOutline bounds an outline's tokens, members and messages.
+const maxOutline = 256
+
+func outlineOf(line []byte) *outline {
+	o := new(outline)
+	o.add(line)
+	return o
+}
+
+func (o *outline) add(pieces ...[]byte) {
+	for _, piece := range pieces {
+		for _, c := range piece {
+			o.step(c)
+		}
+	}
+}
+
+func (o *outline) step(c byte) {
+	switch {
+	case o.depth == 0:
+		if c == '{' {
+			o.depth = 1
+		}
+		return
+	case o.escaped:
+		o.escaped = false
+	case o.quoted:
+		o.escaped, o.quoted = c == '\\', c != '"'
+	case c == '"':
+		o.quoted = true
+	case o.depth == 1 && c == ':':
+		o.key, o.token = o.token, nil
+		return
+	case o.depth == 1 && c == ',':
+		o.endMember()
+		return
+	case o.depth == 1 && c == '}':
+		o.endMessage()
+		return
+	case c == '{' || c == '[':
+		o.depth++
+	case c == '}' || c == ']':
+		o.depth--
+	}
+	if len(o.token) < maxOutline {
+		o.token = append(o.token, c)
+	}
+}
+
+func (o *outline) endMember() {
+	if key, v := parse(o.key), parse(o.token); key.starts('"') && len(o.current) < maxOutline {
+		if v == nil {
+			v = value("null")
+		}
+		o.current = append(o.current, member{key, v})
+	}
+	o.key, o.token = nil, nil
+}
+
+func (o *outline) endMessage() {
+	o.endMember()
+	if m := (message{o.current}); m.valid() && len(o.done) < maxOutline {
+		o.done = append(o.done, m)
+	}
+	o.current, o.depth = nil, 0
+}
+
+// messages ends the outline.
+func (o *outline) messages() []message {
+	o.endMessage()
+	return o.done
+}

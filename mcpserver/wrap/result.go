@@ -1,0 +1,198 @@
+package wrap
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"ksupervise/diag"
+)
+
+const (
+	// metaKey holds, in a result's _meta, a diagnostic for each refusal that the result tells of.
+	metaKey = "ksupervise/refusals"
+	// maxTold bounds the refusals that one result spells out.
+	maxTold = 5
+	// elicitationRequired is an error code that asks for input, and so is no failure.
+	elicitationRequired = "-32042"
+
+	overlapped = " Other calls were running, so this may belong to one of them."
+)
+
+// conclude ends a tool call. It returns the patched response, or nil to relay it as it is.
+func (r *Relay) conclude(q *request, m message, result object) object {
+	c, kind, problem := q.call, result.get("resultType").text(), m.get("error").object()
+	switch task := result.get("task").object(); {
+	case c == nil:
+		return nil
+	case task.get("taskId") != nil && q.method == "tools/call":
+		r.ledger.detach(c, task)
+		return nil
+	case kind == "task":
+		r.ledger.detach(c, result)
+		return nil
+	case kind != "" && kind != "complete" || problem.get("code").is(elicitationRequired):
+		r.ledger.suspend(c)
+		return nil
+	case problem != nil:
+		text := fmt.Sprintf("Error %s: %s", problem.get("code"), problem.get("message").text())
+		result = object{}.with("content", array([]value{textItem(text)})).with("isError", value("true"))
+		if q.modern {
+			result = result.with("resultType", encode("complete"))
+		}
+	}
+	failed, code, refused := verdict(result)
+	r.ledger.end(c, failed, code)
+	refusals, probes := r.ledger.vetoes(c)
+	if len(refusals) == 0 && (!failed || len(probes) == 0) {
+		return nil
+	}
+
+	said := result.get("content").texts()
+	if refused {
+		// The server has made the refusal object itself. Only what it does not know of is added.
+		told, rest := split(refusals, nil, said)
+		r.ledger.claim(told)
+		if rest = slices.DeleteFunc(rest, func(v *veto) bool { return v.Reported || v.shared }); len(rest) == 0 {
+			return nil
+		}
+		return m.with("result", noted(result, "Also refused during this call:", rest).value())
+	}
+	named, unnamed := split(refusals, c.arguments.texts(), said)
+	if !failed {
+		return m.with("result", noted(result, "The call succeeded, but its work may be incomplete. Refused meanwhile:", append(named, unnamed...)).value())
+	}
+	// A program that looks before it opens is told that the file does not exist. That is the
+	// cause if the call or its error names the file. Otherwise it was most likely a search.
+	hidden, searched := split(probes, c.arguments.texts(), said)
+	if causes := slices.Concat(named, hidden, unnamed); len(causes) > 0 {
+		return m.without("error").with("result", r.refusal(result, causes).value())
+	}
+	if problem != nil || r.announced.Load() {
+		return nil
+	}
+	slices.Reverse(searched)
+	return m.with("result", noted(result, "Nothing was refused, but in case the failure is about a missing file: these exist and are hidden.", searched).value())
+}
+
+// verdict reads a result as kernelCAD means it. Code is a refusal code that the
+// server reports; refused says that the result is the refusal object already.
+func verdict(result object) (failed bool, code string, refused bool) {
+	isError, body := result.get("isError").is("true"), result.get("structuredContent").object()
+	if content := result.get("content").items(); body == nil && len(content) > 0 {
+		if text := content[0].object().get("text"); len(text) > 1 && text[1] == '{' {
+			body = parse([]byte(text.text())).object()
+		}
+	}
+	failed = isError || body.get("ok").is("false")
+	if code := body.get("errorCode").text(); failed && diag.IsRefusal(code) {
+		return true, code, isError
+	}
+	for _, d := range body.get("diagnostics").items() {
+		if code := d.object().get("code").text(); failed && diag.IsRefusal(code) {
+			return true, code, false
+		}
+	}
+	return failed, "", false
+}
+
+// split parts the vetoes whose object is named in a call's arguments or answer from the others.
+func split(vetoes []*veto, arguments, said []string) (named, others []*veto) {
+	texts := slices.Concat(arguments, said)
+	for _, v := range vetoes {
+		names := []string{v.Path, v.Address}
+		if strings.Contains(v.Given, "/") {
+			names = append(names, v.Given)
+		}
+		if v.Reported {
+			names = append(names, v.Reason, strings.Trim(string(encode(v.Reason)), `"`))
+		}
+		if v.Given != "" && slices.Contains(arguments, v.Given) || slices.ContainsFunc(names, func(name string) bool { return mentions(texts, name) }) {
+			named = append(named, v)
+		} else {
+			others = append(others, v)
+		}
+	}
+	return named, others
+}
+
+// mentions reports whether one of the texts holds the path, or a path below it.
+func mentions(texts []string, path string) bool {
+	inName := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' || r == '-' }
+	for _, text := range texts {
+		for len(path) > 1 {
+			before, after, found := strings.Cut(text, path)
+			if !found {
+				break
+			}
+			left, _ := utf8.DecodeLastRuneInString(before)
+			right, _ := utf8.DecodeRuneInString(strings.TrimPrefix(after, "."))
+			if !inName(left) && !inName(right) {
+				return true
+			}
+			text = after
+		}
+	}
+	return false
+}
+
+// refusal turns a failed result into the refusal object for the first cause, followed by what the server said.
+func (r *Relay) refusal(result object, causes []*veto) object {
+	d := causes[0].Diagnostic()
+	if causes[0].shared {
+		d.Message += overlapped
+	}
+	content := result.get("content").items()
+	if structured := result.get("structuredContent"); len(content) == 0 && structured != nil {
+		content = []value{textItem(string(structured))}
+	}
+	content = slices.Insert(content, 0, textItem(string(encode(r.config.Sandbox.Refusal(d)))))
+	if len(causes) > 1 {
+		content = append(content, note("Also refused during this call:", causes[1:]))
+	}
+	return withMeta(result.without("structuredContent").with("content", array(content)).with("isError", value("true")), causes)
+}
+
+// noted adds a last text item to a result, which otherwise stays as it is.
+func noted(result object, lead string, vetoes []*veto) object {
+	return withMeta(result.with("content", array(append(result.get("content").items(), note(lead, vetoes)))), vetoes)
+}
+
+func note(lead string, vetoes []*veto) value {
+	text := NotePrefix + " " + lead
+	for _, v := range vetoes[:min(len(vetoes), maxTold)] {
+		if text += "\n- " + sentence(&v.Event); v.shared {
+			text += overlapped
+		}
+	}
+	if len(vetoes) > maxTold {
+		text += "\n- More are in the audit log."
+	}
+	return textItem(text)
+}
+
+func sentence(e *diag.Event) string {
+	d := e.Diagnostic()
+	if d.Hint == "" {
+		return "[" + d.Code + "] " + d.Message
+	}
+	return "[" + d.Code + "] " + d.Message + " Hint: " + d.Hint
+}
+
+func withMeta(result object, vetoes []*veto) object {
+	type entry struct {
+		*diag.Diagnostic
+		Overlapped bool `json:"overlapped"`
+	}
+	var entries []entry
+	for _, v := range vetoes[:min(len(vetoes), maxTold)] {
+		entries = append(entries, entry{v.Diagnostic(), v.shared})
+	}
+	return result.with("_meta", result.get("_meta").object().with(metaKey, encode(entries)).value())
+}
+
+func textItem(text string) value {
+	return object{}.with("type", encode("text")).with("text", encode(text)).value()
+}
