@@ -1,0 +1,59 @@
+// What lies behind a model: its shadow on the floor, and reference images.
+
+const shadowSize = 160;
+
+/**
+ * Looks at the model from below, darkens the floor by how near the model is, and blurs that.
+ * @param {CanvasRenderingContext2D} g
+ * @param {Stage} stage
+ * @param {Scene} scene
+ * @param {Shot} shot
+ */
+function drawShadow(g, stage, scene, shot) {
+  const { min, max } = shot.floor;
+  const center = min.map((c, i) => (c + max[i]) / 2), tall = max[2] - min[2];
+  const span = 1.5 * Math.max(max[0] - min[0], max[1] - min[1], 0.3 * tall);
+  const below = stage.measure(scene, {
+    ...shot, channel: "depth", width: shadowSize, height: shadowSize, center,
+    axes: [[1, 0, 0], [0, -1, 0], [0, 0, -1]], scale: shadowSize / span, reach: 0.51 * tall + 1e-3 * span,
+  });
+  const pixels = below.data;
+  for (let i = 0; i < pixels.length; i += 4) {
+    const above = ((1 - pixels[i] / 255) * tall) / span;
+    pixels.set([20, 26, 38, pixels[i + 3] * (0.25 + 0.75 * Math.exp(-7 * above))], i);
+  }
+  const sharp = surface(shadowSize, shadowSize), soft = surface(shadowSize, shadowSize);
+  sharp.putImageData(below, 0, 0);
+  for (const [radius, alpha] of [[7, 0.26], [1.6, 0.26]]) {
+    Object.assign(soft, { filter: `blur(${radius}px)`, globalAlpha: alpha });
+    soft.drawImage(sharp.canvas, 0, 0);
+  }
+
+  const corner = [center[0] - span / 2, center[1] - span / 2, min[2]];
+  drawFlat(g, shot, { image: soft.canvas, corner, across: [span, 0, 0], down: [0, span, 0], opacity: 1 });
+}
+
+/**
+ * Draws an image that lies in the world. A parallel projection keeps it a parallelogram.
+ * @param {CanvasRenderingContext2D} g
+ * @param {Shot} shot
+ * @param {Underlay} underlay
+ */
+function drawFlat(g, shot, { image, corner, across, down, opacity }) {
+  const step = (side, pixels) => [dot(side, shot.axes[0]), -dot(side, shot.axes[1])].map((c) => (c * shot.scale) / pixels);
+  g.save();
+  g.globalAlpha = opacity;
+  g.transform(...step(across, image.width), ...step(down, image.height), ...toPixel(shot, corner));
+  g.drawImage(image, 0, 0);
+  g.restore();
+}
+
+/**
+ * Returns a new canvas that is drawn on without the GPU process.
+ * @param {number} width
+ * @param {number} height
+ * @returns {CanvasRenderingContext2D}
+ */
+function surface(width, height) {
+  return Object.assign(document.createElement("canvas"), { width, height }).getContext("2d", { willReadFrequently: true });
+}
