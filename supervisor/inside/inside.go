@@ -1,0 +1,77 @@
+// Package inside lets a supervised program talk to its supervisor, through a
+// prctl that the kernel does not know and that only the supervisor answers.
+// Nothing asked here can widen the policy.
+package inside
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"ksupervise/decide"
+	"ksupervise/diag"
+	"ksupervise/internal/hotline"
+)
+
+// ErrUnsupervised is the answer when no supervisor is there.
+var ErrUnsupervised = errors.New("not running under ksupervise")
+
+// Policy returns the policy in force, to look at: it cannot decide, so ask Check.
+// From the first call on, the supervisor keeps the refusals of the caller and of
+// the processes that it starts afterwards, for Refusals.
+func Policy() (*decide.Policy, error) {
+	reply, err := ask(hotline.Request{Op: hotline.Policy})
+	return reply.Policy, err
+}
+
+// Check asks for the decision on a path argument, from the caller's working
+// directory. It records nothing; see Report.
+func Check(path string, write bool) (decide.Answer, error) {
+	reply, err := ask(hotline.Request{Op: hotline.Check, Path: []byte(path), Write: write})
+	return reply.Answer, err
+}
+
+// Refusals returns the latest refusals in the caller's subtree since the mark,
+// oldest first, and the next mark. The first mark is 0. Probes that hit something
+// that exists are among them, with Decision diag.Probe: they may explain a failure.
+func Refusals(mark int) (refusals []diag.Event, next int, err error) {
+	reply, err := ask(hotline.Request{Op: hotline.Refusals, Mark: mark})
+	return reply.Events, reply.Mark, err
+}
+
+// Report puts a refusal that the caller made itself into the audit log. Of e,
+// Code, Op, Path, Given, Address, Write, Reason (the whole message), Hint and
+// Grant count. The supervisor does not print it.
+func Report(e diag.Event) error {
+	_, err := ask(hotline.Request{Op: hotline.Report, Event: e})
+	return err
+}
+
+// Notice puts text into the audit log, if there is a supervisor.
+func Notice(text string) {
+	_, _ = ask(hotline.Request{Op: hotline.Notice, Event: diag.Event{Reason: text}})
+}
+
+func ask(request hotline.Request) (reply hotline.Reply, err error) {
+	question, err := json.Marshal(request)
+	if err != nil {
+		return reply, err
+	}
+	for size := uintptr(8 << 10); ; {
+		answer := make([]byte, size)
+		n, _, errno := unix.Syscall6(unix.SYS_PRCTL, hotline.Option,
+			uintptr(unsafe.Pointer(&question[0])), uintptr(len(question)), uintptr(unsafe.Pointer(&answer[0])), size, 0)
+		switch {
+		case errno == unix.EINVAL:
+			return reply, ErrUnsupervised
+		case errno != 0:
+			return reply, fmt.Errorf("asking the supervisor: %w", errno)
+		case n <= size:
+			return reply, json.Unmarshal(answer[:n], &reply)
+		}
+		size = n
+	}
+}
