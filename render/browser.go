@@ -209,7 +209,7 @@ func (b *browser) postMortem(err error) string {
 }
 
 // noise matches the complaints of a healthy Chromium that has no desktop and no network.
-var noise = regexp.MustCompile(`(?mi)^.*(dbus|netlink|udev|gcm).*$`)
+var noise = regexp.MustCompile(`(?mi)^.*(dbus|netlink|udev|gcm|GL Driver Message).*$`)
 
 // close ends the browser and its children, and removes their files. It may be called twice.
 func (b *browser) close() {

@@ -65,7 +65,7 @@ func Start(ctx context.Context, notice func(text string)) (*Player, error) {
 	if _, err := b.evaluate("(() => {'use strict';\n" + source.String() + "\nreturn ''})()"); err != nil {
 		return nil, err
 	}
-	if _, err := p.call("fonts", map[string][]byte{"Plain": goregular.TTF, "Heavy": gobold.TTF}); err != nil {
+	if _, err := p.call("fonts", map[string][]byte{"normal": goregular.TTF, "bold": gobold.TTF}); err != nil {
 		return nil, err
 	}
 	return p, nil
@@ -174,7 +174,7 @@ func (p *Player) load(key meshKey, values []float64) error {
 	}
 	p.lastID++
 	p.meshes[key] = loadedMesh{p.lastID, s.origin}
-	_, err := p.call("load", map[string]any{"id": p.lastID, "lengths": lengths})
+	_, err := p.call("load", map[string]any{"id": p.lastID, "closed": key.mesh.Watertight() && key.mesh.Volume() > 0, "lengths": lengths})
 	return err
 }
 

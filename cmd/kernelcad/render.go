@@ -104,7 +104,7 @@ func newRenderCommand() *cobra.Command {
 		Use:   "render <file>",
 		Short: "Draw a model: a sheet of four views, single views, or any pose",
 		Example: `  kernelcad render bracket.kcad.ts
-  kernelcad render bracket.kcad.ts --pose 30,20 --section y=0 -o cut.png`,
+  kernelcad render bracket.kcad.ts --pose 30,20 --section x=0 -o cut.png`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if section != "" {

@@ -47,10 +47,11 @@ type Rendering struct {
 // A sitting is a model that is ready to have stills taken.
 type sitting struct {
 	Rendering
-	style Style
-	model *model.Model
-	scene render.Scene
-	base  render.Shot
+	style   Style
+	model   *model.Model
+	scene   render.Scene
+	subject render.Scene // what the camera is fitted to
+	base    render.Shot
 }
 
 func (s Style) sit(ctx context.Context, m *model.Model) (*sitting, error) {
@@ -62,7 +63,7 @@ func (s Style) sit(ctx context.Context, m *model.Model) (*sitting, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &sitting{Rendering{Bounds: scene.Bounds}, s, m, scene, base}
+	t := &sitting{Rendering{Bounds: scene.Bounds}, s, m, scene, scene, base}
 	if !s.HideReferenceImages {
 		t.scene.Underlays, t.Warnings = underlays(m.Images, scene.Bounds)
 	}
@@ -71,15 +72,16 @@ func (s Style) sit(ctx context.Context, m *model.Model) (*sitting, error) {
 		if cut.Position <= low || cut.Position >= high {
 			return nil, invalid("", "The section %s=%g misses the model, which reaches from %.2f to %.2f on that axis.", s.Section.Axis, cut.Position, low, high)
 		}
+		t.subject = remains(scene, *cut)
 	}
 	return t, nil
 }
 
 func (t *sitting) shot(v view) render.Shot {
 	shot := t.base
-	shot.Camera = v.camera(t.model.View, t.scene)
+	shot.Camera = v.camera(t.model.View, t.subject)
 	if !t.style.NoShadow {
-		shot.Floor = t.floor()
+		shot.Floor = &t.subject.Bounds
 	}
 	if !t.style.lettered() {
 		return shot
@@ -88,10 +90,11 @@ func (t *sitting) shot(v view) render.Shot {
 	if cut := t.style.Section; cut != nil {
 		notes = append(notes, fmt.Sprintf("section at %s = %g", strings.ToUpper(cut.Axis), cut.Position))
 	}
-	// The size of an exploded or cut model would be taken for that of the real one.
 	if t.style.Explode > 0 {
 		notes = append(notes, "exploded")
-	} else if shot.Dimensions = v.alongAxis && (shot.Section == nil || facing[v.name] == shot.Section.Axis); shot.Dimensions {
+	}
+	// The size of an exploded or cut model would be taken for that of the real one.
+	if shot.Dimensions = v.alongAxis && t.style.Explode == 0 && shot.Section == nil; shot.Dimensions {
 		notes = append(notes, "mm")
 	}
 	shot.Title, shot.Subtitle = v.label, strings.Join(slices.DeleteFunc(notes, func(note string) bool { return note == "" }), " · ")
@@ -99,18 +102,24 @@ func (t *sitting) shot(v view) render.Shot {
 	return shot
 }
 
-// facing gives the axis along which a view looks.
-var facing = map[string]int{"right": 0, "front": 1, "top": 2}
-
-// floor returns the box round what a section leaves.
-func (t *sitting) floor() *mesh.Box {
-	box := t.scene.Bounds
-	if cut := t.base.Section; cut != nil && cut.Flip {
-		box.Min[cut.Axis] = cut.Position
-	} else if cut != nil {
-		box.Max[cut.Axis] = cut.Position
+// remains returns the corners of what a section leaves, as a scene to fit a camera to.
+func remains(scene render.Scene, cut render.Section) render.Scene {
+	beyond := func(p mesh.Vec) bool { return p[cut.Axis] > cut.Position != cut.Flip }
+	left := &mesh.Mesh{}
+	for _, body := range scene.Bodies {
+		for _, corners := range body.Mesh.Triangles {
+			for k, from := range corners {
+				a, b := body.Placement.Point(body.Mesh.Vertices[from]), body.Placement.Point(body.Mesh.Vertices[corners[(k+1)%3]])
+				if !beyond(a) {
+					left.Vertices = append(left.Vertices, a)
+				}
+				if beyond(a) != beyond(b) {
+					left.Vertices = append(left.Vertices, a.Add(b.Sub(a).Scale((cut.Position-a[cut.Axis])/(b[cut.Axis]-a[cut.Axis]))))
+				}
+			}
+		}
 	}
-	return &box
+	return render.Scene{Bodies: []render.Body{{Mesh: left}}, Bounds: left.Bounds()}
 }
 
 // Render draws and writes the stills. Their order is: sheet, views, poses.

@@ -6,6 +6,7 @@
  * @property {Uint32Array} indices
  * @property {Float32Array} creases the two ends of each edge that is always drawn
  * @property {Float32Array} bends the ends of each smooth edge, then the normals of its two triangles
+ * @property {boolean} closed its inside cannot be seen
  * @property {WebGLVertexArrayObject} array
  * @property {WebGLBuffer[]} buffers
  */

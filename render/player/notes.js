@@ -1,6 +1,8 @@
 // What is written on a picture: title, axes, dimensions, part names and legend.
 // Users' text only ever reaches fillText.
 
+const fontFamilies = '"Liberation Sans", "DejaVu Sans", Spare, sans-serif';
+
 class Notes {
   /**
    * @param {CanvasRenderingContext2D} g
@@ -29,7 +31,7 @@ class Notes {
   // #text writes one line, shortened to the room that it has, and returns its width.
   #text(text, x, y, { size, bold = false, color = this.ink, align = "left", room = Infinity }) {
     const g = this.g;
-    Object.assign(g, { font: `${size * this.u}px ${bold ? "Heavy" : "Plain"}, sans-serif`, fillStyle: color, textAlign: align, textBaseline: "middle" });
+    Object.assign(g, { font: `${bold ? "bold" : ""} ${size * this.u}px ${fontFamilies}`, fillStyle: color, textAlign: align, textBaseline: "middle" });
     let shown = text;
     for (const letters = [...text].slice(0, 200); g.measureText(shown).width > room && letters.pop(); ) shown = letters.join("") + "…";
     g.fillText(shown, x, y);

@@ -37,9 +37,9 @@ function drawShot(g, scene, shot) {
 let pieces = [];
 
 globalThis.player = {
-  /** @param {Object<string, string>} fonts TrueType files, by family */
+  /** @param {Object<string, string>} fonts TrueType files by weight, for a machine that has no fonts */
   async fonts(fonts) {
-    for (const [family, data] of Object.entries(fonts)) document.fonts.add(await new FontFace(family, decode(data)).load());
+    for (const [weight, data] of Object.entries(fonts)) document.fonts.add(await new FontFace("Spare", decode(data), { weight }).load());
   },
 
   /** @param {string} text the next part of a mesh; one message could not hold a large one */
@@ -47,8 +47,8 @@ globalThis.player = {
     pieces.push(text);
   },
 
-  /** @param {{id: number, lengths: number[]}} mesh what the pieces make: four arrays of 32-bit numbers */
-  load({ id, lengths }) {
+  /** @param {{id: number, closed: boolean, lengths: number[]}} mesh what the pieces make: four arrays of 32-bit numbers */
+  load({ id, closed, lengths }) {
     const data = decode(pieces.join(""));
     pieces = [];
     let offset = 0;
@@ -57,7 +57,7 @@ globalThis.player = {
       offset += array.byteLength;
       return array;
     });
-    stage.meshes.set(id, stage.upload({ vertices, indices, creases, bends }));
+    stage.meshes.set(id, stage.upload({ vertices, indices, creases, bends, closed }));
   },
 
   /** @param {number} id */

@@ -13,7 +13,8 @@ class Stage {
 
   constructor() {
     this.canvas = document.createElement("canvas");
-    this.gl = this.canvas.getContext("webgl2", { antialias: true, stencil: true }) ?? fail("this browser has no WebGL 2");
+    // Every outline has a smooth line on it, so multisampling, which is slow without a GPU, would add little.
+    this.gl = this.canvas.getContext("webgl2", { antialias: false, stencil: true }) ?? fail("this browser has no WebGL 2");
   }
 
   /**
@@ -69,7 +70,7 @@ class Stage {
   }
 
   /**
-   * Returns a channel other than rgb. No pixel of it is a blend of two surfaces.
+   * Returns a channel other than rgb.
    * @param {Scene} scene
    * @param {Shot} shot
    * @returns {ImageData}
@@ -162,7 +163,9 @@ class Stage {
       gl.uniform2f(uniform("hatch"), index % 2 ? 1 : -1, Math.max(6, (index & 2 ? 8 : 12) * unitOf(shot)));
     }
     gl.bindVertexArray(mesh.array);
+    if (mesh.closed && !cut) gl.enable(gl.CULL_FACE);
     gl.drawElements(gl.TRIANGLES, mesh.indices.length, gl.UNSIGNED_INT, 0);
+    gl.disable(gl.CULL_FACE);
   }
 
   // #solid draws a body's surface and, in a section, the face that the cut lays open.
