@@ -12,6 +12,7 @@ import (
 	"ksupervise/internal/mesh"
 	"ksupervise/internal/model"
 	"ksupervise/render"
+	"ksupervise/supervisor/inside"
 )
 
 // palette colours the parts that the script left plain, so that they can be told apart.
@@ -22,6 +23,7 @@ func sandboxed() bool { return os.Getenv("KERNELCAD_SANDBOX") == "1" }
 // start starts the browser.
 func (s Style) start(ctx context.Context) (*render.Player, error) {
 	return render.Start(ctx, func(text string) {
+		inside.Notice(text)
 		if s.Notice != nil {
 			s.Notice(text)
 		}
