@@ -43,6 +43,7 @@ const (
 const (
 	maxLine    = 4 << 20
 	extension  = ".jsonl"
+	shortID    = 8 // characters of a run id in the name of its log
 	timeLayout = "2006-01-02T15:04:05.000000Z"
 	// sigMember begins the last member of a signed record. What precedes it on the line is signed.
 	sigMember = `,"sig":"`

@@ -16,7 +16,7 @@ const (
 	// --api-key and DB_PASSWORD match; --password-store and --token-file do not.
 	secretName = `(?:pass(?:word|wd|phrase)|[-_]pass|secret|token|credentials?|(?:api|access|secret|private|licen[cs]e|auth)[-_]?key|_key)`
 	// secretValue matches a quoted string or a word.
-	secretValue = `(?:"[^"]*"|'[^']*'|[^\s"'&;]+)`
+	secretValue = `(?:"[^"]*"|'[^']*'|[^\s"'&;|]+)`
 )
 
 // secretSigns are cheap to look for, and every secret pattern needs one of them.
@@ -36,14 +36,14 @@ var secrets = sync.OnceValue(func() secretPatterns {
 	return secretPatterns{
 		flag:  regexp.MustCompile(`(?i)^-[\w-]*` + secretName + `$`),
 		login: regexp.MustCompile(`(?s)^([\w.@-]+:).*\D.*$`),
-		whole: regexp.MustCompile(`(?is)^(-[\w.-]*` + secretName + `=).+$|^([\w.]*` + secretName + `=)[^\s]+$`),
+		whole: regexp.MustCompile(`(?is)^(-[\w.-]*` + secretName + `=).+$|^([\w.]*` + secretName + `=)\S+$`),
 		parts: []*regexp.Regexp{
 			regexp.MustCompile(`(://[^\s/:@]*:)[^\s/]+(@)`),
 			regexp.MustCompile(`(?i)((?:authorization|cookie|x-[\w-]*(?:key|token)|private-token): *)[^"'\n]+`),
 			regexp.MustCompile(`(?i)(\bbearer +)[\w.~+/=-]{8,}`),
 			regexp.MustCompile(`(?i)(` + secretName + `(?:=|["']: *))` + secretValue),
 			regexp.MustCompile(`(?i)(\s--[\w-]*` + secretName + ` +)` + secretValue),
-			regexp.MustCompile(`(\s(?:-u|--user)[ =]["']?[\w.@-]+:)[^\s"']*[^\s"'\d][^\s"']*`),
+			regexp.MustCompile(`((?:^|\s)(?:-u|--user)[ =]["']?[\w.@-]+:)[^\s"']*[^\s"'\d][^\s"']*`),
 			regexp.MustCompile(`\b(?:(?:gh[pos]_|github_pat_|glpat-|sk-|xox[a-z]-)[\w-]{20,}|AKIA[A-Z0-9]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)`),
 		},
 	}

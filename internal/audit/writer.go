@@ -117,7 +117,7 @@ func (w *Writer) open(o Options, run string) (err error) {
 		if err := os.MkdirAll(o.Dir, 0o700); err != nil {
 			return fmt.Errorf("cannot make the directory for audit logs %s: %w", o.Dir, cause(err))
 		}
-		o.File = filepath.Join(o.Dir, w.started.UTC().Format("20060102T150405.000000Z-")+run[:8]+extension)
+		o.File = filepath.Join(o.Dir, w.started.UTC().Format("20060102T150405.000000Z-")+run[:shortID]+extension)
 	}
 	if w.path, err = filepath.Abs(o.File); err != nil {
 		return err

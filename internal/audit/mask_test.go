@@ -1,0 +1,85 @@
+package audit
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+	"unicode"
+	"unicode/utf8"
+)
+
+func loggedArgv(t *testing.T, argv ...string) (r Start) {
+	t.Helper()
+	if err := json.Unmarshal([]byte("{"+string(fields(nil).argv(argv)[1:])+"}"), &r); err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func TestSecretsAreMasked(t *testing.T) {
+	for _, argv := range [][]string{
+		{"x", "--token", "hunter2"}, {"x", "--API-Key=hunter2"}, {"x", "--password=two words hunter2"}, {"x", "-passphrase", "hunter2"},
+		{"env", "AWS_SECRET_ACCESS_KEY=hunter2"}, {"env", "PGPASSWORD=hunter2"},
+		{"git", "clone", "https://me:hunter2@git.example/r"}, {"git", "clone", "https://me:p@ss-hunter2@git.example/r"},
+		{"git", "clone", "https://ghp_hunter2aaaaaaaaaaaaaaaaaaaa@git.example/r"},
+		{"curl", "https://api.example/?access_token=hunter2&x=1"}, {"curl", "-H", "Authorization: Basic hunter2"},
+		{"curl", "-u", "me:hunter2"}, {"curl", "--user=me:hunter2"}, {"curl", "-d", `{"password": "a hunter2"}`},
+		{"sh", "-c", "TOKEN='a hunter2' run"}, {"sh", "-c", "run --secret hunter2 && ls"}, {"sh", "-c", "curl -u me:hunter2 x"},
+	} {
+		got := loggedArgv(t, argv...).Argv
+		if line := strings.Join(printed(got), " "); strings.Contains(line, "hunter2") || !strings.Contains(line, masked) || len(got) != len(argv) {
+			t.Errorf("%q is logged as %q", argv, got)
+		}
+	}
+}
+
+func printed(texts []Text) (out []string) {
+	for _, text := range texts {
+		out = append(out, string(text))
+	}
+	return out
+}
+
+func TestOrdinaryArgumentsAreKept(t *testing.T) {
+	for _, argv := range [][]string{
+		{"chromium", "--password-store=basic", "--use-mock-keychain", "--user-data-dir=/w/p"}, {"ffmpeg", "-pass", "2", "-force_key_frames", "0"},
+		{"x", "--token-file", "t.txt"}, {"sort", "--key", "2"}, {"sort", "-u", "a.txt"}, {"docker", "-u", "1000:1000"},
+		{"cat", "secret.txt", "/o/password"}, {"npx", "@scope/pkg@1.2", "http://127.0.0.1:80/a@b"}, {"x", ""},
+	} {
+		if got := printed(loggedArgv(t, argv...).Argv); !slices.Equal(got, argv) {
+			t.Errorf("%q is logged as %q", argv, got)
+		}
+	}
+}
+
+// What a shell goes on to do must not vanish behind a secret.
+func TestMaskingHidesNoCommand(t *testing.T) {
+	for _, script := range []string{"TOKEN=abc rm -r data", "TOKEN=abc;rm -r data", "x --token abc|rm -r data"} {
+		if got := maskText(script); !strings.HasSuffix(got, "rm -r data") || strings.Contains(got, "abc") {
+			t.Errorf("%q is logged as %q", script, got)
+		}
+	}
+}
+
+func TestLongCommandLineIsCutAndMarked(t *testing.T) {
+	if r := loggedArgv(t, slices.Repeat([]string{"123456789"}, 100000)...); !r.ArgvCut || len(r.Argv) > maxArgv/10+1 {
+		t.Errorf("kept %d arguments, cut: %v", len(r.Argv), r.ArgvCut)
+	}
+}
+
+func FuzzTextSurvivesAndIsHarmless(f *testing.F) {
+	for _, seed := range []string{"plain", "caf\xe9", "\ufffd", "\ufffde9", "\xff41", "a\x1b[2J\n\"\\", "\u202egpj.exe", "\U000e0001", "日本語", "\xed\xa0\x80", "\x00\x7f\u009b"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, name string) {
+		line := appendText(nil, name)
+		var back Text
+		if err := json.Unmarshal(line, &back); err != nil || string(back) != name {
+			t.Fatalf("%q is written %s and read %q: %v", name, line, string(back), err)
+		}
+		if !utf8.Valid(line) || strings.ContainsFunc(string(line), func(r rune) bool { return !unicode.IsGraphic(r) }) {
+			t.Fatalf("%q is not safe to print", line)
+		}
+	})
+}

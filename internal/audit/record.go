@@ -1,0 +1,135 @@
+package audit
+
+import (
+	"time"
+
+	"ksupervise/diag"
+)
+
+// The decisions, as a Record holds them.
+const (
+	Allow = Text(diag.Allow)
+	Deny  = Text(diag.Deny)
+	Probe = Text(diag.Probe)
+)
+
+// A Record is one line of a log, as it is read. Its types are the format's own,
+// so that an old log opens whatever becomes of the supervisor's.
+type Record struct {
+	Seq   int64     `json:"seq"`
+	Time  time.Time `json:"time"`
+	Event diag.Kind `json:"event"`
+	Prev  Text      `json:"prev"`
+
+	Start
+
+	PID      int       `json:"pid,omitempty"`
+	PPID     int       `json:"ppid,omitempty"`
+	Exe      Text      `json:"exe,omitempty"`
+	Program  int       `json:"program,omitempty"`
+	Started  time.Time `json:"started,omitzero"`
+	Status   *int      `json:"status,omitempty"`
+	Leftover bool      `json:"leftover,omitempty"`
+
+	Op       Text  `json:"op,omitempty"`
+	Path     Text  `json:"path,omitempty"`
+	Given    Text  `json:"given,omitempty"`
+	To       Text  `json:"to,omitempty"`
+	Address  Text  `json:"address,omitempty"`
+	Write    bool  `json:"write,omitempty"`
+	Exists   bool  `json:"exists,omitempty"`
+	Replaces bool  `json:"replaces,omitempty"`
+	Decision Text  `json:"decision,omitempty"`
+	Code     Text  `json:"code,omitempty"`
+	Reported bool  `json:"reported,omitempty"`
+	Reason   Text  `json:"reason,omitempty"`
+	Hint     Text  `json:"hint,omitempty"`
+	Grant    Grant `json:"grant,omitzero"`
+	Calls    []int `json:"calls,omitempty"`
+	Repeats  int   `json:"repeats,omitempty"`
+
+	Call      int  `json:"call,omitempty"`
+	Tool      Text `json:"tool,omitempty"`
+	RequestID Text `json:"requestId,omitempty"`
+	Failed    bool `json:"failed,omitempty"`
+
+	Content
+
+	Incomplete bool `json:"incomplete,omitempty"`
+	Sig        Text `json:"sig,omitempty"`
+}
+
+// Start is what run.start says of a run. A process.exec uses Argv and ArgvCut too.
+type Start struct {
+	Format   int    `json:"format,omitempty"`
+	Run      Text   `json:"run,omitempty"`
+	Version  Text   `json:"version,omitempty"`
+	User     Text   `json:"user,omitempty"`
+	UID      *int   `json:"uid,omitempty"`
+	LoginUID *int   `json:"loginUid,omitempty"`
+	Host     Text   `json:"host,omitempty"`
+	Job      Text   `json:"job,omitempty"`
+	Cwd      Text   `json:"cwd,omitempty"`
+	Argv     []Text `json:"argv,omitempty"`
+	ArgvCut  bool   `json:"argvCut,omitempty"`
+	Policy   Policy `json:"policy,omitzero"`
+	Layers   Layers `json:"layers,omitzero"`
+	Syslog   Text   `json:"syslog,omitempty"`
+	Key      Text   `json:"key,omitempty"`
+}
+
+// Content is what was found at a path: in a program or an output record.
+type Content struct {
+	State    Text   `json:"state,omitempty"`
+	Size     *int64 `json:"size,omitempty"`
+	SHA256   Text   `json:"sha256,omitempty"`
+	Unhashed Text   `json:"unhashed,omitempty"`
+}
+
+// Policy is the recorded form of decide.Policy.
+type Policy struct {
+	Workspace          Text   `json:"workspace"`
+	Read               []Text `json:"read"`
+	Write              []Text `json:"write"`
+	Implicit           []Text `json:"implicit"`
+	AllowConnect       []Text `json:"allowConnect"`
+	AllowLoopback      bool   `json:"allowLoopback"`
+	ListenLoopbackOnly bool   `json:"listenLoopbackOnly"`
+	Watch              Text   `json:"watch"`
+	Devices            []Text `json:"devices"`
+	Home               Text   `json:"home"`
+	MaxLandlockABI     *int   `json:"maxLandlockAbi,omitempty"`
+	MinLandlockABI     int    `json:"minLandlockAbi,omitempty"`
+	Site               Text   `json:"site,omitempty"`
+}
+
+// Layers is the recorded form of diag.Layers.
+type Layers struct {
+	Ptrace      bool   `json:"ptrace"`
+	LandlockABI int    `json:"landlockAbi"`
+	Network     Text   `json:"network"`
+	Watch       Text   `json:"watch"`
+	Weaker      []Text `json:"weaker,omitempty"`
+}
+
+// Grant is the recorded form of diag.Grant.
+type Grant struct {
+	Setting Text `json:"setting"`
+	Value   Text `json:"value,omitempty"`
+}
+
+// Diag returns the grant in the supervisor's form.
+func (g Grant) Diag() diag.Grant {
+	return diag.Grant{Setting: string(g.Setting), Value: string(g.Value)}
+}
+
+// Count returns how many occurrences r stands for.
+func (r *Record) Count() int { return max(r.Repeats, 1) }
+
+// Target returns the path or address that r is about.
+func (r *Record) Target() Text {
+	if r.Address != "" {
+		return r.Address
+	}
+	return r.Path
+}

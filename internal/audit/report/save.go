@@ -1,0 +1,67 @@
+package report
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// Save makes the file at path from what write writes, whole or not at all. Reports
+// often go into a workspace, so it follows no link that a run may have left at path.
+func Save(path string, write func(io.Writer) error) error {
+	err := mayReplace(path)
+	if err == nil {
+		err = replace(path, write)
+	}
+	if failure, ok := errors.AsType[*os.PathError](err); ok {
+		err = failure.Err
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write the report %s: %w", path, err)
+	}
+	return nil
+}
+
+func mayReplace(path string) error {
+	info, err := os.Lstat(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	} else if !info.Mode().IsRegular() {
+		return errors.New("it is a directory, link or device; name a file, or - for stdout")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	start, _ := bufio.NewReader(file).Peek(16) // a shorter file is neither
+	if bytes.Contains(start, []byte(`{"seq":`)) || bytes.Contains(start, []byte("-----BEGIN")) {
+		return errors.New("that would replace an audit log or a key; name another file")
+	}
+	return nil
+}
+
+func replace(path string, write func(io.Writer) error) error {
+	dir, _ := filepath.Split(path)
+	file, err := os.OpenFile(dir+".report-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.Remove(file.Name()) }()
+	if old, err := os.Lstat(path); err == nil {
+		_ = file.Chmod(old.Mode().Perm()) // some file systems have no modes
+	}
+	out := bufio.NewWriter(file)
+	if err := cmp.Or(write(out), out.Flush(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

@@ -1,0 +1,173 @@
+package review
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ksupervise/internal/audit"
+)
+
+// scratchName is the directory of a workspace that holds temporary files and caches.
+const scratchName = ".kernelcad-sandbox"
+
+// What a run's changes to a path came to.
+const (
+	Created   = "created"
+	Modified  = "modified"
+	Removed   = "removed"
+	Moved     = "moved in"  // with its directory
+	Temporary = "temporary" // not there before, and not there after
+	Touched   = "touched"   // the log does not say how it ended
+)
+
+// A Change is a path that the run was allowed to change.
+type Change struct {
+	Path    Text   `json:"path"`
+	Outcome string `json:"outcome"`
+	Ops     []Text `json:"ops,omitempty"`
+	Link    Text   `json:"link,omitempty"` // where it leads, if it ended as a symbolic link
+	Flag    string `json:"flag,omitempty"` // why it may later run unsupervised
+	audit.Content
+	Use
+
+	existed bool
+}
+
+func (r *Run) takeChange(e *audit.Record) {
+	if e.To == "" || e.Op == "rename" {
+		makes := slices.Contains([]Text{"create", "mkdir", "mknod", "symlink"}, e.Op)
+		r.touch(e, e.Path, e.Exists || !makes)
+	}
+	if e.To != "" {
+		r.touch(e, e.To, e.Replaces)
+	}
+}
+
+func (r *Run) touch(e *audit.Record, path Text, existed bool) {
+	c, fresh := r.change(path)
+	if fresh {
+		c.existed = existed
+	}
+	if c != nil {
+		c.Ops = appendNew(c.Ops, e.Op)
+		c.add(e)
+	}
+}
+
+func (r *Run) takeOutput(e *audit.Record) {
+	c, _ := r.change(e.Path)
+	if c == nil {
+		return
+	}
+	c.Content, c.Link = e.Content, clip(e.To, maxField)
+	switch absent := e.State == audit.StateAbsent; {
+	case e.State == audit.StateUnknown:
+	case absent && c.existed:
+		c.Outcome = Removed
+	case absent:
+		c.Outcome = Temporary
+	case c.Count == 0:
+		c.Outcome = Moved
+	case c.existed:
+		c.Outcome = Modified
+	default:
+		c.Outcome = Created
+	}
+}
+
+// change returns the row of a path. Each kind has its own table, so that a heap
+// of ordinary changes cannot crowd out a flagged one.
+func (r *Run) change(path Text) (c *Change, fresh bool) {
+	table, flag := &r.Changes, ""
+	relative := string(r.Relative(path))
+	if within(relative, scratchName) || within(relative, "/dev") || within(relative, "/proc") {
+		table = &r.Scratch
+	} else if flag = runsLater(filepath.Base(string(r.Policy.Workspace)) + "/" + relative); flag != "" {
+		table = &r.Flagged
+	}
+	if c, fresh = table.row(path, 0); fresh {
+		*c = Change{Path: path, Outcome: Touched, Flag: flag}
+	}
+	return c, fresh
+}
+
+func within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/')
+}
+
+// Sorted are a run's changes, by how much they matter to a reviewer.
+type Sorted struct {
+	Flagged []*Change // files that later run unsupervised
+	Lasting []*Change // all that differs after the run, the flagged included, apart from Minor
+	Minor   []*Change // temporary files, the scratch directory, devices, and directories that are still there
+}
+
+// SortChanges sorts the run's changes, each group by path.
+func (r *Run) SortChanges() (s Sorted) {
+	s.Minor = slices.Clone(r.Scratch.Rows)
+	for _, c := range slices.Concat(r.Flagged.Rows, r.Changes.Rows) {
+		if c.Outcome == Temporary || c.State == audit.StateDirectory {
+			s.Minor = append(s.Minor, c)
+		} else if s.Lasting = append(s.Lasting, c); c.Flag != "" {
+			s.Flagged = append(s.Flagged, c)
+		}
+	}
+	for _, group := range [][]*Change{s.Flagged, s.Lasting, s.Minor} {
+		slices.SortFunc(group, func(a, b *Change) int { return strings.Compare(string(a.Path), string(b.Path)) })
+	}
+	return s
+}
+
+// laterRunners are the names, in lower case, of files and directories that some
+// other program acts on without being asked.
+var laterRunners = []struct {
+	why   string
+	names []string
+}{
+	{"git runs hooks", []string{".git/hooks", ".husky", ".githooks", ".pre-commit-config.yaml", "lefthook.yml"}},
+	{"git runs commands that its configuration names", []string{".git/config", ".git/config.worktree", ".git/commondir", ".gitconfig", ".gitmodules"}},
+	{"MCP clients start the servers that it lists", []string{".mcp.json", "mcp.json", "mcp_config.json", "claude_desktop_config.json"}},
+	{"coding agents take commands or instructions from it", []string{
+		".claude", ".claude.json", "claude.md", "claude.local.md", "agents.md", "gemini.md", ".cursor", ".cursorrules", ".codex", ".gemini",
+		".windsurf", ".windsurfrules", ".continue", ".clinerules", ".aider.conf.yml", ".github/copilot-instructions.md",
+	}},
+	{"editors run tasks and tools that their settings name", []string{
+		".vscode", ".idea", ".zed", ".devcontainer", ".devcontainer.json", ".dir-locals.el", ".exrc", ".vimrc", ".nvim.lua",
+	}},
+	{"shells run it", []string{".envrc", ".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"}},
+	{"CI runs it", []string{".github/workflows", ".gitlab-ci.yml"}},
+	{"package managers run commands that it names", []string{".npmrc", ".yarnrc.yml", ".pnpmfile.cjs"}},
+}
+
+// runsLater says why a change to path may lead to code that runs outside any supervision.
+func runsLater(path string) string {
+	path = "/" + strings.ToLower(path) + "/"
+	// A submodule's or linked worktree's git directory is like the main one.
+	for _, nest := range []string{"/.git/modules/", "/.git/worktrees/"} {
+		if _, rest, ok := strings.Cut(path, nest); ok && !strings.Contains(rest, "/refs/") {
+			if _, hook, ok := strings.Cut(rest, "/hooks/"); ok {
+				path = "/.git/hooks/" + hook
+			} else {
+				path = "/.git/" + filepath.Base(rest) + "/"
+			}
+		}
+	}
+	switch {
+	case strings.Contains(path, "/.git/hooks/") && strings.HasSuffix(path, ".sample/"):
+		return ""
+	case strings.HasSuffix(path, "/.git/"):
+		return "it tells git where to find hooks and configuration"
+	case strings.HasSuffix(path, ".code-workspace/"):
+		path = "/.vscode/"
+	}
+	for _, group := range laterRunners {
+		for _, name := range group.names {
+			if strings.Contains(path, "/"+name+"/") {
+				return group.why
+			}
+		}
+	}
+	return ""
+}

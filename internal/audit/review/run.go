@@ -1,0 +1,259 @@
+// Package review answers a reviewer's questions from an audit log: what a run
+// came to, which events match a filter, and what policy would have let it pass.
+package review
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"ksupervise/diag"
+	"ksupervise/internal/audit"
+)
+
+// Text is a string of the log.
+type Text = audit.Text
+
+// A Run is a log in brief. Its size is bounded, whatever the log's.
+type Run struct {
+	Verdict audit.Verdict `json:"verification"`
+	audit.Start
+	Started    time.Time `json:"started"`
+	Ended      time.Time `json:"ended"`  // of the last record
+	Status     *int      `json:"status"` // nil unless the log has its end
+	Incomplete bool      `json:"incomplete,omitempty"`
+	Refused    int       `json:"refused"` // attempts, with repeats
+
+	Refusals    Table[Attempt] `json:"refusals"`
+	Flagged     Table[Change]  `json:"flagged"` // changes to files that later run unsupervised
+	Changes     Table[Change]  `json:"changes"` // the other changes, outside the scratch directory
+	Scratch     Table[Change]  `json:"scratch"` // changes there, and to devices
+	Reads       Table[Read]    `json:"reads"`
+	Connections Table[Attempt] `json:"connections"`
+	Probes      Table[Attempt] `json:"probes"`
+	Notices     Table[Attempt] `json:"notices"`
+	Calls       Table[Call]    `json:"calls"`
+	Processes   Table[Process] `json:"processes"`
+	Programs    Table[Program] `json:"programs"`
+
+	live map[int]*Process // by pid
+}
+
+// A Table holds the first rows of one kind, and counts the records that found no room.
+type Table[T any] struct {
+	Rows    []*T `json:"rows"`
+	Omitted int  `json:"omittedRecords,omitempty"`
+	byKey   map[Text]*T
+	size    int
+}
+
+const (
+	maxRows      = 10000
+	maxTableSize = 4 << 20 // of the text in a table
+	maxListed    = 16      // programs, operations or calls in a row
+	maxField     = 4 << 10
+)
+
+// row returns the row of that key, and whether it is new. It returns nil if
+// there is no room for a new one with size bytes of other text.
+func (t *Table[T]) row(key Text, size int) (row *T, fresh bool) {
+	if row = t.byKey[key]; row != nil {
+		return row, false
+	} else if len(t.Rows) >= maxRows || t.size > maxTableSize {
+		t.Omitted++
+		return nil, false
+	}
+	if t.byKey == nil {
+		t.byKey = map[Text]*T{}
+	}
+	row = new(T)
+	t.byKey[key], t.Rows, t.size = row, append(t.Rows, row), t.size+len(key)+size
+	return row, true
+}
+
+// Use says who did something, and how often.
+type Use struct {
+	First    time.Time `json:"first"`
+	Count    int       `json:"count"`
+	Programs []Text    `json:"programs,omitempty"`
+	Calls    []int     `json:"calls,omitempty"` // the tool calls in flight
+}
+
+// An Attempt is a refusal, probe, connection or notice, with its repeats.
+type Attempt struct {
+	Event    diag.Kind   `json:"event"`
+	Op       Text        `json:"op,omitempty"`
+	Target   Text        `json:"target,omitempty"`
+	Given    Text        `json:"given,omitempty"`
+	Code     Text        `json:"code,omitempty"`
+	Reason   Text        `json:"reason,omitempty"`
+	Hint     Text        `json:"hint,omitempty"`
+	Grant    audit.Grant `json:"grant,omitzero"`
+	Exists   bool        `json:"exists,omitempty"`
+	Reported bool        `json:"reported,omitempty"`
+	Use
+}
+
+// A Read is a file that was read, or a directory that was listed.
+type Read struct {
+	Path Text `json:"path"`
+	Op   Text `json:"op"`
+	Use
+}
+
+// A Call is an MCP tool call. Its counts are of the records made while it was in flight.
+type Call struct {
+	Number    int       `json:"call"`
+	Tool      Text      `json:"tool"`
+	RequestID Text      `json:"requestId"`
+	Started   time.Time `json:"started"`
+	Ended     time.Time `json:"ended,omitzero"`
+	Failed    bool      `json:"failed,omitempty"`
+	Code      Text      `json:"code,omitempty"`
+	Reads     int       `json:"reads"`
+	Changes   int       `json:"changes"`
+	Refused   int       `json:"refused"`
+}
+
+// A Program is a distinct file that was run.
+type Program struct {
+	Exe Text `json:"exe"`
+	audit.Content
+}
+
+// Load reads and verifies a log.
+func Load(path string, trust audit.Trust) (*Run, error) {
+	r := &Run{live: map[int]*Process{}}
+	var err error
+	r.Verdict, err = audit.ReadFile(path, trust, func(record *audit.Record) error {
+		r.take(record)
+		return nil
+	})
+	return r, err
+}
+
+func (r *Run) take(e *audit.Record) {
+	if e.Time.After(r.Ended) {
+		r.Ended = e.Time
+	}
+	for _, text := range []*Text{&e.Exe, &e.Op, &e.Given, &e.Reason, &e.Hint, &e.Tool, &e.RequestID, &e.Code} {
+		*text = clip(*text, maxField)
+	}
+	switch e.Event {
+	case audit.RunStart:
+		r.Start, r.Started = e.Start, e.Time
+	case audit.RunEnd:
+		r.Status, r.Incomplete = e.Status, e.Incomplete
+	case audit.Checkpoint:
+	case audit.Program:
+		if p, fresh := r.Programs.row(number(e.Program), len(e.Exe)); fresh {
+			*p = Program{e.Exe, e.Content}
+		}
+	case audit.Output:
+		r.takeOutput(e)
+	case diag.Exec, diag.Exit:
+		r.takeProcess(e)
+	case diag.MCPCall:
+		r.takeCall(e)
+	default:
+		r.takeAttempt(e)
+	}
+}
+
+func (r *Run) takeAttempt(e *audit.Record) {
+	count := func(*Call) {}
+	switch {
+	case e.Decision == audit.Deny:
+		r.refuse(e)
+		count = func(c *Call) { c.Refused += e.Count() }
+	case e.Decision == audit.Probe:
+		addAttempt(&r.Probes, e)
+	case e.Event == diag.Net:
+		addAttempt(&r.Connections, e)
+	case e.Event == diag.File && e.Write:
+		r.takeChange(e)
+		count = func(c *Call) { c.Changes += e.Count() }
+	case e.Event == diag.File:
+		if read, _ := r.Reads.row(e.Path, 0); read != nil {
+			read.Path, read.Op = e.Path, e.Op
+			read.add(e)
+		}
+		count = func(c *Call) { c.Reads += e.Count() }
+	default:
+		addAttempt(&r.Notices, e)
+	}
+	for _, n := range e.Calls {
+		if call := r.Calls.byKey[number(n)]; call != nil {
+			count(call)
+		}
+	}
+}
+
+func (r *Run) refuse(e *audit.Record) {
+	r.Refused += e.Count()
+	addAttempt(&r.Refusals, e)
+	if p := r.live[e.PID]; p != nil && e.Repeats == 0 {
+		p.Refusals = appendNew(p.Refusals, e.Time)
+	}
+}
+
+func addAttempt(t *Table[Attempt], e *audit.Record) {
+	a, fresh := t.row(e.Op+"\x00"+e.Target()+"\x00"+e.Code+"\x00"+e.Reason, len(e.Given+e.Hint+e.Grant.Value))
+	if fresh {
+		*a = Attempt{e.Event, e.Op, e.Target(), e.Given, e.Code, e.Reason, e.Hint, e.Grant, e.Exists, e.Reported, Use{}}
+	}
+	if a != nil {
+		a.add(e)
+	}
+}
+
+func (r *Run) takeCall(e *audit.Record) {
+	c, fresh := r.Calls.row(number(e.Call), len(e.Tool+e.RequestID))
+	if fresh {
+		*c = Call{Number: e.Call, Tool: e.Tool, RequestID: e.RequestID, Started: e.Time}
+	}
+	if c == nil || e.Op != "end" {
+		return
+	}
+	c.Ended, c.Failed, c.Code = e.Time, e.Failed, e.Code
+	// A server with a sandbox of its own refuses before the supervisor sees anything.
+	if diag.IsRefusal(string(e.Code)) && c.Refused == 0 {
+		c.Refused++
+		r.refuse(&audit.Record{
+			Event: e.Event, Time: e.Time, Op: "call", Path: c.Tool, Code: e.Code, Calls: []int{e.Call},
+			Reported: true, Reason: "the server refused the call itself",
+		})
+	}
+}
+
+func (u *Use) add(e *audit.Record) {
+	if u.Count == 0 {
+		u.First = e.Time
+	}
+	u.Count += e.Count()
+	if e.Exe != "" {
+		u.Programs = appendNew(u.Programs, Name(e.Exe))
+	}
+	for _, call := range e.Calls {
+		u.Calls = appendNew(u.Calls, call)
+	}
+}
+
+func appendNew[T comparable](list []T, item T) []T {
+	if len(list) >= maxListed || slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
+
+func number[N int | int64](n N) Text { return Text(fmt.Sprint(n)) }
+
+// clip cuts t to about n bytes, between characters.
+func clip(t Text, n int) Text {
+	for i := range t {
+		if i >= n {
+			return t[:i] + "…"
+		}
+	}
+	return t
+}

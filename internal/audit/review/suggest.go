@@ -1,0 +1,183 @@
+package review
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"ksupervise/decide"
+	"ksupervise/diag"
+)
+
+// A Suggestion is the narrowest policy under which some runs would have passed.
+type Suggestion struct {
+	Runs               []Text   `json:"runs"`
+	Workspace          Text     `json:"workspace"`
+	Settings           []Choice `json:"settings"`
+	ListenLoopbackOnly bool     `json:"listenLoopbackOnly,omitempty"`
+	// Withheld are the refusals that no setting is proposed for.
+	Withheld []string `json:"withheld,omitempty"`
+
+	home   string // the reviewer's
+	chosen map[diag.Grant]bool
+}
+
+// A Choice is one value of a setting, and what it is for.
+type Choice struct {
+	Setting string `json:"setting"`
+	Value   Text   `json:"value,omitempty"`
+	Why     string `json:"why"`
+}
+
+const (
+	settingRead     = "read"
+	settingWrite    = "write"
+	settingConnect  = "allow-connect"
+	settingLoopback = "allow-loopback"
+)
+
+// NewSuggestion returns an empty suggestion for a reviewer with that home directory.
+func NewSuggestion(home string) *Suggestion {
+	return &Suggestion{Settings: []Choice{}, home: home, chosen: map[diag.Grant]bool{}}
+}
+
+// Add widens the suggestion by the policy that r had, and by what it was refused.
+func (s *Suggestion) Add(r *Run) error {
+	p := r.Policy
+	if len(s.Runs) > 0 && p.Workspace != s.Workspace {
+		return fmt.Errorf("a policy has one workspace, but these runs had %s and %s: name the logs of one", s.Workspace, p.Workspace)
+	} else if !utf8.ValidString(string(p.Workspace)) {
+		return fmt.Errorf("a policy file cannot name the workspace %s, which is not UTF-8", p.Workspace)
+	}
+	s.ListenLoopbackOnly = p.ListenLoopbackOnly && (len(s.Runs) == 0 || s.ListenLoopbackOnly)
+	s.Runs, s.Workspace = append(s.Runs, r.Run), p.Workspace
+	const had = "the run had it"
+	for setting, values := range map[string][]Text{settingRead: p.Read, settingWrite: p.Write, settingConnect: p.AllowConnect} {
+		for _, value := range values {
+			// A range of addresses is never proposed afresh, but it was the user's own choice.
+			if g := (diag.Grant{Setting: setting, Value: string(value)}); setting == settingConnect && utf8.ValidString(g.Value) {
+				s.choose(g, had)
+			} else if !s.propose(r, g, had) {
+				s.withhold(diag.Printable(g.Flag()) + ", which the run had")
+			}
+		}
+	}
+	if p.AllowLoopback {
+		s.choose(diag.Grant{Setting: settingLoopback}, had)
+	}
+	s.addRefusals(r)
+	s.narrow()
+	return nil
+}
+
+func (s *Suggestion) addRefusals(r *Run) {
+	for _, a := range r.Refusals.Rows {
+		if !s.propose(r, a.Grant.Diag(), r.describeAttempt(a)) {
+			s.withhold(r.describeAttempt(a))
+		}
+	}
+	if r.Refusals.Omitted > 0 {
+		s.withhold(Count(r.Refusals.Omitted, "further refusal") + ", too many to consider")
+	}
+	if r.Status == nil || *r.Status == 0 {
+		return
+	}
+	// A program that looks before it opens fails on a mere probe.
+	for _, a := range r.Probes.Rows {
+		if a.Exists {
+			s.propose(r, a.Grant.Diag(), "perhaps not needed: "+r.describeAttempt(a))
+		}
+	}
+}
+
+// propose judges a grant afresh, because a log is no authority on what is safe.
+func (s *Suggestion) propose(r *Run, g diag.Grant, why string) bool {
+	log, _ := filepath.Abs(string(r.Verdict.File))
+	ok := utf8.ValidString(g.Value) && (g.Value == "" || !within(log, g.Value) || slices.Contains(slices.Concat(r.Policy.Read, r.Policy.Write), Text(g.Value)))
+	for _, home := range []string{string(r.Policy.Home), s.home} {
+		ok = ok && decide.Suggestible(g, home)
+	}
+	if ok {
+		s.choose(g, why)
+	}
+	return ok
+}
+
+func (s *Suggestion) choose(g diag.Grant, why string) {
+	if !s.chosen[g] {
+		s.chosen[g], s.Settings = true, append(s.Settings, Choice{g.Setting, Text(g.Value), why})
+	}
+}
+
+func (s *Suggestion) withhold(what string) {
+	if len(s.Withheld) < maxRows && !slices.Contains(s.Withheld, what) {
+		s.Withheld = append(s.Withheld, what)
+	}
+}
+
+// narrow drops each root that another, or the workspace, already covers.
+func (s *Suggestion) narrow() {
+	s.Settings = slices.DeleteFunc(s.Settings, func(c Choice) bool {
+		if c.Setting != settingRead && c.Setting != settingWrite {
+			return false
+		}
+		for dir := string(c.Value); len(dir) > 1; dir = filepath.Dir(dir) {
+			above := dir != string(c.Value)
+			if dir == string(s.Workspace) || above && s.chosen[diag.Grant{Setting: c.Setting, Value: dir}] ||
+				c.Setting == settingRead && s.chosen[diag.Grant{Setting: settingWrite, Value: dir}] {
+				return true
+			}
+		}
+		return false
+	})
+	slices.SortFunc(s.Settings, func(a, b Choice) int { return strings.Compare(a.Setting+string(a.Value), b.Setting+string(b.Value)) })
+}
+
+// TOML returns the suggestion as a policy file.
+func (s *Suggestion) TOML() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "# Suggested from run %s.\n", Join(s.Runs[:min(len(s.Runs), maxListed)]))
+	b.WriteString("# The supervised programs chose what to ask for: keep only what you want them to have.\n")
+	fmt.Fprintf(&b, "workspace = %s\n", quoteTOML(s.Workspace))
+	if s.ListenLoopbackOnly {
+		b.WriteString("listen-loopback-only = true\n")
+	}
+	for _, setting := range []string{settingRead, settingWrite, settingConnect, settingLoopback} {
+		var items string
+		for _, c := range s.Settings {
+			if c.Setting == setting && setting == settingLoopback {
+				fmt.Fprintf(&b, "%s = true # %s\n", setting, c.Why)
+			} else if c.Setting == setting {
+				items += fmt.Sprintf("  %s, # %s\n", quoteTOML(c.Value), c.Why)
+			}
+		}
+		if items != "" {
+			fmt.Fprintf(&b, "%s = [\n%s]\n", setting, items)
+		}
+	}
+	if len(s.Withheld) > 0 {
+		b.WriteString("\n# Never suggested:\n")
+	}
+	for _, what := range s.Withheld {
+		fmt.Fprintf(&b, "#   %s\n", what)
+	}
+	return b.String()
+}
+
+func quoteTOML(t Text) string {
+	b := []byte{'"'}
+	for _, r := range t {
+		if r == '"' || r == '\\' {
+			b = append(b, '\\')
+		}
+		if unicode.IsGraphic(r) {
+			b = utf8.AppendRune(b, r)
+		} else {
+			b = fmt.Appendf(b, `\U%08x`, r)
+		}
+	}
+	return string(append(b, '"'))
+}

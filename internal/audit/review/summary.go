@@ -1,0 +1,180 @@
+package review
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"ksupervise/internal/audit"
+)
+
+// shown is how many lines of each list fit a summary on one screen.
+const shown = 4
+
+// Summary returns the run on one screen.
+func (r *Run) Summary() string {
+	var b strings.Builder
+	line := func(label, format string, args ...any) {
+		fmt.Fprintf(&b, "%-11s"+format+"\n", append([]any{label}, args...)...)
+	}
+	line("Run", "%s", r.Run)
+	line("Log", "%s", r.Verdict.File)
+	line("Integrity", "%s: %s", strings.ToUpper(string(r.Verdict.Result)), r.Verdict.Explanation())
+	if r.Started.IsZero() {
+		return b.String()
+	}
+	line("Who", "%s", r.Who())
+	line("Command", "%s", clip(r.Command(), 300))
+	line("When", "%s, for %s; %s", Stamp(r.Started), Span(r.Ended.Sub(r.Started)), r.Result())
+	for _, fact := range r.PolicyFacts() {
+		line(fact.Label, "%s", clip(Text(strings.Join(fact.Values, ", ")), 300))
+	}
+	var layers []string
+	for _, fact := range r.LayerFacts() {
+		layers = append(layers, fact.Label+" "+fact.Values[0])
+	}
+	line("Layers", "%s", strings.Join(layers, ", "))
+	for _, weakness := range r.Layers.Weaker {
+		line("Weaker", "%s", weakness)
+	}
+	var names []Text
+	for _, p := range r.Programs.Rows {
+		names = appendNew(names, Name(p.Exe))
+	}
+	line("Programs", "%s, in %s", cmp.Or(Join(names), "none"), amount(len(r.Processes.Rows), r.Processes.Omitted, "process"))
+	b.WriteString("\n")
+	r.summariseLists(&b)
+	return b.String()
+}
+
+func (r *Run) summariseLists(b *strings.Builder) {
+	changes := r.SortChanges()
+	list(b, "Refused", Count(r.Refused, "attempt"), r.Refusals.Rows, r.describeAttempt)
+	if len(changes.Flagged) > 0 {
+		list(b, "Flagged", amount(len(changes.Flagged), r.Flagged.Omitted, "file")+" that may later run unsupervised", changes.Flagged, func(c *Change) string {
+			return fmt.Sprintf("%s: %s", r.brief(c.Path), c.Flag)
+		})
+	}
+	heading := amount(len(changes.Lasting), r.Changes.Omitted, "file")
+	if len(changes.Minor) > 0 {
+		heading += fmt.Sprintf(", besides %d temporary files and directories", len(changes.Minor))
+	}
+	if r.Incomplete {
+		heading += "; sealed before all were hashed"
+	}
+	list(b, "Changed", heading, changes.Lasting, func(c *Change) string {
+		content := c.Content
+		if content.SHA256 = clip(c.SHA256, 12); c.Outcome == Removed || content == (audit.Content{}) {
+			return fmt.Sprintf("%s %s%s", c.Outcome, r.brief(c.Path), c.tail(false))
+		}
+		return fmt.Sprintf("%s %s (%s)%s", c.Outcome, r.brief(c.Path), Describe(content), c.tail(false))
+	})
+	reads := slices.DeleteFunc(slices.Clone(r.Reads.Rows), r.IsMinor)
+	if heading = amount(len(reads), r.Reads.Omitted, "file"); !r.ReadsRecorded() {
+		heading = "not recorded (--watch changes)"
+	}
+	list(b, "Read", heading, reads, func(read *Read) string { return r.brief(read.Path).String() + read.tail(false) })
+	list(b, "Sockets", amount(len(r.Connections.Rows), r.Connections.Omitted, "connection or listener"), r.Connections.Rows, r.describeAttempt)
+	if calls := slices.Clone(r.Calls.Rows); len(calls) > 0 {
+		slices.SortStableFunc(calls, func(a, b *Call) int { return min(b.Refused, 1) - min(a.Refused, 1) })
+		list(b, "Tool calls", amount(len(calls), r.Calls.Omitted, "call"), calls, func(c *Call) string {
+			return fmt.Sprintf("call %d %s: %s; %s, %s, %d refused", c.Number, clip(c.Tool, 80), c.Result(), Count(c.Reads, "read"), Count(c.Changes, "change"), c.Refused)
+		})
+	}
+	if len(r.Notices.Rows) > 0 {
+		list(b, "Notices", fmt.Sprint(len(r.Notices.Rows)), r.Notices.Rows, func(a *Attempt) string { return clip(a.Reason, 300).String() })
+	}
+}
+
+// IsMinor reports whether a read is of a directory, or in the scratch directory.
+func (r *Run) IsMinor(read *Read) bool {
+	return read.Op == "list" || within(string(r.Relative(read.Path)), scratchName)
+}
+
+func (r *Run) brief(path Text) Text { return clip(r.Relative(path), 160) }
+
+func (r *Run) describeAttempt(a *Attempt) string {
+	text := strings.TrimSpace(fmt.Sprintf("%s %s", a.Op, r.brief(a.Target)))
+	if a.Reported && a.Target == "" {
+		text = clip(a.Reason, 160).String()
+	}
+	return text + a.tail(true)
+}
+
+func (u *Use) tail(counted bool) (text string) {
+	if len(u.Programs) > 0 {
+		text = ", by " + Join(u.Programs)
+	}
+	if counted && u.Count > 1 {
+		text += ", " + Count(u.Count, "time")
+	}
+	if len(u.Calls) > 0 {
+		text += ", in call " + Join(u.Calls)
+	}
+	return text
+}
+
+func amount(n, omitted int, noun string) string {
+	text := Count(n, noun)
+	if n != 1 {
+		text = strings.Replace(text, " or ", "s or ", 1)
+	}
+	if omitted > 0 {
+		return "over " + text
+	}
+	return text
+}
+
+func list[T any](b *strings.Builder, label, heading string, rows []T, describe func(T) string) {
+	fmt.Fprintf(b, "%-11s%s\n", label, heading)
+	for i, row := range rows {
+		if i == shown-1 && len(rows) > shown {
+			fmt.Fprintf(b, "  … and %d more\n", len(rows)-i)
+			break
+		}
+		fmt.Fprintf(b, "  %s\n", describe(row))
+	}
+}
+
+// An Entry is a run as a line of a list.
+type Entry struct {
+	Run       Text            `json:"run"`
+	File      Text            `json:"file"`
+	Started   time.Time       `json:"started"`
+	User      Text            `json:"user"`
+	Host      Text            `json:"host"`
+	Command   Text            `json:"command"`
+	Status    *int            `json:"status"`
+	Refused   int             `json:"refused"`
+	Flagged   int             `json:"flagged"`
+	Integrity audit.Integrity `json:"integrity"`
+
+	ShortID Text   `json:"-"`
+	Result  string `json:"-"`
+}
+
+// Entry returns the run's line of a list.
+func (r *Run) Entry() Entry {
+	return Entry{
+		r.Run, r.Verdict.File, r.Started, r.User, r.Host, clip(r.Command(), maxField), r.Status,
+		r.Refused, len(r.SortChanges().Flagged), r.Verdict.Result, r.ShortID(), r.Result(),
+	}
+}
+
+// BriefCommand returns the command, cut to fit a table.
+func (e Entry) BriefCommand() Text { return clip(e.Command, 70) }
+
+// WriteList writes a table of runs.
+func WriteList(out io.Writer, entries []Entry) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "RUN\tSTARTED\tUSER\tRESULT\tREFUSED\tLOG\tCOMMAND")
+	for _, e := range entries {
+		command := cmp.Or(e.BriefCommand(), "("+e.File+")")
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\t%s\n", e.ShortID, Stamp(e.Started), e.User, e.Result, e.Refused, e.Integrity, command)
+	}
+	return table.Flush()
+}

@@ -1,0 +1,129 @@
+package review
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"ksupervise/diag"
+	"ksupervise/internal/audit"
+)
+
+// Count returns "1 file" or "2 files".
+func Count(n int, noun string) string {
+	if n != 1 && strings.HasSuffix(noun, "s") {
+		noun += "es"
+	} else if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Stamp returns a time to the second.
+func Stamp(t time.Time) string {
+	if t.IsZero() {
+		return "unknown"
+	}
+	return t.UTC().Format(time.DateTime) + " UTC"
+}
+
+// Span returns a duration to about three figures.
+func Span(d time.Duration) string {
+	switch {
+	case d < 10*time.Millisecond:
+		return fmt.Sprintf("%.1f ms", d.Seconds()*1000)
+	case d < time.Second:
+		return fmt.Sprintf("%d ms", d.Milliseconds())
+	case d < time.Minute:
+		return fmt.Sprintf("%.2f s", d.Seconds())
+	}
+	return d.Round(time.Second).String()
+}
+
+// Join returns the items with commas between them.
+func Join[T any](items []T) string {
+	words := make([]string, len(items))
+	for i, item := range items {
+		words[i] = fmt.Sprint(item)
+	}
+	if len(items) == maxListed {
+		words = append(words, "…")
+	}
+	return strings.Join(words, ", ")
+}
+
+// Describe says what was found at a path, with the whole hash.
+func Describe(c audit.Content) string {
+	var parts []string
+	if c.State != "" && c.State != audit.StateFile {
+		parts = append(parts, c.State.String())
+	}
+	if c.Size != nil {
+		parts = append(parts, fmt.Sprintf("%d bytes", *c.Size))
+	}
+	if c.SHA256 != "" {
+		parts = append(parts, "sha256 "+c.SHA256.String())
+	}
+	if c.Unhashed != "" {
+		parts = append(parts, "not hashed: "+c.Unhashed.String())
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Result says how a tool call ended.
+func (c *Call) Result() string {
+	switch {
+	case c.Ended.IsZero():
+		return "no end"
+	case c.Failed && c.Refused > 0:
+		return "refused"
+	case c.Failed:
+		return "failed"
+	}
+	return "ok"
+}
+
+// Detail says what a record holds beyond its time, process, operation and decision. It is safe to print.
+func Detail(r *audit.Record) string {
+	var parts []string
+	add := func(when bool, format string, args ...any) {
+		if when {
+			parts = append(parts, fmt.Sprintf(format, args...))
+		}
+	}
+	add(r.Event == audit.RunStart, "run %s by %s on %s:", r.Run, r.User, r.Host)
+	add(len(r.Argv) > 0, "%s", CommandLine(r.Argv, r.ArgvCut))
+	add(r.Event == audit.Program, "%s", r.Exe)
+	add(r.Event == diag.MCPCall, "call %d %s (request %s)", r.Call, r.Tool, r.RequestID)
+	add(r.Failed, "failed")
+	add(r.Target() != "", "%s", r.Target())
+	add(r.To != "", "-> %s", r.To)
+	add(r.Given != "", `(given as "%s")`, r.Given)
+	add(r.Content != audit.Content{}, "(%s)", Describe(r.Content))
+	if r.Status != nil {
+		add(true, "status %d", *r.Status)
+	}
+	add(r.Leftover, "(left running, and ended by ksupervise)")
+	add(r.Incomplete, "(some outputs or programs have no record)")
+	add(r.Code != "", "[%s]", r.Code)
+	add(r.Reported, "reported by the program:")
+	add(r.Reason != "", "%s", r.Reason)
+	add(r.Repeats > 0, "(%s)", Count(r.Repeats, "more time"))
+	add(len(r.Calls) > 0, "(in call %s)", Join(r.Calls))
+	return strings.Join(parts, " ")
+}
+
+// Line returns a record as one line for a terminal.
+func Line(r *audit.Record) string {
+	what, who := string(r.Event), Name(r.Exe).String()
+	if r.Event == diag.File || r.Event == diag.Net {
+		what = r.Op.String()
+	} else if r.Op != "" {
+		what += " " + r.Op.String()
+	}
+	if r.PID != 0 {
+		who += fmt.Sprintf("[%d]", r.PID)
+	}
+	line := fmt.Sprintf("%5d  %s  %-5s  %-18s  %-12s  %s", r.Seq, r.Time.UTC().Format("2006-01-02T15:04:05.000Z"), r.Decision, who, what, Detail(r))
+	return strings.TrimRight(line, " ")
+}

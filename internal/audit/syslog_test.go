@@ -1,0 +1,78 @@
+package audit_test
+
+import (
+	"bufio"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"ksupervise/diag"
+	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/audittest"
+	"ksupervise/tests/harness"
+)
+
+// startWithSyslog uses a relative name, because that of a socket must be short.
+func startWithSyslog(t *testing.T) *audittest.Log {
+	return audittest.Start(t, func(o *audit.Options) { o.Syslog = "log" })
+}
+
+func listenForDatagrams(t *testing.T) net.PacketConn {
+	daemon, err := net.ListenPacket("unixgram", "log")
+	harness.Must(t, err)
+	t.Cleanup(func() { _ = daemon.Close() })
+	harness.Must(t, daemon.SetDeadline(time.Now().Add(time.Minute)))
+	return daemon
+}
+
+func TestSyslogOverAStream(t *testing.T) {
+	t.Chdir(t.TempDir())
+	daemon, err := net.Listen("unix", "log")
+	harness.Must(t, err)
+	defer daemon.Close()
+	startWithSyslog(t).Add(audittest.Refusal("/o/a\n<0>forged")).Seal(0)
+	conn, err := daemon.Accept()
+	harness.Must(t, err)
+	defer conn.Close()
+	var lines []string
+	for in := bufio.NewScanner(conn); in.Scan(); {
+		lines = append(lines, in.Text())
+	}
+	if len(lines) != 3 || !strings.HasPrefix(lines[1], "<84>") || !strings.Contains(lines[2], `"event":"run.end"`) {
+		t.Errorf("%q", lines)
+	}
+}
+
+func TestSyslogSurvivesARestart(t *testing.T) {
+	t.Chdir(t.TempDir())
+	daemon, message := listenForDatagrams(t), make([]byte, 8192)
+	l := startWithSyslog(t)
+	_, _, err := daemon.ReadFrom(message)
+	harness.Must(t, err)
+	harness.Must(t, daemon.Close())
+	harness.Must(t, os.Remove("log"))
+	daemon = listenForDatagrams(t)
+	l.Add(audittest.Refusal("/o/later"))
+	if n, _, err := daemon.ReadFrom(message); !strings.Contains(string(message[:n]), "/o/later") {
+		t.Errorf("%q, %v", message[:n], err)
+	}
+}
+
+func TestStalledSyslogHoldsNothingUpAndIsNoted(t *testing.T) {
+	t.Chdir(t.TempDir())
+	listenForDatagrams(t)
+	l := startWithSyslog(t)
+	for i := range 6000 {
+		l.Add(audittest.Refusal(fmt.Sprint("/o/", i)))
+	}
+	l.Hurry()
+	if notices := l.Seal(0).Records(diag.Notice); len(notices) != 1 || !strings.Contains(string(notices[0].Reason), "syslog did not take") {
+		t.Errorf("%+v", notices)
+	}
+	if n := len(l.Records(diag.File)); n != 6000 {
+		t.Errorf("the log holds %d refusals", n)
+	}
+}
