@@ -1,0 +1,147 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/spf13/cobra"
+
+	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/review"
+)
+
+func newAudit() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "audit",
+		Short: "Review and verify the logs of past runs",
+		Long: "Review and verify the logs of past runs.\n\n" +
+			"A LOG is a file, a directory of logs, or a run's id as `list` prints it. Without one, `list` takes\n" +
+			"all your runs and the other commands take your latest. Times are UTC.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(newAuditList(), newAuditSummary(), newAuditShow(), newAuditVerify(),
+		newAuditReport(), newAuditExport(), newAuditSuggest(), newAuditKey())
+	return cmd
+}
+
+// A reviewer is what the commands that read logs share.
+type reviewer struct {
+	keyFiles []string
+	asJSON   bool
+	everyRun bool // without arguments take all the user's runs, not the latest
+
+	cmd    *cobra.Command
+	out    *bufio.Writer
+	logs   []string
+	trust  audit.Trust
+	status int
+}
+
+// command completes cmd, which does its work in run once the logs and keys are found.
+func (r *reviewer) command(cmd *cobra.Command, run func() error) *cobra.Command {
+	cmd.Flags().StringArrayVar(&r.keyFiles, "key", nil, "trust the public keys in this `FILE` (repeats; default: your own key)")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		r.cmd, r.out = cmd, bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
+		if r.trust.Keys, err = audit.TrustedKeys(r.keyFiles); err != nil {
+			return err
+		}
+		if r.logs, err = r.findLogs(args); err != nil {
+			return err
+		}
+		if err = cmp.Or(run(), r.out.Flush()); err == nil && r.status != 0 {
+			return exitError(r.status)
+		}
+		return err
+	}
+	return cmd
+}
+
+// withJSON is command, for one that also has --json.
+func (r *reviewer) withJSON(cmd *cobra.Command, run func() error) *cobra.Command {
+	cmd.Flags().BoolVar(&r.asJSON, "json", false, "print JSON, one object a line")
+	return r.command(cmd, run)
+}
+
+func (r *reviewer) findLogs(args []string) ([]string, error) {
+	dir, err := auditLogDir()
+	if len(args) > 0 {
+		return audit.Find(args, dir)
+	} else if err != nil {
+		return nil, err
+	}
+	logs, err := audit.Own(dir)
+	if err != nil || r.everyRun {
+		return logs, err
+	} else if len(logs) == 0 {
+		return nil, fmt.Errorf("there is no audit log in %s yet: run a command under ksupervise, or name a log", dir)
+	}
+	return logs[len(logs)-1:], nil
+}
+
+// auditLogDir returns where runs put their logs: the site's choice, else the user's directory.
+func auditLogDir() (string, error) {
+	var site struct {
+		Dir string `toml:"audit-dir"`
+	}
+	if text, err := os.ReadFile("/etc/ksupervise/policy.toml"); err == nil && toml.Unmarshal(text, &site) == nil && site.Dir != "" {
+		return site.Dir, nil
+	}
+	return audit.DefaultDir()
+}
+
+// print writes value as JSON or, without --json, the text.
+func (r *reviewer) print(value any, text func() string) error {
+	if r.asJSON {
+		lines := json.NewEncoder(r.out)
+		lines.SetEscapeHTML(false)
+		return lines.Encode(value)
+	}
+	_, err := r.out.WriteString(text())
+	return err
+}
+
+// tell says on stderr that a log is not intact.
+func (r *reviewer) tell(v audit.Verdict) {
+	if v.Result != audit.Intact {
+		_ = r.out.Flush() // keeps the order; a failure shows at the last flush
+		fmt.Fprintf(r.cmd.ErrOrStderr(), "ksupervise: %s: %s: %s\n", v.File, v.Result, v.Explanation())
+	}
+}
+
+// warn is tell for commands whose output does not show the verdict: a damaged log also fails them.
+func (r *reviewer) warn(v audit.Verdict) {
+	if r.tell(v); v.Result == audit.Altered || v.Result == audit.Unreadable {
+		r.status = 1
+	}
+}
+
+// settle returns a log's verdict. One of several that cannot be opened is unreadable, and does not stop the rest.
+func (r *reviewer) settle(path string, v audit.Verdict, err error) (audit.Verdict, error) {
+	if failure, ok := errors.AsType[*os.PathError](err); ok && failure.Path == path && len(r.logs) > 1 {
+		return audit.Verdict{File: audit.Text(path), Result: audit.Unreadable, Problem: failure.Err.Error()}, nil
+	}
+	return v, err
+}
+
+// eachRun visits each log in brief. It warns of those that are unreadable.
+func (r *reviewer) eachRun(visit func(*review.Run) error) error {
+	for _, path := range r.logs {
+		run, err := review.Load(path, r.trust)
+		if run.Verdict, err = r.settle(path, run.Verdict, err); err != nil {
+			return err
+		}
+		if run.Verdict.Result == audit.Unreadable {
+			r.warn(run.Verdict)
+		}
+		if err := visit(run); err != nil {
+			return err
+		}
+	}
+	return nil
+}

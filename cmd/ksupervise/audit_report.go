@@ -1,0 +1,50 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/report"
+	"ksupervise/internal/audit/review"
+)
+
+func newAuditReport() *cobra.Command {
+	r := &reviewer{}
+	cmd := &cobra.Command{
+		Use:   "report -o FILE.html [LOG…]",
+		Short: "Write runs as one HTML page that works offline",
+	}
+	output := cmd.Flags().StringP("output", "o", "", "write the page to `FILE`, or with - to stdout")
+	return r.command(cmd, func() error {
+		if *output == "" {
+			return errors.New("name the page to write, as in `ksupervise audit report -o report.html`")
+		}
+		var page report.Report
+		readable := false
+		slices.Reverse(r.logs) // the newest runs are the ones to show in full
+		err := r.eachRun(func(run *review.Run) error {
+			if run.Verdict.Result != audit.Unreadable {
+				readable = true
+				r.tell(run.Verdict)
+			}
+			return page.Add(run)
+		})
+		if err != nil || !readable {
+			return err
+		}
+		write := func(out io.Writer) error { return page.Write(out, time.Now()) }
+		if *output == "-" {
+			return write(r.out)
+		} else if err := report.Save(*output, write); err != nil {
+			return err
+		}
+		_, err = fmt.Fprintf(r.out, "Wrote the report of %s to %s\n", review.Count(len(r.logs), "run"), audit.Text(*output))
+		return err
+	})
+}
