@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"ksupervise/diag"
 	"ksupervise/internal/fea"
 	"ksupervise/internal/model"
 )
@@ -112,11 +111,7 @@ func runFEA(cmd *cobra.Command, file string, options fea.Options) error {
 	if err != nil {
 		return finish(cmd, nil, m.Diagnostics, nil)
 	}
-	var notices []*diag.Diagnostic
 	options.Progress = stageLine()
-	options.Notice = func(text string) {
-		notices = append(notices, &diag.Diagnostic{Target: diag.Target, Code: "render.browser.no-sandbox", Severity: diag.Info, Message: text})
-	}
 	r, err := fea.Run(cmd.Context(), m, options)
 	options.Progress("")
 	if err != nil {
@@ -126,7 +121,7 @@ func runFEA(cmd *cobra.Command, file string, options fea.Options) error {
 		printStudy(cmd, r)
 	}
 	result := fields{"summary": r.Summary, "images": r.Images, "legend": r.Legend, "outDir": r.OutDir, "artifacts": r.Artifacts}
-	return finish(cmd, result, append(r.Diagnostics, notices...), nil)
+	return finish(cmd, result, r.Diagnostics, nil)
 }
 
 func printStudy(cmd *cobra.Command, r *fea.Result) {

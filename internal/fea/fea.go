@@ -54,8 +54,6 @@ type Options struct {
 	MeshLimit, SolveLimit time.Duration // for each run of gmsh and of ccx
 	// Progress, if not nil, is told of each stage as it begins.
 	Progress func(stage string)
-	// Notice, if not nil, is told when the browser runs without its own sandbox.
-	Notice func(text string)
 }
 
 func (o Options) report(format string, args ...any) {
@@ -109,7 +107,7 @@ func Run(ctx context.Context, m *model.Model, options Options) (*Result, error) 
 	if err != nil {
 		return nil, about(study, model.Diagnose(err))
 	}
-	result.Diagnostics = append(append([]*diag.Diagnostic{}, m.Diagnostics...), judge(study, result.Summary)...)
+	result.Diagnostics = append([]*diag.Diagnostic{}, slices.Concat(m.Diagnostics, judge(study, result.Summary), result.Diagnostics)...)
 	result.OK = !fallsShort(result.Summary)
 	return result, nil
 }

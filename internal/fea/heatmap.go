@@ -8,8 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 
+	"ksupervise/diag"
 	"ksupervise/internal/mesh"
 	"ksupervise/render"
+	"ksupervise/supervisor/inside"
 )
 
 // An Image is a heat map on disk.
@@ -42,8 +44,11 @@ var views = []view{
 	{"displacement", "Displacement, on the exaggerated deformed shape.", render.Camera{Azimuth: 32, Elevation: 26}, true},
 }
 
-func (r *Result) draw(ctx context.Context, p *pass, staging string, notice func(string)) error {
-	player, err := render.Start(ctx, notice)
+func (r *Result) draw(ctx context.Context, p *pass, staging string) error {
+	player, err := render.Start(ctx, func(text string) {
+		inside.Notice(text)
+		r.Diagnostics = append(r.Diagnostics, &diag.Diagnostic{Target: diag.Target, Code: "render.browser.no-sandbox", Severity: diag.Info, Message: text})
+	})
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func runInto(ctx context.Context, study *model.Study, options Options) (*Result,
 			result.Summary, result.Legend = p.summary, Legend{"von Mises stress", "MPa", 0, p.summary.MaxVonMises}
 			if !options.NoHeatmaps {
 				options.report("Drawing the heat map")
-				if err := result.draw(ctx, p, staging, options.Notice); err != nil {
+				if err := result.draw(ctx, p, staging); err != nil {
 					return err
 				}
 			}
