@@ -69,8 +69,10 @@ func (c *changes) describe(h hasher, emit func(fields) bool) (complete bool, err
 		return true
 	})
 	var f fields
+	var parent lastDirectory
+	defer parent.close()
 	err = errors.Join(err, c.paths.drain(func(path string) bool {
-		f = h.state(f[:0].text("path", path), path)
+		f = h.state(f[:0].text("path", path), &parent, path)
 		return emit(f)
 	}))
 	return complete, err
@@ -122,17 +124,38 @@ func openDirectory(path string) (int, error) {
 	return dir, err
 }
 
+// A lastDirectory keeps one directory open, for paths that come in order.
+type lastDirectory struct {
+	path string
+	fd   int
+	err  error
+}
+
+func (d *lastDirectory) open(path string) (int, error) {
+	if path != d.path {
+		d.close()
+		d.path = path
+		d.fd, d.err = openDirectory(path)
+	}
+	return d.fd, d.err
+}
+
+func (d *lastDirectory) close() {
+	if d.path != "" && d.err == nil {
+		unix.Close(d.fd)
+	}
+}
+
 // state appends what is now at path. The tree controls every name on the way,
 // so no link is followed and only a regular file is opened.
-func (h hasher) state(f fields, path string) fields {
+func (h hasher) state(f fields, parent *lastDirectory, path string) fields {
 	if h.late() {
 		return f.unreachable(errNoTime)
 	}
-	dir, err := openDirectory(filepath.Dir(path))
+	dir, err := parent.open(filepath.Dir(path))
 	if err != nil {
 		return f.unreachable(err)
 	}
-	defer unix.Close(dir)
 	name := filepath.Base(path)
 	var st unix.Stat_t
 	if err := unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW); err != nil {

@@ -140,14 +140,13 @@ func (c *checker) check(line []byte, decode bool) *Record {
 	if n == 1 && c.isNewer(line) {
 		return nil
 	}
+	// Verifying needs only the header of an unsigned record: the next hash covers the rest.
 	var record *Record
 	signed := h.kind == RunStart || h.kind == Checkpoint || h.kind == RunEnd
 	if ok && (decode || signed) {
 		record = new(Record)
 		ok = json.Unmarshal(line, record) == nil
 		record.Seq, record.Event = h.seq, h.kind
-	} else if ok {
-		ok = json.Valid(line)
 	}
 	switch {
 	case c.sealed:
