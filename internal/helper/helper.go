@@ -56,6 +56,7 @@ func (p Program) Find() (string, error) {
 
 // A Job is one run of a program.
 type Job struct {
+	Path   string // default: where Find finds the program
 	Args   []string
 	Dir    string        // default: the current directory
 	Env    []string      // added to ours
@@ -86,9 +87,11 @@ type Process struct {
 // Start starts the program. It is killed, with its children, when ctx ends, at
 // the job's limit, on Stop, and if we die.
 func (p Program) Start(ctx context.Context, job Job) (*Process, error) {
-	path, err := p.Find()
-	if err != nil {
-		return nil, err
+	if job.Path == "" {
+		var err error
+		if job.Path, err = p.Find(); err != nil {
+			return nil, err
+		}
 	}
 	process := &Process{done: make(chan struct{})}
 	if job.Limit > 0 {
@@ -96,7 +99,7 @@ func (p Program) Start(ctx context.Context, job Job) (*Process, error) {
 	} else {
 		ctx, process.cancel = context.WithCancel(ctx)
 	}
-	cmd := exec.CommandContext(ctx, path, job.Args...)
+	cmd := exec.CommandContext(ctx, job.Path, job.Args...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = job.Dir, job.Stdin, job.Stdout, &process.output
 	cmd.Env = append(cmd.Environ(), job.Env...)
 	if job.Stdout == nil {

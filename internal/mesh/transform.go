@@ -84,3 +84,29 @@ func (t Transform) ColumnMajor() [16]float64 {
 	}
 	return m
 }
+
+// Rigid reports whether t only rotates and translates.
+func (t Transform) Rigid() bool {
+	x, y := t.Column(0), t.Column(1)
+	return math.Abs(x.Len()-1)+math.Abs(y.Len()-1)+math.Abs(x.Dot(y))+x.Cross(y).Sub(t.Column(2)).Len() < 1e-9
+}
+
+// AxisAngle returns the rotation of a rigid transform, in degrees about a unit axis through the origin.
+func (t Transform) AxisAngle() (axis Vec, degrees float64) {
+	// Each row is the quaternion times one of its components; the largest is the most exact.
+	trace := t[0][0] + t[1][1] + t[2][2]
+	sine := Vec{t[2][1] - t[1][2], t[0][2] - t[2][0], t[1][0] - t[0][1]}
+	w, largest := 1+trace, 1+trace
+	axis = sine
+	for i := range 3 {
+		if d := 1 + 2*t[i][i] - trace; d > largest {
+			largest, w = d, sine[i]
+			axis = Vec{t[i][0], t[i][1], t[i][2]}.Add(t.Column(i))
+			axis[i] = d
+		}
+	}
+	if axis.Len() < 1e-14 {
+		return Vec{0, 0, 1}, 0
+	}
+	return axis.Unit(), math.Atan2(axis.Len(), w) * 360 / math.Pi
+}

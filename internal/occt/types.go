@@ -1,4 +1,3 @@
-// Package occt drives OpenCASCADE through an occt-draw child process.
 package occt
 
 import "ksupervise/internal/mesh"
@@ -25,12 +24,17 @@ type Face struct {
 	Bounds   mesh.Box `json:"bbox"`
 	Radius   float64  `json:"radius,omitempty"` // of a cylinder or sphere
 	Edges    []int    `json:"edges"`
+
+	Shape        Shape    `json:"-"`
+	origin, axis mesh.Vec // of a cylinder
+	turn         float64  // how far a cylinder reaches round its axis, in radians
+	concave      bool     // a cylinder with the material outside
 }
 
-// An Edge is one edge of a shape.
+// An Edge is one edge of a shape. The poles of a sphere or cone are none.
 type Edge struct {
 	Index  int      `json:"index"`
-	Curve  string   `json:"curveType"` // LINE, CIRCLE, ELLIPSE, BSPLINE or OTHER; POINT at a pole
+	Curve  string   `json:"curveType"` // LINE, CIRCLE, ELLIPSE, BSPLINE or OTHER
 	Length float64  `json:"length"`
 	Start  mesh.Vec `json:"start"`
 	End    mesh.Vec `json:"end"`
@@ -39,9 +43,12 @@ type Edge struct {
 	// Angle is between the two faces' normals, in degrees: 0 where they are tangent.
 	Angle  float64 `json:"angleDeg"`
 	Convex bool    `json:"convex"`
+
+	Shape           Shape    `json:"-"`
+	tangent, normal mesh.Vec // at Middle, as the first face has them
 }
 
-// A Hole is a full, concave cylinder.
+// A Hole is a concave cylinder that reaches at least three quarters of the way round.
 type Hole struct {
 	Diameter  float64  `json:"diameterMm"`
 	Depth     float64  `json:"depthMm"`

@@ -1,0 +1,227 @@
+package occt
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"ksupervise/diag"
+	"ksupervise/internal/mesh"
+)
+
+// A brep is what a mesh needs of a file in OpenCASCADE's text format, version 1.
+type brep struct {
+	locations []mesh.Transform // from 1; 0 is the identity
+	patches   []mesh.Mesh      // from 1
+	shapes    []brepShape      // numbered backwards from the end
+	root      reference
+}
+
+type brepShape struct {
+	kind     string
+	patch    int
+	children []reference
+}
+
+type reference struct {
+	reversed        bool
+	shape, location int
+}
+
+// skipTo reads up to a section's heading, and returns its number of entries.
+func (t *tokens) skipTo(heading string) int {
+	for t.word() != heading && t.err == nil {
+	}
+	return t.integer()
+}
+
+func (t *tokens) reference() reference {
+	word := t.word()
+	r := reference{reversed: strings.HasPrefix(word, "-")}
+	if _, err := fmt.Sscanf(word, "%c%d", new(rune), &r.shape); err != nil {
+		t.err = errGarbled
+	}
+	r.location = t.integer()
+	return r
+}
+
+// parseBREP reads a file that occt-draw has just written, so its indices are trusted.
+func parseBREP(data []byte) (*brep, error) {
+	t := tokens{words: strings.Fields(string(data))}
+	b := &brep{locations: []mesh.Transform{mesh.Identity()}, patches: make([]mesh.Mesh, 1)}
+	for range t.skipTo("Locations") {
+		b.locations = append(b.locations, b.location(&t))
+	}
+	for range t.skipTo("Triangulations") {
+		nodes, triangles, hasUV := t.integer(), t.integer(), t.integer()
+		t.word()
+		var patch mesh.Mesh
+		for range nodes {
+			patch.Vertices = append(patch.Vertices, t.vec())
+		}
+		for range 2 * nodes * hasUV {
+			t.word()
+		}
+		for range triangles {
+			patch.Triangles = append(patch.Triangles, [3]int{t.integer() - 1, t.integer() - 1, t.integer() - 1})
+		}
+		b.patches = append(b.patches, patch)
+	}
+	for range t.skipTo("TShapes") {
+		b.shapes = append(b.shapes, t.shape())
+	}
+	b.root = t.reference()
+	return b, t.err
+}
+
+func (b *brep) location(t *tokens) mesh.Transform {
+	m := mesh.Identity()
+	if t.integer() == 1 {
+		for i := range 12 {
+			m[i/4][i%4] = t.number()
+		}
+		return m
+	}
+	for i := t.integer(); i != 0; i = t.integer() { // a product of powers of earlier ones
+		factor, power := b.locations[i], t.integer()
+		if power < 0 {
+			factor, power = factor.Inverse(), -power
+		}
+		for range power {
+			m = m.Then(factor)
+		}
+	}
+	return m
+}
+
+// shape reads a record: its kind, its geometry, its flags, its children, and a star.
+func (t *tokens) shape() brepShape {
+	s := brepShape{kind: t.word()}
+	end := slices.Index(t.words, "*")
+	if end < 0 {
+		t.err = errGarbled
+		return s
+	}
+	record := tokens{words: t.words[:end]}
+	switch s.kind {
+	case "Fa":
+		if end > 5 && record.words[4] == "2" {
+			record.words = record.words[5:]
+			s.patch = record.integer()
+		}
+	case "Sh", "So", "CS", "Co":
+		for record.word(); len(record.words) > 0 && record.err == nil; {
+			s.children = append(s.children, record.reference())
+		}
+	}
+	t.err = cmp.Or(t.err, record.err)
+	t.words = t.words[end+1:]
+	return s
+}
+
+// faces calls visit for each face, in OpenCASCADE's order.
+func (b *brep) faces(r reference, outer mesh.Transform, reversed bool, visit func(patch *mesh.Mesh, at mesh.Transform, reversed bool)) {
+	s, at := b.shapes[len(b.shapes)-r.shape], b.locations[r.location].Then(outer)
+	if s.kind == "Fa" {
+		visit(&b.patches[s.patch], at, reversed != r.reversed)
+		return
+	}
+	for _, child := range s.children {
+		b.faces(child, at, reversed != r.reversed, visit)
+	}
+}
+
+func (w *Work) parse(s Shape, triangles tcl) *brep {
+	data := w.output("writebrep %v @ -version 1 -triangles %v", s, triangles)
+	if w.err != nil {
+		return nil
+	}
+	b, err := parseBREP(data)
+	w.Fail(err)
+	return b
+}
+
+// Mesh triangulates a shape to within 1/4000 of its diagonal, and 12 degrees.
+func (w *Work) Mesh(s Shape) *mesh.Mesh {
+	deflection := max(w.Measure(s).Bounds.Size().Len()/4000, 1e-5)
+	b := w.parse(w.make("tcopy %v @; incmesh @ %v -angular 24", s, deflection), "1")
+	welder, face := mesh.NewWelder(1e-6), 0
+	if w.err != nil {
+		return &welder.Mesh
+	}
+	b.faces(b.root, mesh.Identity(), false, func(patch *mesh.Mesh, at mesh.Transform, reversed bool) {
+		if len(patch.Triangles) == 0 {
+			w.Fail(diag.New(Failed, fmt.Sprintf("OpenCASCADE could not triangulate face %d.", face), ""))
+		}
+		for i := range patch.Triangles {
+			p, q, r := patch.Corners(i)
+			if reversed != (at.Determinant() < 0) {
+				q, r = r, q
+			}
+			welder.Add(at.Point(p), at.Point(q), at.Point(r), face)
+		}
+		face++
+	})
+	m := welder.Mesh
+	m.TraceEdges()
+	return &m
+}
+
+// Unplaced splits a shape into a definition, which its other occurrences share, and a rigid placement.
+func (w *Work) Unplaced(s Shape) (Shape, mesh.Transform) {
+	b := w.parse(s, "0")
+	if w.err != nil || !b.locations[b.root.location].Rigid() {
+		return s, mesh.Identity()
+	}
+	return w.make("copy %v @; reset @", s), b.locations[b.root.location]
+}
+
+// Faceted makes a solid with a flat face for each triangle of a closed, connected surface.
+func (w *Work) Faceted(m *mesh.Mesh) Shape {
+	var curves, surfaces, shapes bytes.Buffer
+	vertices, edges := map[int]int{}, map[[2]int]int{}
+	for _, t := range m.Triangles {
+		for i, v := range t {
+			vertices[v], edges[[2]int{min(v, t[(i+1)%3]), max(v, t[(i+1)%3])}] = 0, 0
+		}
+	}
+	total := len(vertices) + len(edges) + 2*len(m.Triangles) + 2
+	next, lines := total+1, 0
+	record := func(format string, args ...any) int {
+		fmt.Fprintf(&shapes, format+" *\n", args...)
+		next--
+		return next
+	}
+	vertex := func(v int) int {
+		if vertices[v] == 0 {
+			vertices[v] = record("Ve\n1e-07\n%s\n0 0\n\n0101101\n", w.word(m.Vertices[v]))
+		}
+		return vertices[v]
+	}
+	edge := func(from, to int) int {
+		key := [2]int{min(from, to), max(from, to)}
+		if edges[key] == 0 {
+			d := m.Vertices[key[1]].Sub(m.Vertices[key[0]])
+			fmt.Fprintln(&curves, 1, w.word([]mesh.Vec{m.Vertices[key[0]], d.Unit()}))
+			lines++
+			edges[key] = record("Ed\n 1e-07 1 1 0\n1 %d 0 0 %v\n0\n\n0101000\n+%d 0 -%d 0", lines, d.Len(), vertex(key[0]), vertex(key[1]))
+		}
+		return int(math.Copysign(float64(edges[key]), float64(to-from)))
+	}
+	var faces []byte
+	for i, t := range m.Triangles {
+		normal := m.Normal(i)
+		if normal.Len() == 0 {
+			w.Fail(diag.New(Failed, "The mesh has a triangle without area.", ""))
+		}
+		fmt.Fprintln(&surfaces, 1, w.word([]mesh.Vec{m.Vertices[t[0]], normal, normal.Across(), normal.Cross(normal.Across())}))
+		wire := record("Wi\n\n0101100\n%+d 0 %+d 0 %+d 0", edge(t[0], t[1]), edge(t[1], t[2]), edge(t[2], t[0]))
+		faces = fmt.Appendf(faces, "+%d 0 ", record("Fa\n0 1e-07 %d 0\n\n0101000\n+%d 0", i+1, wire))
+	}
+	record("So\n\n1100000\n+%d 0", record("Sh\n\n0101100\n%s", faces))
+	return w.ReadBREP(fmt.Appendf(nil, "DBRep_DrawableShape\n\nCASCADE Topology V1, (c) Matra-Datavision\nLocations 0\nCurve2ds 0\nCurves %d\n%s"+
+		"Polygon3D 0\nPolygonOnTriangulations 0\nSurfaces %d\n%sTriangulations 0\n\nTShapes %d\n%s\n+1 0\n", lines, &curves, len(m.Triangles), &surfaces, total, &shapes))
+}

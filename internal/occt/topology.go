@@ -1,0 +1,150 @@
+package occt
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+
+	"ksupervise/internal/mesh"
+)
+
+// Volume returns the volume of the solids in s.
+func (w *Work) Volume(s Shape) float64 {
+	volume, known := w.kernel.volumes[s]
+	if !known {
+		if volume = w.numbers(1, "volume %v", s)[0]; w.err == nil {
+			w.kernel.volumes[s] = volume
+		}
+	}
+	return volume
+}
+
+// Area returns the area of the faces in s.
+func (w *Work) Area(s Shape) float64 { return w.numbers(1, "area %v", s)[0] }
+
+// Bounds returns the tight box round a shape that is not empty.
+func (w *Work) Bounds(s Shape) mesh.Box {
+	n := w.numbers(6, "extent %v", s)
+	return mesh.Box{Min: tidy(mesh.Vec(n)), Max: tidy(mesh.Vec(n[3:]))}
+}
+
+// tidy rounds away the 1e-7 by which OpenCASCADE widens some boxes, and negative zeros.
+func tidy(v mesh.Vec) mesh.Vec {
+	for i := range v {
+		v[i] = math.Round(v[i]*1e6) / 1e6
+	}
+	return v.Add(mesh.Vec{})
+}
+
+// Measure returns the exact properties of a shape of solids.
+func (w *Work) Measure(s Shape) Measures {
+	m, known := w.kernel.measures[s]
+	if !known {
+		n := w.numbers(11, "concat [volume %[1]v] [area %[1]v] [count %[1]v SOLID] [count %[1]v FACE] [count %[1]v EDGE]", s)
+		m = Measures{Volume: n[0], Centroid: tidy(mesh.Vec(n[1:])), Area: n[4], Solids: int(n[8]), Faces: int(n[9]), Edges: int(n[10]), Bounds: w.Bounds(s)}
+		if w.err == nil {
+			w.kernel.measures[s] = m
+		}
+	}
+	return m
+}
+
+// Center returns the centroid of the area inside a flat face's outer boundary.
+func (w *Work) Center(face Shape) mesh.Vec {
+	largest := make([]float64, 4)
+	for _, wire := range w.explode(face, "w") {
+		n := w.numbers(4, "area %v", w.Plane(wire))
+		if n[0] = math.Abs(n[0]); n[0] > largest[0] {
+			largest = n
+		}
+	}
+	return mesh.Vec(largest[1:])
+}
+
+// Distance returns how far a point is from a face.
+func (w *Work) Distance(face Shape, p mesh.Vec) float64 {
+	return w.numbers(1, "vertex v1 %v; dset gap_val 1e9; distmini gap v1 %v; dval gap_val", p, face)[0]
+}
+
+// Topology lists a shape's faces and edges. It is shared: do not change it.
+type Topology struct {
+	Faces []Face
+	Edges []Edge
+}
+
+var (
+	surfaceNames = map[string]string{"Plane": "PLANE", "Cyl": "CYLINDER", "Con": "CONE", "Sph": "SPHERE", "Tor": "TORUS", "BSplineS": "BSPLINE", "BezierS": "BSPLINE"}
+	curveNames   = map[string]string{"Line": "LINE", "Circle": "CIRCLE", "Ellipse": "ELLIPSE", "BSplineC": "BSPLINE", "BezierC": "BSPLINE"}
+)
+
+// Topology describes every face and edge of s.
+func (w *Work) Topology(s Shape) *Topology {
+	if known := w.kernel.topologies[s]; known != nil {
+		return known
+	}
+	top := &Topology{}
+	unpaired := map[[3]mesh.Vec]int{} // edges with one face so far, by their ends and middle
+	for i, shape := range w.explode(s, "f") {
+		t := tokens{words: strings.Fields(w.do("face %v", shape))}
+		face, sense := t.face()
+		face.Index, face.Shape = i, shape
+		for len(t.words) > 0 && t.err == nil {
+			edge := t.edge(shape, sense)
+			place := [3]mesh.Vec{edge.Start, edge.End, edge.Middle}
+			index, paired := unpaired[place]
+			if paired {
+				delete(unpaired, place)
+				first := &top.Edges[index]
+				first.Angle = first.normal.Angle(edge.normal)
+				first.Convex = first.Angle > 1e-3 && first.normal.Cross(edge.normal).Dot(first.tangent) > 0
+			} else {
+				index = len(top.Edges)
+				edge.Index, unpaired[place] = index, index
+				top.Edges = append(top.Edges, edge)
+			}
+			top.Edges[index].Faces = append(top.Edges[index].Faces, i)
+			face.Edges = append(face.Edges, index)
+		}
+		w.Fail(t.err)
+		top.Faces = append(top.Faces, face)
+	}
+	if w.err != nil {
+		return &Topology{}
+	}
+	w.kernel.topologies[s] = top
+	return top
+}
+
+// orientation reads a flag that is 1 for a reversed face or edge, and returns -1 or 1.
+func (t *tokens) orientation() float64 { return 1 - 2*t.number() }
+
+// face reads the head of what driver.tcl's face prints, and returns the face and its orientation.
+func (t *tokens) face() (Face, float64) {
+	t.word()
+	f := Face{Surface: cmp.Or(surfaceNames[t.word()], "OTHER")}
+	sense := t.orientation()
+	f.Area, f.Centroid = t.number(), tidy(t.vec())
+	f.Bounds = mesh.Box{Min: tidy(t.vec()), Max: tidy(t.vec())}
+	f.origin, f.axis = t.vec(), t.vec()
+	if radius := t.number(); f.Surface == "CYLINDER" || f.Surface == "SPHERE" {
+		f.Radius = radius
+	}
+	f.turn = t.number()
+	middle := t.vec()
+	f.Normal = t.vec().Cross(t.vec()).Unit().Scale(sense).Add(mesh.Vec{})
+	f.concave = f.Surface == "CYLINDER" && f.Normal.Dot(middle.Sub(f.origin)) < 0
+	return f, sense
+}
+
+// edge reads one of the edges that follow.
+func (t *tokens) edge(face Shape, faceSense float64) Edge {
+	t.word()
+	e := Edge{Curve: cmp.Or(curveNames[t.word()], "OTHER")}
+	sense := t.orientation()
+	e.Shape, e.Length = Shape{fmt.Sprintf("%s_%d", face.name, t.integer())}, t.number()
+	e.normal = t.vec().Cross(t.vec()).Unit().Scale(faceSense)
+	e.Start, e.End, e.Middle = tidy(t.vec()), tidy(t.vec()), tidy(t.vec())
+	e.tangent = t.vec().Scale(sense)
+	return e
+}
