@@ -7,13 +7,18 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"maps"
+	"strings"
 
 	"ksupervise/diag"
 	"ksupervise/internal/helper"
 	"ksupervise/internal/mesh"
+	"ksupervise/internal/occt"
 	"ksupervise/internal/script"
 )
 
@@ -27,7 +32,7 @@ const (
 )
 
 // RootName is the name of the one part of a script that returns a lone shape.
-const RootName = "(root)"
+const RootName = script.RootName
 
 // What a script declares. See package script.
 type (
@@ -73,6 +78,20 @@ type Model struct {
 	Studies   []*Study
 	Images    []ReferenceImage
 	View      View
+
+	session *session
+	result  *script.Result
+}
+
+// A session is what the runs of one script share.
+type session struct {
+	kernel  occt.Kernel
+	source  Source
+	options Options
+	bodies  map[string]*Body  // by the key of their node
+	assets  map[string][]byte // by the hash of their content
+	keys    map[string]string // of the assets, by path
+	overlaps map[string]float64 // see Collisions
 }
 
 // A Part is a named body and where it stands.
@@ -91,27 +110,128 @@ type Part struct {
 // Run runs a script and builds its parts. The Model is never nil and must be
 // closed. If err is not nil, it has features, parameters and diagnostics only.
 func Run(ctx context.Context, source Source, options Options) (*Model, error) {
-	return &Model{Diagnostics: []*diag.Diagnostic{errPending}}, errPending
+	s := newSession()
+	s.source, s.options = source, options
+	var err error
+	if source.File != "" {
+		s.source.Code, err = readText(source.File, script.SizeLimit)
+	} else if len(source.Code) > script.SizeLimit {
+		err = diag.New(script.Limit, fmt.Sprintf("The script is larger than %d MiB.", script.SizeLimit>>20), "")
+	}
+	if err != nil {
+		return &Model{session: s, Diagnostics: []*diag.Diagnostic{Diagnose(err)}}, err
+	}
+	return s.run(ctx, options.Params, true)
+}
+
+func newSession() *session {
+	return &session{bodies: map[string]*Body{}, assets: map[string][]byte{}, keys: map[string]string{}, overlaps: map[string]float64{}}
+}
+
+func (s *session) run(ctx context.Context, params map[string]any, studies bool) (*Model, error) {
+	b := s.builder(ctx)
+	job := script.Job{File: cmp.Or(s.source.File, "<code>"), Code: s.source.Code, Params: params, Console: s.options.Console}
+	r, err := script.Run(ctx, job, host{b})
+	m := &Model{Features: r.Features, Params: r.Params, session: s, result: r}
+	if err == nil {
+		if !studies {
+			r.Studies = nil
+		}
+		m.build(b)
+		err = b.Err()
+	}
+	m.Diagnostics = append(append([]*diag.Diagnostic{}, r.Diagnostics...), b.warnings...)
+	if err != nil {
+		d := Diagnose(err)
+		return &Model{Features: r.Features, Params: r.Params, Diagnostics: append(m.Diagnostics, d), session: s}, d
+	}
+	return m, nil
+}
+
+func (m *Model) build(b *builder) {
+	r := m.result
+	m.Assembly, m.Mates, m.Animation, m.Images, m.View = r.Assembly, r.Mates, r.Animation, r.Images, r.View
+	for _, p := range r.Parts {
+		part := &Part{Name: p.Name, Appearance: p.Appearance, Material: p.Material, Density: p.Density, Key: r.Nodes[p.Node].Key, Placement: p.Placement}
+		if !m.session.options.DryRun {
+			part.Body = b.build(r.Nodes[p.Node])
+		}
+		m.Parts = append(m.Parts, part)
+	}
+	for _, study := range r.Studies {
+		var body *Body
+		if !m.session.options.DryRun {
+			body = b.build(r.Nodes[study.Node])
+		}
+		m.Studies = append(m.Studies, b.study(study, body))
+	}
 }
 
 // With runs the same script with some parameters changed. The result shares m's
 // process, so geometry that is unchanged is not built again, and it has no
 // studies. It needs no Close of its own, and is usable until m is closed.
 func (m *Model) With(ctx context.Context, params map[string]any) (*Model, error) {
-	return m, errPending
+	all := map[string]any{}
+	maps.Copy(all, m.session.options.Params)
+	maps.Copy(all, params)
+	return m.session.run(ctx, all, false)
 }
 
 // Close ends the model's process and removes its temporary files.
-func (m *Model) Close() {}
+func (m *Model) Close() { m.session.kernel.Close() }
 
 // Part returns the part of that name, or an error that lists the names.
-func (m *Model) Part(name string) (*Part, error) { return nil, errPending }
+func (m *Model) Part(name string) (*Part, error) {
+	var names []string
+	for _, p := range m.Parts {
+		if p.Name == name {
+			return p, nil
+		}
+		names = append(names, p.Name)
+	}
+	return nil, diag.New(InvalidArgs, fmt.Sprintf("There is no part %q.", name), "The parts are: "+strings.Join(names, ", ")+".")
+}
+
+var errNotBuilt = diag.New(InvalidArgs, "The model has no geometry: it failed, or this was a dry run.", "")
 
 // Shape returns the body that a feature made, or for "" all placed parts as one body.
-func (m *Model) Shape(ctx context.Context, featureID string) (*Body, error) { return nil, errPending }
+func (m *Model) Shape(ctx context.Context, featureID string) (*Body, error) {
+	if len(m.Parts) == 0 || m.Parts[0].Body == nil {
+		return nil, errNotBuilt
+	}
+	b := m.session.builder(ctx)
+	switch index, known := m.result.Shapes[featureID]; {
+	case known:
+		return outcome(b, b.build(m.result.Nodes[index]))
+	case featureID != "":
+		return nil, diag.New(InvalidArgs, fmt.Sprintf("There is no feature %q that makes a shape.", featureID), "Feature ids are such as box_1 or hole_2.")
+	case len(m.Parts) == 1:
+		return m.Parts[0].Placed(ctx)
+	}
+	var nodes []*script.Node
+	key := "scene"
+	for _, p := range m.Parts {
+		nodes = append(nodes, p.placed())
+		key += nodes[len(nodes)-1].Key
+	}
+	return outcome(b, b.build(&script.Node{Recipe: script.Recipe{Op: "compound"}, Key: key, Inputs: nodes}))
+}
+
+func (p *Part) placed() *script.Node {
+	return &script.Node{Recipe: script.Recipe{Op: "transform", Transform: p.Placement}, Key: fmt.Sprint(p.Key, p.Placement), Inputs: []*script.Node{p.Body.node}}
+}
 
 // Placed returns the part's body where it stands in the scene.
-func (p *Part) Placed(ctx context.Context) (*Body, error) { return nil, errPending }
+func (p *Part) Placed(ctx context.Context) (*Body, error) {
+	switch {
+	case p.Body == nil:
+		return nil, errNotBuilt
+	case p.Placement == mesh.Identity():
+		return p.Body, nil
+	}
+	b := p.Body.session.builder(ctx)
+	return outcome(b, b.build(p.placed()))
+}
 
 // Diagnose returns err as a diagnostic. One that is none already is taken for a failed write.
 func Diagnose(err error) *diag.Diagnostic {

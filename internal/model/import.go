@@ -1,0 +1,95 @@
+package model
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+
+	"ksupervise/internal/mesh"
+	"ksupervise/internal/occt"
+	"ksupervise/internal/script"
+)
+
+// imported makes the shape of a STEP, BREP or STL file.
+func (b *builder) imported(n *script.Node) (s occt.Shape) {
+	data := b.assets[n.Asset]
+	var solids []occt.Shape
+	switch n.Op {
+	case "stl":
+		return b.readSTL(data, n)
+	case "brep":
+		if !b.Try(func() { solids = b.Solids(b.ReadBREP(data)) }) || solids == nil {
+			b.fail(badImport, "", "The file is no BREP file, or holds no solid.")
+		}
+	default:
+		products := b.readSTEP(data, "the file", badImport)
+		for i, p := range products {
+			if n.Solid == "" || n.Solid == p.Name || n.Solid == strconv.Itoa(i) {
+				solids = append(solids, p.Shape)
+			}
+		}
+		if solids == nil {
+			b.fail(script.InvalidArgs, "kernelcad inspect step lists their indexes and names.", "None of the file's %d solids is %q.", len(products), n.Solid)
+		}
+	}
+	if s = b.Compound(solids...); b.Volume(s) <= 0 {
+		b.fail(badImport, "Repair it in the program that wrote it.", "The file's solid is inside out or has no volume.")
+	} else if !b.Valid(s) {
+		b.warn(n, badImport, "Features on it may fail. Repair it in the program that wrote it.", "OpenCASCADE finds faults in the file's solid.")
+	}
+	return s
+}
+
+// readSTEP returns at least one solid, or fails with code.
+func (b *builder) readSTEP(data []byte, name, code string) (products []occt.Product) {
+	data = bytes.TrimSpace(decode(data))
+	switch {
+	case !bytes.Contains(data[:min(len(data), 4096)], []byte("ISO-10303-21")):
+		b.fail(code, "", "Cannot read %s: it is no STEP file.", name)
+	case !bytes.Contains(data, []byte("END-ISO-10303-21")):
+		b.fail(code, "Copy or export it again.", "Cannot read %s: the STEP file is cut short.", name)
+	case !b.Try(func() { products = b.ReadSTEP(data) }) || products == nil:
+		b.fail(code, "Surfaces and curves alone are not supported.", "Cannot read %s: the STEP file is damaged, or holds no solid.", name)
+	}
+	return products
+}
+
+// readSTL makes a solid of each closed surface; one that faces inward is a cavity.
+func (b *builder) readSTL(data []byte, n *script.Node) occt.Shape {
+	m, err := mesh.ReadSTL(data, n.Amount, n.Limit)
+	if err != nil {
+		if decoded, again := mesh.ReadSTL(decode(data), n.Amount, n.Limit); again == nil {
+			m = decoded
+		} else {
+			b.fail(badImport, "", "Cannot use the STL file: %v.", err)
+			return occt.Shape{}
+		}
+	}
+	if !m.Watertight() {
+		b.fail(badImport, "Repair it, or raise the option tolerance to close small gaps.", "The STL file's mesh is open, or its triangles face both ways.")
+		return occt.Shape{}
+	}
+	shells, outward := m.Shells(), m.Volume() > 0
+	slices.SortStableFunc(shells, func(a, b *mesh.Mesh) int { return cmp.Compare(math.Abs(b.Volume()), math.Abs(a.Volume())) })
+	return b.sound("The STL file's mesh makes no valid solid.", "Repair it: its triangles cross, or have no area.", func() (s occt.Shape) {
+		for i, shell := range shells {
+			op := occt.Fuse
+			if shell.Volume() > 0 != outward {
+				op = occt.Cut
+			}
+			if shell.Volume() < 0 {
+				for j, t := range shell.Triangles {
+					shell.Triangles[j] = [3]int{t[0], t[2], t[1]}
+				}
+			}
+			if solid, _ := b.Simplified(b.Faceted(shell)); i == 0 {
+				s = solid
+			} else {
+				s = b.boolean(op, s, solid)
+			}
+		}
+		return s
+	})
+}
