@@ -85,12 +85,12 @@ type Model struct {
 
 // A session is what the runs of one script share.
 type session struct {
-	kernel  occt.Kernel
-	source  Source
-	options Options
-	bodies  map[string]*Body  // by the key of their node
-	assets  map[string][]byte // by the hash of their content
-	keys    map[string]string // of the assets, by path
+	kernel   occt.Kernel
+	source   Source
+	options  Options
+	bodies   map[string]*Body   // by the key of their node
+	assets   map[string][]byte  // by the hash of their content
+	keys     map[string]string  // of the assets, by path
 	overlaps map[string]float64 // see Collisions
 }
 

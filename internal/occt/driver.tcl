@@ -43,7 +43,7 @@ proc face {name} {
     upvar #0 $name f
     mksurface surface f
     set text [dump surface]
-    set out [list F [kind $text {Plane|Cyl|Con|Sph|Tor|BSplineS|BezierS|SurfaceOf|Offset}] [string match *REVERSED* [whatis f]]]
+    set out [list F [kind $text {Plane|Cyl|Con|Sph|Tor|BSplineS|BezierS|SurfaceOf|Offset}] [string match *REVERSED* [dtyp f]]]
     lappend out {*}[area $name] {*}[extent $name]
     if {![regexp {Cyl.*Origin :(\S+), (\S+), (\S+)\s+Axis   :(\S+), (\S+), (\S+)} $text -> ox oy oz ax ay az]} {
         lassign {0 0 0 0 0 0} ox oy oz ax ay az
@@ -65,7 +65,7 @@ proc face {name} {
         }
         if {[catch {mkcurve curve e}]} continue
         svalue surface u v x y z ux uy uz vx vy vz
-        lappend edges E [kind [dump curve] {Line|Circle|Ellipse|BSplineC|BezierC}] [string match *REVERSED* [whatis e]] $i
+        lappend edges E [kind [dump curve] {Line|Circle|Ellipse|BSplineC|BezierC}] [string match *REVERSED* [dtyp e]] $i
         lappend edges [lindex [mass [lprops e -full]] 0] {*}[values ux uy uz vx vy vz]
         bounds curve first last
         foreach at {first last (first+last)/2} {

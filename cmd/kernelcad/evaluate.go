@@ -1,0 +1,26 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+)
+
+func init() { commands = append(commands, newEvaluate) }
+
+func newEvaluate() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "evaluate <file>",
+		Short: "Run a script, build its solids and report what is wrong",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			m, _ := runScript(cmd, args[0]) // the error is among the diagnostics
+			defer m.Close()
+			if !wantsJSON(cmd) {
+				printLine(cmd, "Features: %d", len(m.Features))
+			}
+			return finish(cmd, fields{"featureCount": len(m.Features)}, m.Diagnostics, func() { printLine(cmd, "OK") })
+		},
+	}
+	addParamFlag(cmd)
+	addJSONFlag(cmd)
+	return cmd
+}

@@ -1,0 +1,83 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ksupervise/internal/model"
+)
+
+func init() { commands = append(commands, newExport) }
+
+func newExport() *cobra.Command {
+	var options model.ExportOptions
+	var names []string
+	var all string
+	cmd := &cobra.Command{
+		Use:     "export <format> <file>",
+		Short:   "Write a script's solids as " + strings.Join(model.Formats, ", "),
+		Example: "  kernelcad export step plate.kcad.ts -o out/plate.step\n  kernelcad export stl box.kcad.ts --parts all -o out",
+		Args:    cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			options.Format = strings.ToLower(args[0])
+			switch err := model.CheckFormat(options.Format); {
+			case err != nil:
+				return err
+			case options.Path == "":
+				return errors.New("--out is required")
+			case all != "" && (all != "all" || names != nil):
+				return errors.New("--parts takes only the word all, and excludes --part")
+			case sameFile(args[1], options.Path):
+				return errors.New("--out names the script itself")
+			}
+			m, err := runScript(cmd, args[1])
+			defer m.Close()
+			switch {
+			case err != nil:
+				return finish(cmd, nil, m.Diagnostics, nil)
+			case all != "" || names != nil:
+				return exportParts(cmd, m, options, names)
+			}
+			written, err := m.Export(cmd.Context(), options)
+			result := fields{"bytesWritten": written.Bytes, "out": options.Path}
+			return finish(cmd, result, withError(m.Diagnostics, err), func() { printWritten(cmd, written) })
+		},
+	}
+	cmd.Flags().StringVarP(&options.Path, "out", "o", "", "the `path` to write; with --part or --parts, a directory")
+	cmd.Flags().StringArrayVar(&names, "part", nil, "write the part of this `name` to a file of its own (repeatable)")
+	cmd.Flags().StringVar(&all, "parts", "", "`all`: write each part to a file of its own")
+	cmd.Flags().BoolVar(&options.NoVerify, "no-verify", false, "write a mesh even if it is not watertight")
+	addParamFlag(cmd)
+	addJSONFlag(cmd)
+	return cmd
+}
+
+func exportParts(cmd *cobra.Command, m *model.Model, options model.ExportOptions, names []string) (err error) {
+	files := make([]model.Written, 1)
+	if len(names) == 1 && strings.EqualFold(filepath.Ext(options.Path), "."+options.Format) {
+		options.Part = names[0]
+		files[0], err = m.Export(cmd.Context(), options)
+	} else {
+		files, err = m.ExportParts(cmd.Context(), options, names)
+	}
+	if err != nil {
+		files = []model.Written{}
+	}
+	return finish(cmd, fields{"parts": files}, withError(m.Diagnostics, err), func() { printWritten(cmd, files...) })
+}
+
+func printWritten(cmd *cobra.Command, files ...model.Written) {
+	for _, file := range files {
+		printLine(cmd, "Wrote %d bytes to %s", file.Bytes, file.Path)
+	}
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
