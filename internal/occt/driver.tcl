@@ -7,7 +7,7 @@ proc mass {report} {
     list $m $x $y $z
 }
 
-proc count {name kind} {
+proc countOf {name kind} {
     upvar #0 $name s
     regexp "\\m$kind +: (\\d+)" [nbshapes s -t] -> n
     return $n

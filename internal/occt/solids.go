@@ -55,7 +55,7 @@ func (w *Work) Wire(segments []outline.Segment) Shape {
 	for i, s := range segments {
 		edges[i] = w.Edge(s)
 	}
-	return w.make(`wire @ %v; if {[count @ EDGE] != %v} {error "the segments do not join"}`, edges, len(edges))
+	return w.make(`wire @ %v; if {[countOf @ EDGE] != %v} {error "the segments do not join"}`, edges, len(edges))
 }
 
 // Plane fills a flat, closed wire.

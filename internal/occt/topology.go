@@ -41,7 +41,7 @@ func tidy(v mesh.Vec) mesh.Vec {
 func (w *Work) Measure(s Shape) Measures {
 	m, known := w.kernel.measures[s]
 	if !known {
-		n := w.numbers(11, "concat [volume %[1]v] [area %[1]v] [count %[1]v SOLID] [count %[1]v FACE] [count %[1]v EDGE]", s)
+		n := w.numbers(11, "concat [volume %[1]v] [area %[1]v] [countOf %[1]v SOLID] [countOf %[1]v FACE] [countOf %[1]v EDGE]", s)
 		m = Measures{Volume: n[0], Centroid: tidy(mesh.Vec(n[1:])), Area: n[4], Solids: int(n[8]), Faces: int(n[9]), Edges: int(n[10]), Bounds: w.Bounds(s)}
 		if w.err == nil {
 			w.kernel.measures[s] = m
