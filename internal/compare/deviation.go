@@ -1,0 +1,105 @@
+package compare
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"ksupervise/internal/mesh"
+)
+
+// deviation is the greatest distance from either surface to the other, sampled at
+// each triangle's corners and middle.
+func deviation(a, b *mesh.Mesh) float64 {
+	return math.Sqrt(max(furthest(a, b), furthest(b, a)))
+}
+
+// furthest returns the squared distance of the sample of from that is furthest from to.
+func furthest(from, to *mesh.Mesh) float64 {
+	if len(to.Triangles) == 0 {
+		return 0
+	}
+	triangles := make([][3]mesh.Vec, len(to.Triangles))
+	for i := range triangles {
+		triangles[i][0], triangles[i][1], triangles[i][2] = to.Corners(i)
+	}
+	tree, worst := newTree(triangles), 0.0
+	for _, p := range from.Vertices {
+		worst = max(worst, tree.nearest(p, math.Inf(1)))
+	}
+	for i := range from.Triangles {
+		a, b, c := from.Corners(i)
+		worst = max(worst, tree.nearest(a.Add(b).Add(c).Scale(1.0/3), math.Inf(1)))
+	}
+	return worst
+}
+
+// A tree is a hierarchy of boxes round triangles. Only its leaves have triangles.
+type tree struct {
+	box       mesh.Box
+	halves    [2]*tree
+	triangles [][3]mesh.Vec
+}
+
+func newTree(triangles [][3]mesh.Vec) *tree {
+	t := &tree{box: mesh.BoxOf(triangles[0][:]...)}
+	for _, triangle := range triangles {
+		t.box = t.box.Union(mesh.BoxOf(triangle[:]...))
+	}
+	if len(triangles) <= 4 {
+		t.triangles = triangles
+		return t
+	}
+	size := t.box.Size()
+	axis := slices.Index(size[:], slices.Max(size[:]))
+	slices.SortFunc(triangles, func(a, b [3]mesh.Vec) int {
+		return cmp.Compare(a[0][axis]+a[1][axis]+a[2][axis], b[0][axis]+b[1][axis]+b[2][axis])
+	})
+	t.halves = [2]*tree{newTree(triangles[:len(triangles)/2]), newTree(triangles[len(triangles)/2:])}
+	return t
+}
+
+// nearest returns the squared distance from p to the triangles, or best if that is less.
+func (t *tree) nearest(p mesh.Vec, best float64) float64 {
+	if t.gap(p) >= best {
+		return best
+	}
+	for _, triangle := range t.triangles {
+		best = min(best, toTriangle(p, triangle))
+	}
+	near, far := t.halves[0], t.halves[1]
+	if near == nil {
+		return best
+	}
+	if far.gap(p) < near.gap(p) {
+		near, far = far, near
+	}
+	return far.nearest(p, near.nearest(p, best))
+}
+
+// gap is the squared distance from p to the tree's box.
+func (t *tree) gap(p mesh.Vec) float64 {
+	var d mesh.Vec
+	for i := range d {
+		d[i] = max(t.box.Min[i]-p[i], p[i]-t.box.Max[i], 0)
+	}
+	return d.Dot(d)
+}
+
+// toTriangle is the squared distance from p to a triangle: to its plane if p lies over it, else to an edge.
+func toTriangle(p mesh.Vec, t [3]mesh.Vec) float64 {
+	normal := t[1].Sub(t[0]).Cross(t[2].Sub(t[0])).Unit()
+	over, best := normal != mesh.Vec{}, math.Inf(1)
+	for i, start := range t {
+		edge, off := t[(i+1)%3].Sub(start), p.Sub(start)
+		over = over && edge.Cross(off).Dot(normal) >= 0
+		if squared := edge.Dot(edge); squared > 0 {
+			off = off.Sub(edge.Scale(min(max(off.Dot(edge)/squared, 0), 1)))
+		}
+		best = min(best, off.Dot(off))
+	}
+	if height := p.Sub(t[0]).Dot(normal); over {
+		return height * height
+	}
+	return best
+}
