@@ -101,11 +101,8 @@ func Run(ctx context.Context, job Job, host Host) (*Result, error) {
 	if err != nil {
 		return &Result{}, diag.New(InvalidArgs, "A parameter's value is not a finite number, a boolean or a string.", "")
 	}
-	self, err := os.Executable()
-	if err != nil {
-		self = "/proc/self/exe"
-	}
-	worker, err := engineProgram.Converse(ctx, helper.Job{Path: self, Args: []string{workerArgument}, Env: []string{"GOTRACEBACK=none"}})
+	// Not by its name, which after an upgrade is another version's.
+	worker, err := engineProgram.Converse(ctx, helper.Job{Path: "/proc/self/exe", Args: []string{workerArgument}, Env: []string{"GOTRACEBACK=none"}})
 	if err != nil {
 		return &Result{}, err
 	}
