@@ -2,6 +2,8 @@ package main
 
 import (
 	"github.com/spf13/cobra"
+
+	"ksupervise/internal/fea"
 )
 
 func init() { commands = append(commands, newEvaluate) }
@@ -14,10 +16,13 @@ func newEvaluate() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			m, _ := runScript(cmd, args[0]) // the error is among the diagnostics
 			defer m.Close()
+			progress := stageLine()
+			diagnostics := append(m.Diagnostics, fea.Gate(cmd.Context(), m, progress)...)
+			progress("")
 			if !wantsJSON(cmd) {
 				printLine(cmd, "Features: %d", len(m.Features))
 			}
-			return finish(cmd, fields{"featureCount": len(m.Features)}, m.Diagnostics, func() { printLine(cmd, "OK") })
+			return finish(cmd, fields{"featureCount": len(m.Features)}, diagnostics, func() { printLine(cmd, "OK") })
 		},
 	}
 	addParamFlag(cmd)

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/term"
 
 	"ksupervise/internal/fea"
-	"ksupervise/internal/model"
 )
 
 func init() { commands = append(commands, newFEACommand) }
@@ -58,6 +57,7 @@ func newFEACommand() *cobra.Command {
 	flags.StringVar(&inline.fixed, "fixed", "", "for an inline study: the fixed `faces`, by name or as a JSON query")
 	flags.StringArrayVar(&inline.loads, "load", nil, "for an inline study: `faces=x,y,z`, a total force in N (repeats)")
 	flags.Float64Var(&inline.minSafetyFactor, "min-safety-factor", 0, "for an inline study: exit with 1 below this `factor`")
+	addParamFlag(cmd)
 	addJSONFlag(cmd)
 	return cmd
 }
@@ -106,7 +106,7 @@ func stageLine() func(stage string) {
 }
 
 func runFEA(cmd *cobra.Command, file string, options fea.Options) error {
-	m, err := model.Run(cmd.Context(), model.Source{File: file}, model.Options{Console: cmd.ErrOrStderr()})
+	m, err := runScript(cmd, file)
 	defer m.Close()
 	if err != nil {
 		return finish(cmd, nil, m.Diagnostics, nil)
@@ -115,7 +115,7 @@ func runFEA(cmd *cobra.Command, file string, options fea.Options) error {
 	r, err := fea.Run(cmd.Context(), m, options)
 	options.Progress("")
 	if err != nil {
-		return finish(cmd, nil, append(m.Diagnostics, model.Diagnose(err)), nil)
+		return finish(cmd, nil, withError(m.Diagnostics, err), nil)
 	}
 	if !wantsJSON(cmd) { // also for a part that fails its study
 		printStudy(cmd, r)

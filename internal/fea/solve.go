@@ -67,9 +67,6 @@ func prepare(ctx context.Context, study *model.Study, options Options) (a *analy
 			return nil, diag.New(SolverUnavailable, err.Error(), program.InstallHint())
 		}
 	}
-	if !slices.ContainsFunc(study.Loads, func(load model.Load) bool { return load.Force != vec{} }) {
-		return nil, diag.New(LoadUnresolved, "The study has no force.", "Give a load whose force is not [0, 0, 0].")
-	}
 	fixed := indexes(study.Fixed)
 	for i, load := range study.Loads {
 		if slices.ContainsFunc(load.Faces, func(face model.Face) bool { return slices.Contains(fixed, face.Index) }) {
