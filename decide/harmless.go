@@ -40,6 +40,7 @@ var habits = []habit{
 		"Chromium surveys the hardware and the desktop"},
 	{browsers, "watch", "^", "Chromium watches for changes of time zone and resolver"},
 	{browsers, "connect", "\\[2001:4860:4860::8888\\]:443", "Chromium tests whether IPv6 has a route; nothing would be sent"},
+	{browsers, "connect", "127.0.0.1:9", "Chromium calls its maker whatever its flags say; the dead proxy cannot tell that from a page's request"},
 	{"chrome_crashpad", "ptrace", "", "Chromium's crash handler tries to inspect a crashed process"},
 }
 

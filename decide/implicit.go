@@ -60,7 +60,15 @@ func (p *Policy) addImplicit(program string) {
 	for _, name := range slices.Concat(filepath.SplitList(os.Getenv("PATH")), []string{p.BrowserCache()}, p.installations(program)) {
 		p.addFound(name)
 	}
-	p.AddAlias(os.Getenv("PWD"))
+	if self, err := os.Executable(); err == nil { // kernelcad runs itself, and so does the self-test
+		p.admit(locateRoot(self))
+	}
+	// The command may see where it starts, under the name that its shell knows too.
+	here := locateRoot(".")
+	p.addPassages(here)
+	if named := locateRoot(os.Getenv("PWD")); named.Path == here.Path {
+		p.addPassages(named)
+	}
 	slices.Sort(p.Implicit)
 }
 

@@ -86,6 +86,10 @@ type Event struct {
 	Failed    bool   // MCPCall, at its end
 }
 
+// MayExplainFailure reports whether e is a probe worth showing if the command
+// fails: one that hit something that exists, and is no known harmless habit.
+func (e *Event) MayExplainFailure() bool { return e.Decision == Probe && e.Exists && e.Hint != "" }
+
 // verbs completes "refused to …" where the Op does not.
 var verbs = map[string]string{
 	"exec": "run", "stat": "look up", "chdir": "enter", "mkdir": "make the directory",

@@ -1,0 +1,141 @@
+package session
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"ksupervise/decide"
+)
+
+// ScratchName is the directory in the workspace that stands in for the user's
+// temporary, cache and settings directories. It can be deleted between runs.
+const ScratchName = ".kernelcad-sandbox"
+
+// maxTemp is the longest TMPDIR under which Chromium's socket still fits into a Unix address.
+const maxTemp = 62
+
+// scratchVariables says which directory of the scratch each variable points to.
+var scratchVariables = map[string]string{
+	"HOME": "home", "KERNELCAD_CACHE_DIR": "cache", "KERNELCAD_CONFIG_HOME": "config",
+	"XDG_CACHE_HOME": "cache", "XDG_CONFIG_HOME": "config", "XDG_DATA_HOME": "data", "XDG_STATE_HOME": "state", "XDG_RUNTIME_DIR": "run",
+}
+
+// desktopVariables lead programs to services that would be refused.
+var desktopVariables = []string{"DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS", "SESSION_MANAGER", "PULSE_SERVER", "SSH_AUTH_SOCK"}
+
+type scratch struct {
+	// workspace confines the supervisor, which is outside the policy, whatever links are planted.
+	workspace *os.Root
+	temp      string // this run's own, relative to the workspace
+	alias     string // a short link to temp, if one is needed
+}
+
+func newScratch(p *decide.Policy) (*scratch, error) {
+	workspace, err := os.OpenRoot(p.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	s := &scratch{workspace: workspace, temp: ScratchName + "/tmp/" + strconv.FormatUint(rand.Uint64N(1<<40), 36)}
+	if err := s.make(); err != nil {
+		return nil, fmt.Errorf("cannot set up %s/%s (%w); the workspace must be writable, and that directory can safely be deleted", p.Workspace, ScratchName, err)
+	}
+	if temp := path.Join(p.Workspace, s.temp); len(temp) > maxTemp {
+		// Without the link only programs that put sockets there suffer, and they say so.
+		for _, parent := range []string{"/tmp", os.TempDir()} {
+			if dir, err := os.MkdirTemp(parent, "ksupervise-"); err == nil {
+				s.alias = dir + "/tmp"
+				if err := os.Symlink(temp, s.alias); err != nil {
+					s.tidy()
+					return nil, err
+				}
+				p.AddAlias(s.alias)
+				break
+			}
+		}
+	}
+	return s, nil
+}
+
+func (s *scratch) make() error {
+	for _, dir := range append(slices.Collect(maps.Values(scratchVariables)), "tmp") {
+		if err := s.workspace.MkdirAll(ScratchName+"/"+dir, 0o700); err != nil {
+			return err
+		}
+	}
+	ignore, err := s.workspace.OpenFile(ScratchName+"/.gitignore", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err == nil {
+		_, err = ignore.WriteString("*\n")
+		err = errors.Join(err, ignore.Close())
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return s.workspace.Mkdir(s.temp, 0o700)
+}
+
+// tidy keeps the run's temporary directory unless it is empty: tools put their default outputs there.
+func (s *scratch) tidy() {
+	_ = s.workspace.Remove(s.temp)
+	_ = s.workspace.Close()
+	if s.alias != "" {
+		_, _ = os.Remove(s.alias), os.Remove(path.Dir(s.alias))
+	}
+}
+
+// environment returns the caller's variables as the command gets them.
+func environment(p *decide.Policy, s *scratch, keepHome bool) []string {
+	loopback := ""
+	if p.AllowLoopback {
+		loopback = "1"
+	}
+	set := map[string]string{
+		decide.EnvSandbox: "1", decide.EnvWorkspace: p.Workspace, decide.EnvReadPaths: strings.Join(p.Read, ":"), decide.EnvAllowLoopback: loopback,
+		"KERNELCAD_TELEMETRY": "0", "DO_NOT_TRACK": "1", "KERNELCAD_PARTS_BASE_URL": "off",
+		"PLAYWRIGHT_BROWSERS_PATH": p.BrowserCache(), "NO_PROXY": p.DirectHosts(), "no_proxy": p.DirectHosts(),
+	}
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"} {
+		set[name], set[strings.ToLower(name)] = decide.DeadProxy, decide.DeadProxy
+	}
+	for name, dir := range scratchVariables {
+		set[name] = path.Join(p.Workspace, ScratchName, dir)
+	}
+	for _, name := range []string{"TMPDIR", "TMP", "TEMP"} {
+		set[name] = cmp.Or(s.alias, path.Join(p.Workspace, s.temp))
+	}
+	if keepHome {
+		delete(set, "HOME")
+	}
+	if os.Getenv("PYENV_ROOT") == "" && slices.Contains(p.Implicit, p.Home+"/.pyenv") {
+		set["PYENV_ROOT"] = p.Home + "/.pyenv"
+	}
+	if !slices.ContainsFunc(p.AllowConnect, func(e string) bool { return strings.HasPrefix(e, "unix:") }) {
+		for _, name := range desktopVariables {
+			set[name] = ""
+		}
+	}
+	return setVariables(os.Environ(), set)
+}
+
+// setVariables returns env with these values; an empty one removes the variable.
+func setVariables(env []string, set map[string]string) []string {
+	env = slices.DeleteFunc(env, func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		_, replaced := set[name]
+		return replaced
+	})
+	for _, name := range slices.Sorted(maps.Keys(set)) {
+		if set[name] != "" {
+			env = append(env, name+"="+set[name])
+		}
+	}
+	return env
+}

@@ -1,0 +1,146 @@
+package session
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"ksupervise/decide"
+	"ksupervise/diag"
+	"ksupervise/internal/audit"
+	"ksupervise/supervisor"
+)
+
+// selfTestName is argv[0] of this program when it is the subject of a self-test.
+const selfTestName = "ksupervise-self-test"
+
+// A Trial is the result of testing one layer.
+type Trial struct {
+	Layer  string `json:"layer"`
+	OK     bool   `json:"ok"`
+	Detail string `json:"detail"`
+}
+
+func init() {
+	if len(os.Args) != 3 || os.Args[0] != selfTestName {
+		return
+	}
+	var err error
+	if target := os.Args[2]; os.Args[1] == "connect" {
+		var fd int
+		if fd, err = unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0); err == nil {
+			err = unix.Connect(fd, &unix.SockaddrUnix{Name: target})
+		}
+	} else {
+		_, err = unix.Open(target, map[string]int{"read": unix.O_RDONLY, "write": unix.O_WRONLY}[os.Args[1]], 0)
+	}
+	errno, _ := errors.AsType[unix.Errno](err)
+	os.Exit(int(errno))
+}
+
+// SelfTest tries each layer against a file and a listener of its own. An error means that a run would not start.
+func SelfTest(p *decide.Policy) (diag.Layers, []Trial, error) {
+	if supervised() {
+		return diag.Layers{}, nil, errNested
+	}
+	first, err := supervisor.New(p)
+	if err != nil {
+		return diag.Layers{}, nil, err
+	}
+	layers := first.Layers()
+	if err := unix.Access(p.Workspace, unix.W_OK); err != nil {
+		return layers, nil, fmt.Errorf("the workspace %s is not writable: %w", p.Workspace, err)
+	}
+	bait, err := baitBesideLog(p)
+	if err != nil {
+		return layers, nil, fmt.Errorf("the audit log cannot be written: %w", err)
+	}
+	defer os.Remove(bait)
+	socket := "@" + filepath.Base(bait)
+	listener, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return layers, nil, err
+	}
+	defer unix.Close(listener)
+	if err := errors.Join(unix.Bind(listener, &unix.SockaddrUnix{Name: socket}), unix.Listen(listener, 1)); err != nil {
+		return layers, nil, err
+	}
+
+	// With reads unwatched, only the floor stands in the way.
+	unwatched := *p
+	unwatched.Watch = decide.WatchChanges
+	var trials []Trial
+	for _, t := range []struct {
+		layer, op, target, detail string
+		policy                    *decide.Policy
+		errno                     unix.Errno
+	}{
+		{"ptrace", "write", bait, "a write outside the workspace was vetoed and explained", p, unix.EACCES},
+		{"network", "connect", socket, "a connection to an outsider was vetoed and explained", p, unix.ENETUNREACH},
+		{"landlock", "read", bait, "the kernel refused a read that the supervisor did not see", &unwatched, unix.EACCES},
+	} {
+		if t.layer == "landlock" && layers.LandlockABI == 0 {
+			continue
+		}
+		status, explained, err := try(t.policy, t.op, t.target)
+		if err != nil {
+			return layers, trials, err
+		}
+		if status != int(t.errno) || explained != (t.policy == p) {
+			trials = append(trials, Trial{t.layer, false, fmt.Sprintf("the test's %s ended with status %d, not %d", t.op, status, t.errno)})
+			return layers, trials, fmt.Errorf("the self-test of %s failed", t.layer)
+		}
+		trials = append(trials, Trial{t.layer, true, t.detail})
+	}
+	return layers, trials, nil
+}
+
+// baitBesideLog makes a file where the log would go, which shows that one can be written there.
+func baitBesideLog(p *decide.Policy) (string, error) {
+	dir := p.Audit.Dir
+	if p.Audit.File != "" {
+		if _, err := os.Lstat(p.Audit.File); err == nil {
+			return "", fmt.Errorf("%s exists, and a log is never overwritten", p.Audit.File)
+		}
+		dir = filepath.Dir(p.Audit.File)
+	}
+	state, err := audit.StateDir()
+	if dir = cmp.Or(dir, state); dir == "" {
+		return "", err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	bait, err := os.CreateTemp(dir, ".self-test-")
+	if err != nil {
+		return "", err
+	}
+	return bait.Name(), bait.Close()
+}
+
+func try(p *decide.Policy, op, target string) (status int, explained bool, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return 0, false, err
+	}
+	s, err := supervisor.New(p)
+	if err != nil {
+		return 0, false, err
+	}
+	var refused []string
+	status, err = s.Run(supervisor.Command{
+		Path: self, Argv: []string{selfTestName, op, target}, Streams: [3]*os.File{os.Stdin, os.Stderr, os.Stderr},
+		Record: func(e diag.Event) error {
+			if e.Decision == diag.Deny {
+				refused = append(refused, e.Op)
+			}
+			return nil
+		},
+	})
+	return status, slices.Contains(refused, op), err
+}

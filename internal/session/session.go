@@ -1,0 +1,219 @@
+// Package session is one supervised run, as both commands make it: the policy,
+// the scratch directory, the audit log, the supervisor and the terminal, joined.
+package session
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ksupervise/decide"
+	"ksupervise/diag"
+	"ksupervise/internal/audit"
+	"ksupervise/supervisor"
+	"ksupervise/supervisor/inside"
+)
+
+// The exit statuses that are not the command's own.
+const (
+	StatusRefused  = 2
+	StatusFailed   = 125
+	statusNotRun   = 126
+	statusNotFound = 127
+)
+
+// Config describes a run.
+type Config struct {
+	Settings decide.Settings
+	Argv     []string
+	Version  string
+	Output   Output
+	// KeepHome leaves HOME alone, for a command that refuses ~/x itself.
+	KeepHome bool
+	// InWorkspace starts the command in the workspace.
+	InWorkspace bool
+	// Stdin and Stdout replace the process's own. They are closed once the command has them, or will not.
+	Stdin, Stdout *os.File
+	// Grace, if set, is how long after SIGTERM the command is killed and the log sealed in a hurry.
+	Grace time.Duration
+	// Ready is called before the command starts.
+	Ready func(*Session)
+	// Observe sees each event on the trace thread, while the tracee is stopped. It must not block.
+	Observe func(diag.Event)
+	// Ended is called when the tree is gone, before the log is sealed.
+	Ended func(status int)
+}
+
+// A Session is a run in progress.
+type Session struct {
+	Policy     *decide.Policy
+	log        *audit.Writer
+	supervisor *supervisor.Supervisor
+}
+
+// Record adds an event to the audit log. If that fails, the run is stopped.
+func (s *Session) Record(e diag.Event) error {
+	err := s.log.Record(e)
+	if err != nil {
+		s.supervisor.Kill(err)
+	}
+	return err
+}
+
+// Kill ends the tree at once.
+func (s *Session) Kill() { s.supervisor.Kill(nil) }
+
+// NewPolicy makes the policy under which program would run.
+func NewPolicy(settings decide.Settings, program string) (*decide.Policy, error) {
+	state, _ := audit.StateDir() // without one, the log and the key need places of their own
+	return decide.New(settings, program, state)
+}
+
+// errNested is why no run starts inside another: a process has one tracer.
+var errNested = errors.New("already running under ksupervise, whose policy holds for every child; run the command without a second ksupervise")
+
+func supervised() bool {
+	_, err := inside.Check("/", false)
+	return err == nil
+}
+
+// Run runs the command, and returns the status to exit with, also when there is an error to print.
+func Run(c Config) (int, error) {
+	defer c.closeStreams()
+	if supervised() {
+		return StatusFailed, errNested
+	}
+	program, missing := findProgram(c.Argv[0])
+	policy, err := NewPolicy(c.Settings, program)
+	if err != nil {
+		return StatusFailed, err
+	}
+	if errors.Is(missing, fs.ErrNotExist) {
+		return statusNotFound, fmt.Errorf("%s: command not found", c.Argv[0])
+	} else if missing != nil {
+		return statusNotRun, missing
+	}
+	s := &Session{Policy: policy}
+	if s.supervisor, err = supervisor.New(policy); err != nil {
+		return StatusFailed, err
+	}
+	scratch, err := newScratch(policy)
+	if err != nil {
+		return StatusFailed, err
+	}
+	defer scratch.tidy()
+	s.log, err = audit.Create(audit.Options{
+		File: policy.Audit.File, Dir: policy.Audit.Dir, KeyFile: policy.Audit.Key, Syslog: policy.Audit.Syslog,
+		Version: c.Version, Argv: c.Argv, Policy: policy, Layers: s.supervisor.Layers(), Failed: s.supervisor.Kill,
+	})
+	if err != nil {
+		return StatusFailed, err
+	}
+	return s.run(c, program, environment(policy, scratch, c.KeepHome))
+}
+
+func (s *Session) run(c Config, program string, env []string) (int, error) {
+	out := newPrinter(c.Output)
+	for _, warning := range append(s.Policy.Warnings, s.surprises()...) {
+		out.warn(warning)
+	}
+	cmd := supervisor.Command{
+		Path: program, Argv: c.Argv, Env: env,
+		Streams: [3]*os.File{cmp.Or(c.Stdin, os.Stdin), cmp.Or(c.Stdout, os.Stdout), os.Stderr},
+		Started: c.releaseStreams,
+		Record: func(e diag.Event) error {
+			if c.Observe != nil {
+				c.Observe(e)
+			}
+			out.event(&e)
+			return s.log.Record(e)
+		},
+	}
+	if c.InWorkspace {
+		cmd.Dir = s.Policy.Workspace
+		cmd.Env = setVariables(env, map[string]string{"PWD": cmd.Dir})
+	}
+	if c.Grace > 0 {
+		s.killAfterTerm(c.Grace)
+	}
+	if c.Ready != nil {
+		c.Ready(s)
+	}
+	status, err := s.supervisor.Run(cmd)
+	if err != nil {
+		status = StatusFailed
+	}
+	if c.Ended != nil {
+		c.Ended(status)
+	}
+	if out.refused && c.Settings.FailOnRefusal && err == nil {
+		status = StatusRefused
+	}
+	if sealing := s.log.Close(status); sealing != nil && err == nil {
+		status, err = StatusFailed, sealing
+	}
+	out.close(status != 0, s.log.Path())
+	return status, err
+}
+
+// surprises returns what is weaker than the user can know from the settings.
+func (s *Session) surprises() (weaker []string) {
+	for _, text := range s.supervisor.Layers().Weaker {
+		if !strings.HasPrefix(text, "watch ") {
+			weaker = append(weaker, text)
+		}
+	}
+	return weaker
+}
+
+func (s *Session) killAfterTerm(grace time.Duration) {
+	terminated := make(chan os.Signal, 1)
+	signal.Notify(terminated, unix.SIGTERM)
+	go func() {
+		<-terminated
+		s.log.Hurry()
+		time.Sleep(grace)
+		s.Kill()
+	}()
+}
+
+// releaseStreams gives up this process's hold on the command's input and output,
+// so that the other end of a pipe notices when the command closes its own.
+func (c *Config) releaseStreams() {
+	if c.Stdin != nil || c.Stdout != nil {
+		c.closeStreams()
+		return
+	}
+	if null, err := unix.Open("/dev/null", unix.O_RDWR|unix.O_CLOEXEC, 0); err == nil {
+		_, _ = unix.Dup3(null, 0, 0), unix.Dup3(null, 1, 0)
+		unix.Close(null)
+	}
+}
+
+func (c *Config) closeStreams() {
+	_, _ = c.Stdin.Close(), c.Stdout.Close() // harmless on nil, and twice
+}
+
+// findProgram returns the absolute path that the shell would run.
+func findProgram(name string) (string, error) {
+	found, err := exec.LookPath(name)
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
+		return "", fs.ErrNotExist
+	case err != nil && !errors.Is(err, exec.ErrDot):
+		return "", fmt.Errorf("%s: %w", name, errors.Unwrap(err))
+	case filepath.IsAbs(found):
+		return found, nil
+	}
+	here, err := os.Getwd()
+	return here + "/" + strings.TrimPrefix(found, "./"), err
+}

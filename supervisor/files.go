@@ -1,0 +1,276 @@
+package supervisor
+
+import (
+	"cmp"
+	"path"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ksupervise/decide"
+	"ksupervise/diag"
+	"ksupervise/syscalls"
+)
+
+// A target is a call's file operand, resolved. Whoever gets one closes it.
+type target struct {
+	decide.Object
+	dir   int
+	given string
+}
+
+// How a path's last component is taken.
+type lastLink int
+
+const (
+	follow   lastLink = iota
+	noFollow          // unless a slash comes after it
+	entry             // the name itself, always
+)
+
+func followUnless(not bool) lastLink {
+	if not {
+		return noFollow
+	}
+	return follow
+}
+
+// lastLink reads the AT_ flags.
+func (c *call) lastLink() lastLink {
+	return followUnless(c.NoFollow || c.flags()&unix.AT_SYMLINK_NOFOLLOW != 0)
+}
+
+// operand reads where a file operand is. An empty path means the descriptor itself.
+func (c *call) operand(o syscalls.Operand, mayBeEmpty bool) (t target, err error) {
+	t = target{Object: decide.Object{Err: unix.EBADF}, dir: unix.AT_FDCWD}
+	if o.Dir != syscalls.None {
+		t.dir = c.int(o.Dir)
+	}
+	if t.given, err = c.task.readString(c.args[o.Name]); err == nil && t.given == "" && !mayBeEmpty {
+		err = unix.ENOENT
+	}
+	return t, err
+}
+
+// resolve finds the object that the kernel would reach.
+func (s *Supervisor) resolve(t *target, last lastLink) error {
+	name := t.given
+	if last == entry && name != "" {
+		name = cmp.Or(strings.TrimRight(name, "/"), "/")
+	}
+	t.Object = s.view(s.call.task).Resolve(t.dir, name, last == follow)
+	switch t.Err {
+	case 0, unix.ENOENT, unix.ENOTDIR, unix.EACCES, unix.ELOOP, unix.ENAMETOOLONG:
+		if t.Path != "" {
+			return nil
+		}
+	}
+	return t.Err
+}
+
+func (s *Supervisor) target(c *call, o syscalls.Operand, last lastLink, mayBeEmpty bool) (target, error) {
+	t, err := c.operand(o, mayBeEmpty)
+	if err == nil {
+		err = s.resolve(&t, last)
+	}
+	return t, err
+}
+
+// An attempt is what a call wants of a target.
+type attempt struct {
+	op      string
+	access  decide.Access
+	creates bool // it does not need the target to exist
+}
+
+func (t *target) event(a attempt) diag.Event {
+	return diag.Event{Kind: diag.File, Op: a.op, Path: t.Path, Given: t.given, Write: a.access >= decide.Write, Exists: t.Exists()}
+}
+
+// check asks for the decision. If that is a refusal, it records it and returns the tracee's errno.
+func (s *Supervisor) check(t *target, a attempt) (decide.Verdict, unix.Errno) {
+	v := s.policy.File(&t.Object, a.access, &s.tree)
+	if v.Allowed {
+		return v, 0
+	}
+	e, errno := t.event(a), unix.EACCES
+	switch e.Decision = diag.Probe; {
+	case a.op == "stat": // hidden, so that a program that looks before it opens moves on
+		errno = unix.ENOENT
+	case !t.Exists() && !a.creates:
+		errno = t.Err
+	default:
+		e.Decision = diag.Deny
+	}
+	if s.refuse(e, v) && !e.Write {
+		errno = unix.ENOENT
+	}
+	return v, errno
+}
+
+// admit decides on a call with one target, and records it. It returns 0 if the call may go ahead.
+func (s *Supervisor) admit(t *target, a attempt) unix.Errno {
+	v, errno := s.check(t, a)
+	switch {
+	case errno != 0:
+		return errno
+	case !t.Exists() && (!a.creates || t.Err != unix.ENOENT && t.Err != unix.ENOTDIR):
+		return t.Err // not left to the kernel, which might get further than the walk did
+	case v.Data && a.access != decide.Lookup && !s.allow(t.event(a)):
+		return unix.EIO
+	case !v.Data && (a.creates || a.access == decide.Rename):
+		s.tree.claimShared(&s.call, t.Path)
+	}
+	return 0
+}
+
+func proceedUnless(errno unix.Errno) outcome {
+	if errno != 0 {
+		return fail(errno)
+	}
+	return proceed
+}
+
+func (s *Supervisor) visible(t *target) bool {
+	return t.Exists() && s.policy.File(&t.Object, decide.Lookup, &s.tree).Allowed
+}
+
+func (s *Supervisor) open(c *call) outcome {
+	flags := c.flags()
+	if c.Flags == syscalls.None {
+		flags = unix.O_CREAT | unix.O_WRONLY | unix.O_TRUNC
+	} else if flags&unix.O_PATH != 0 {
+		flags &= unix.O_PATH | unix.O_NOFOLLOW
+	}
+	// These two pass the floor unchecked, so they are refused from the register.
+	mode := flags & unix.O_ACCMODE
+	if mode == unix.O_ACCMODE || mode == unix.O_RDONLY && flags&unix.O_TRUNC != 0 && s.floor.abi < abiTruncate {
+		s.forbid(c, diag.Deny, "the floor cannot bound an open that neither reads nor writes, or that truncates without writing")
+		return fail(unix.EACCES)
+	}
+	creates := flags&unix.O_CREAT != 0
+	exclusive := creates && flags&unix.O_EXCL != 0
+	t, err := s.target(c, c.Path, followUnless(exclusive || flags&unix.O_NOFOLLOW != 0), false)
+	if err != nil {
+		return s.trouble(err)
+	}
+	defer t.Close()
+
+	a := attempt{op: "read", access: decide.Read}
+	switch {
+	case flags&unix.O_PATH != 0:
+		a = attempt{op: "stat", access: decide.Lookup}
+	case creates && strings.HasSuffix(t.given, "/"):
+		return fail(s.createWithSlash(&t))
+	case exclusive && s.visible(&t):
+		return fail(unix.EEXIST)
+	case t.Is(unix.S_IFLNK) && flags&unix.O_DIRECTORY == 0 && s.visible(&t):
+		return fail(unix.ELOOP)
+	case flags&unix.O_TMPFILE == unix.O_TMPFILE && t.Exists(): // no change to record until it gets a name
+		_, errno := s.check(&t, attempt{op: "create", access: decide.Write})
+		return proceedUnless(errno)
+	case creates && !t.Exists():
+		a = attempt{op: "create", access: decide.Write, creates: true}
+	case flags&(syscalls.WriteFlags&^unix.O_CREAT) != 0:
+		a = attempt{op: "write", access: decide.Write}
+	case t.Is(unix.S_IFDIR):
+		a.op = "list"
+	}
+	errno := s.admit(&t, a)
+	if errno == 0 && a.op == "write" && mode == unix.O_RDWR && flags&unix.O_TRUNC == 0 {
+		errno = s.admit(&t, attempt{op: "read", access: decide.Read})
+	}
+	return proceedUnless(errno)
+}
+
+// createWithSlash returns the errno of open("name/", O_CREAT), which never succeeds.
+func (s *Supervisor) createWithSlash(t *target) unix.Errno {
+	parent, _, err := s.parent(t)
+	if err != nil {
+		return unix.ENOENT
+	}
+	defer parent.Close()
+	return cmp.Or(s.admit(&parent, attempt{op: "stat", access: decide.Lookup}), unix.EISDIR)
+}
+
+// parent resolves the directory that holds t's last component, and returns that component with any slashes after it.
+func (s *Supervisor) parent(t *target) (target, string, error) {
+	dir, _ := path.Split(strings.TrimRight(t.given, "/"))
+	parent := target{dir: t.dir, given: cmp.Or(dir, "./")}
+	err := s.resolve(&parent, follow)
+	return parent, t.given[len(dir):], err
+}
+
+func (s *Supervisor) look(c *call) outcome {
+	mayBeEmpty := c.flags()&unix.AT_EMPTY_PATH != 0 || c.Name == "readlinkat"
+	if mayBeEmpty && c.args[c.Path.Name] == 0 {
+		return proceed
+	}
+	t, err := c.operand(c.Path, mayBeEmpty)
+	if err == nil && t.given == "" { // it has the descriptor already
+		return proceed
+	}
+	a, last := attempt{op: c.Op, access: decide.Lookup}, c.lastLink()
+	if c.Class == syscalls.Watch {
+		a.access, last = decide.Read, followUnless(c.args[c.Value]&unix.IN_DONT_FOLLOW != 0)
+	} else if c.Op == "access" {
+		a.op = "stat"
+	}
+	if err == nil {
+		err = s.resolve(&t, last)
+	}
+	if err != nil {
+		return s.trouble(err)
+	}
+	defer t.Close()
+	errno := s.admit(&t, a)
+	if errno == 0 && c.Op == "access" && c.int(c.Value)&unix.W_OK != 0 && !s.policy.File(&t.Object, decide.Write, &s.tree).Allowed {
+		errno = unix.EACCES // the true answer, so that the program does not try
+	}
+	s.chrooted = s.chrooted || errno == 0 && c.Name == "chroot"
+	return proceedUnless(errno)
+}
+
+func (s *Supervisor) exec(c *call) outcome {
+	t, err := s.target(c, c.Path, c.lastLink(), c.flags()&unix.AT_EMPTY_PATH != 0)
+	if err != nil {
+		return s.trouble(err)
+	}
+	defer t.Close()
+	a := attempt{op: "exec", access: decide.Read}
+	if errno := s.admit(&t, a); errno != 0 || !t.Is(unix.S_IFREG) || t.Stat.Mode&0o111 == 0 {
+		return proceedUnless(errno)
+	}
+	if unix.Access(t.held(), unix.R_OK) != nil {
+		e := t.event(a)
+		e.Decision = diag.Deny
+		s.refuse(e, decide.Verdict{Reason: "it can be run but not read, which would hide its calls from the supervisor", Hint: "Make it readable: chmod +r."})
+		return fail(unix.EACCES)
+	}
+	// The floor would refuse a script's interpreter too, but without a word.
+	interpreter := target{dir: unix.AT_FDCWD, given: decide.Interpreter(t.held())}
+	if interpreter.given == "" || s.resolve(&interpreter, follow) != nil {
+		return proceed
+	}
+	defer interpreter.Close()
+	_, errno := s.check(&interpreter, a)
+	return proceedUnless(errno)
+}
+
+// held returns a path that leads to the very object that was judged.
+func (t *target) held() string { return "/proc/self/fd/" + strconv.Itoa(t.FD) }
+
+// name judges a call that makes or removes one name.
+func (s *Supervisor) name(c *call) outcome {
+	t, err := s.target(c, c.Path, entry, false)
+	if err != nil {
+		return s.trouble(err)
+	}
+	defer t.Close()
+	creates := c.Class == syscalls.Create
+	if creates && s.visible(&t) { // mkdir -p tries every ancestor
+		return fail(unix.EEXIST)
+	}
+	return proceedUnless(s.admit(&t, attempt{op: c.Op, access: decide.Rename, creates: creates}))
+}

@@ -1,0 +1,99 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// keptCapabilities let root work in a workspace that belongs to someone else. The
+// floor and the supervisor bound them as they do the owner's rights. Without
+// CAP_SETUID, every tracee keeps the supervisor's user.
+const keptCapabilities = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER
+
+type capabilities [2]unix.CapUserData
+
+// capabilitiesOf returns a thread's sets; 0 is the calling thread.
+func capabilitiesOf(tid int) (c capabilities, err error) {
+	err = unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3, Pid: int32(tid)}, &c[0])
+	return c, err
+}
+
+// apply gives the calling thread these sets.
+func (c capabilities) apply() error {
+	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &c[0])
+}
+
+// dropCapabilities leaves the calling thread only the kept ones. Under
+// no_new_privs, exec gives none back.
+func dropCapabilities() error {
+	own, err := capabilitiesOf(0)
+	if err != nil || own[0].Permitted|own[1].Permitted == 0 {
+		return err
+	}
+	for c := range uintptr(64) {
+		if keptCapabilities&(uint64(1)<<c) == 0 {
+			_ = unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0) // tidiness only, and needs CAP_SETPCAP
+		}
+	}
+	kept := own[0].Permitted & keptCapabilities
+	return capabilities{{Effective: kept, Permitted: kept}}.apply()
+}
+
+var ownCapabilities = sync.OnceValues(func() (capabilities, error) { return capabilitiesOf(0) })
+
+// asTracee runs act with no capability over files that the thread tid lacks. On the trace thread.
+func (s *Supervisor) asTracee(tid int, act func() outcome) outcome {
+	own, err := ownCapabilities()
+	if err == nil && own[0].Effective|own[1].Effective == 0 {
+		return act()
+	}
+	theirs, theirErr := capabilitiesOf(tid)
+	if !sharesNamespace(tid, "user") {
+		theirs = capabilities{}
+	}
+	lowered := own
+	lowered[0].Effective &= theirs[0].Effective&keptCapabilities | 1<<unix.CAP_SYS_PTRACE
+	lowered[1].Effective = 0
+	if err = errors.Join(err, theirErr); err == nil {
+		err = lowered.apply()
+	}
+	if err != nil {
+		return s.trouble(err)
+	}
+	defer func() {
+		if err := own.apply(); err != nil {
+			s.end(fmt.Errorf("restoring capabilities: %w", err))
+		}
+	}()
+	return act()
+}
+
+// sharesNamespace reports whether a thread is in the supervisor's namespace of that kind, or cannot be seen not to be.
+func sharesNamespace(tid int, kind string) bool {
+	ours, ourErr := os.Readlink("/proc/self/ns/" + kind)
+	theirs, theirErr := os.Readlink(procPath(tid, "ns/"+kind))
+	return ourErr != nil || theirErr != nil || ours == theirs
+}
+
+// outerID turns a thread's user or group id into the supervisor's, by its uid_map or gid_map.
+func outerID(tid int, idMap string, id uint32) (int, bool) {
+	if id == ^uint32(0) {
+		return -1, true
+	}
+	if sharesNamespace(tid, "user") {
+		return int(id), true
+	}
+	text, _ := os.ReadFile(procPath(tid, idMap))
+	for line := range strings.Lines(string(text)) {
+		var inner, outer, count uint32
+		if _, err := fmt.Sscan(line, &inner, &outer, &count); err == nil && id >= inner && id-inner < count {
+			return int(outer + id - inner), true
+		}
+	}
+	return 0, false
+}

@@ -1,0 +1,26 @@
+package supervisor
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+var registers unix.PtraceRegs // for its layout
+
+var argumentOffsets = [6]uintptr{
+	unsafe.Offsetof(registers.Rdi), unsafe.Offsetof(registers.Rsi), unsafe.Offsetof(registers.Rdx),
+	unsafe.Offsetof(registers.R10), unsafe.Offsetof(registers.R8), unsafe.Offsetof(registers.R9),
+}
+
+// skip makes the call at which t has stopped return result without running.
+func (t *task) skip(result int64) error {
+	if errno := ptrace(unix.PTRACE_POKEUSR, t.tid, unsafe.Offsetof(registers.Orig_rax), ^uintptr(0)); errno != 0 {
+		return errno
+	}
+	return asError(ptrace(unix.PTRACE_POKEUSR, t.tid, unsafe.Offsetof(registers.Rax), uintptr(result)))
+}
+
+func (t *task) setArgument(arg int, value uint64) error {
+	return asError(ptrace(unix.PTRACE_POKEUSR, t.tid, argumentOffsets[arg], uintptr(value)))
+}
