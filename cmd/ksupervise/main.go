@@ -15,6 +15,9 @@ import (
 
 var version = "dev"
 
+// buildCommands is empty in what is shipped; see manual.go.
+var buildCommands []*cobra.Command
+
 func main() {
 	err := newRoot().Execute()
 	if err == nil {
@@ -45,6 +48,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRun(), newStatus(), newCheck(), newAudit())
+	root.AddCommand(newRun(), newMCP(), newStatus(), newCheck(), newAudit())
+	root.AddCommand(buildCommands...)
 	return root
 }

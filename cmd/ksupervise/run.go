@@ -35,6 +35,9 @@ fails or will not start, 126 if the command cannot run, 127 if it is not found.`
 			if err != nil {
 				return err
 			}
+			if isKernelcadServer(argv) {
+				return exit(session.RunMCP(config))
+			}
 			return exit(session.Run(config))
 		},
 	}

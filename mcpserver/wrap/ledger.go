@@ -66,14 +66,14 @@ func newLedger(record func(diag.Event) error) *ledger {
 }
 
 func (l *ledger) observe(e diag.Event) {
-	hidden := e.Decision == diag.Probe && e.Kind == diag.File && e.Exists
+	hidden := e.MayExplainFailure()
 	if e.Decision != diag.Deny && !hidden {
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	v := &veto{Event: e, shared: len(l.running) > 1 || time.Since(l.cancelled) < afterCancel}
-	if !hidden {
+	if !hidden || l.last == nil || l.last.Decision == diag.Probe {
 		l.last = &v.Event
 	}
 	for c := range l.running {

@@ -105,7 +105,7 @@ func (o *outbox) deliver() {
 // await returns true when the outbox is done. It closes the outbox and
 // returns false once the peer has taken nothing for as long as patience.
 func (o *outbox) await(patience time.Duration) bool {
-	for wait := patience; wait > 0; {
+	for wait := time.Millisecond; wait > 0; {
 		select {
 		case <-o.done:
 			return true

@@ -30,7 +30,7 @@ type Config struct {
 	ToServer   io.WriteCloser
 	// Record is given the start and the end of each tool call. A call whose start it rejects is not made.
 	Record func(diag.Event) error
-	// Warn tells the user of a fault in the stream.
+	// Warn tells the user of a fault in the server's output. It is not called after Drain, or from two goroutines.
 	Warn func(text string)
 	// Patience is how long a client may take no output once it has closed its
 	// side or the server has ended. Zero means ten seconds.
@@ -94,12 +94,10 @@ func (r *Relay) Drain() {
 	<-r.drained
 }
 
-// Flush, after Drain, waits for the client to take the rest.
-func (r *Relay) Flush() {
+// Flush, after Drain, waits for the client to take the rest. It returns false if the client has stopped reading.
+func (r *Relay) Flush() bool {
 	r.client.close()
-	if !r.client.await(r.config.Patience) {
-		r.config.Warn("the client has stopped reading; the rest of the server's output is dropped")
-	}
+	return r.client.await(r.config.Patience)
 }
 
 var tooLong = fmt.Sprintf("is larger than the limit of %d MiB", maxLine>>20)

@@ -74,7 +74,7 @@ func (r *Relay) conclude(q *request, m message, result object) object {
 		return nil
 	}
 	slices.Reverse(searched)
-	return m.with("result", noted(result, "Nothing was refused, but in case the failure is about a missing file: these exist and are hidden.", searched).value())
+	return m.with("result", noted(result, "In case the failure is about something missing: these exist and are hidden.", searched).value())
 }
 
 // verdict reads a result as kernelCAD means it. Code is a refusal code that the

@@ -21,7 +21,7 @@ var nodeDir = sync.OnceValues(func() (string, error) {
 		return "", fmt.Errorf("run `npm ci` in tests/node: %w", err)
 	}
 	// Links are quick, but need one file system and files that others may read already.
-	const script = `[ -z "$(find "$1" ! -type l ! -perm -o=r)" ] && cp -Rl "$1" "$2" && exit; rm -rf "$2" && cp -R "$1" "$2" && chmod -R a+rX "$2"`
+	const script = `[ -z "$(find "$1" ! -type l ! -perm -o=r)" ] && cp -RPl "$1" "$2" && exit; rm -rf "$2" && cp -R "$1" "$2" && chmod -R a+rX "$2"`
 	if output, err := exec.Command("sh", "-c", script, "sh", source, dir).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, output)
 	}

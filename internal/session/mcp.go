@@ -1,0 +1,88 @@
+package session
+
+import (
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"ksupervise/decide"
+	"ksupervise/diag"
+	"ksupervise/mcpserver/wrap"
+)
+
+// mcpGrace is what a server gets after SIGTERM. Clients follow that with SIGKILL
+// in 400 ms, and the log must be sealed by then.
+const mcpGrace = 100 * time.Millisecond
+
+// Told returns the part of a policy that an agent is told.
+func Told(p *decide.Policy) wrap.Sandbox {
+	return wrap.Sandbox{Workspace: p.Workspace, Read: p.Read, Write: p.Write, Loopback: p.AllowLoopback, Connect: p.AllowConnect}
+}
+
+// RunMCP is Run for a stdio MCP server: it starts in the workspace, and talks to
+// the client on this process's stdin and stdout through a wrap.Relay. It sets
+// c's streams and callbacks itself.
+func RunMCP(c Config) (int, error) {
+	// The session's own printer belongs to the trace thread.
+	out := newPrinter(c.Output)
+	defer out.close(false, "")
+	if d := wrap.CheckLauncher(c.Argv); d != nil {
+		out.print(&diag.Event{}, d)
+		return StatusFailed, nil
+	}
+	if name := filepath.Base(c.Argv[0]); name == "npx" || name == "npm" {
+		// Or npm would retry for a minute to fetch what is not installed.
+		if err := os.Setenv("npm_config_offline", "true"); err != nil {
+			return StatusFailed, err
+		}
+	}
+	stdin, toServer, err := os.Pipe()
+	if err != nil {
+		return StatusFailed, fmt.Errorf("cannot make the server's input: %w", err)
+	}
+	defer toServer.Close()
+	fromServer, stdout, err := os.Pipe()
+	if err != nil {
+		_ = stdin.Close()
+		return StatusFailed, fmt.Errorf("cannot make the server's output: %w", err)
+	}
+	defer fromServer.Close()
+
+	var relay *wrap.Relay
+	signalled := make(chan os.Signal, 1)
+	c.Stdin, c.Stdout, c.InWorkspace, c.Grace = stdin, stdout, true, mcpGrace
+	c.Ready = func(s *Session) {
+		signal.Notify(signalled, unix.SIGTERM)
+		relay = wrap.Start(wrap.Config{
+			Sandbox: Told(s.Policy), Record: s.Record, Warn: out.warn,
+			FromClient: os.Stdin, ToClient: os.Stdout, FromServer: fromServer, ToServer: toServer,
+		})
+	}
+	c.Observe = func(e diag.Event) { relay.Observe(e) }
+	c.Ended = func(int) {
+		c.closeStreams() // if the server never started
+		relay.Drain()
+	}
+	status, err := Run(c)
+	if relay == nil {
+		return status, err
+	}
+	flushed := make(chan bool, 1)
+	go func() { flushed <- relay.Flush() }()
+	select {
+	case whole := <-flushed:
+		if !whole {
+			out.warn("the client stopped reading, so the rest of the server's output was dropped")
+		}
+	case <-signalled:
+		select {
+		case <-flushed:
+		case <-time.After(mcpGrace):
+		}
+	}
+	return status, err
+}
