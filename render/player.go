@@ -177,16 +177,3 @@ func (p *Player) load(key meshKey, values []float64) error {
 	_, err := p.call("load", map[string]any{"id": p.lastID, "closed": key.mesh.Watertight() && key.mesh.Volume() > 0, "lengths": lengths})
 	return err
 }
-
-// HeatMap returns a PNG file of a mesh that is coloured by a value at each
-// vertex, with the legend beside it. It starts and ends a browser of its own;
-// for several pictures use a Player. notice is as for Start.
-func HeatMap(ctx context.Context, m *mesh.Mesh, values []float64, legend Legend, title string, notice func(string)) ([]byte, error) {
-	p, err := Start(ctx, notice)
-	if err != nil {
-		return nil, err
-	}
-	defer p.Close()
-	return p.Draw(Scene{Bodies: []Body{{Mesh: m, Values: values}}, Legend: &legend},
-		Shot{Width: 1280, Height: 860, Camera: Camera{Azimuth: 32, Elevation: 26}, Title: title, Triad: true})
-}

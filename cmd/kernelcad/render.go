@@ -28,6 +28,7 @@ func addStyleFlags(cmd *cobra.Command, style *picture.Style, sizes string) {
 	flags.BoolVar(&style.NoWatermark, "no-watermark", false, "leave out the word kernelCAD")
 	flags.BoolVar(&style.NoShadow, "no-shadow", false, "leave out the shadow on the floor")
 	flags.BoolVar(&style.HideReferenceImages, "hide-reference-images", false, "leave out the script's reference images")
+	addParamFlag(cmd)
 	addJSONFlag(cmd)
 }
 
@@ -53,7 +54,7 @@ func scriptStem(path string) string {
 
 // portray runs a script and lets draw make pictures of it. It returns what there is to say about both.
 func portray(cmd *cobra.Command, file string, style *picture.Style, draw func(*model.Model) []*diag.Diagnostic) []*diag.Diagnostic {
-	m, err := model.Run(cmd.Context(), model.Source{File: file}, model.Options{Console: cmd.ErrOrStderr()})
+	m, err := runScript(cmd, file)
 	defer m.Close()
 	diagnostics := m.Diagnostics
 	if err != nil {

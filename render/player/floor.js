@@ -17,15 +17,16 @@ function drawShadow(g, stage, scene, shot) {
     ...shot, channel: "depth", width: shadowSize, height: shadowSize, center,
     axes: [[1, 0, 0], [0, -1, 0], [0, 0, -1]], scale: shadowSize / span, reach: 0.51 * tall + 1e-3 * span,
   });
-  const pixels = below.data;
-  for (let i = 0; i < pixels.length; i += 4) {
-    const above = ((1 - pixels[i] / 255) * tall) / span;
-    pixels.set([20, 26, 38, pixels[i + 3] * (0.25 + 0.75 * Math.exp(-7 * above))], i);
-  }
   const sharp = surface(shadowSize, shadowSize), soft = surface(shadowSize, shadowSize);
-  sharp.putImageData(below, 0, 0);
-  for (const [radius, alpha] of [[7, 0.26], [1.6, 0.26]]) {
-    Object.assign(soft, { filter: `blur(${radius}px)`, globalAlpha: alpha });
+  // A wide shadow of everything, and a tight one of what is close to the floor.
+  for (const { blur, fading } of [{ blur: 7, fading: 2 }, { blur: 1.6, fading: 25 }]) {
+    const layer = new ImageData(shadowSize, shadowSize);
+    for (let i = 0; i < layer.data.length; i += 4) {
+      const above = ((1 - below.data[i] / 255) * tall) / span;
+      layer.data[i + 3] = 0.26 * below.data[i + 3] * Math.exp(-fading * above);
+    }
+    sharp.putImageData(layer, 0, 0);
+    soft.filter = `blur(${blur}px)`;
     soft.drawImage(sharp.canvas, 0, 0);
   }
 

@@ -30,19 +30,19 @@ function meet(cut, a, b) {
  * @param {Mesh} mesh
  * @param {Transform} m from the mesh to the camera
  * @param {Plane|null} cut
- * @param {(a: Vec3, b: Vec3) => void} line
+ * @param {(a: Vec3, b: Vec3, outward?: number[]) => void} line outward, on an outline, points off the surface
  */
 function eachLine({ vertices, indices, creases, bends }, m, cut, line) {
-  const edge = (values, i) => {
+  const edge = (values, i, outward) => {
     const a = transform(m, values, i), b = transform(m, values, i + 3);
     const loseA = cut && beyond(cut, a) > 0, loseB = cut && beyond(cut, b) > 0;
-    if (!loseA || !loseB) line(loseA ? meet(cut, a, b) : a, loseB ? meet(cut, a, b) : b);
+    if (!loseA || !loseB) line(loseA ? meet(cut, a, b) : a, loseB ? meet(cut, a, b) : b, outward);
   };
   for (let i = 0; i < creases.length; i += 6) edge(creases, i);
 
-  const facesViewer = (i) => m[8] * bends[i] + m[9] * bends[i + 1] + m[10] * bends[i + 2] > 1e-4;
+  const normal = (i, axis) => m[4 * axis] * bends[i] + m[4 * axis + 1] * bends[i + 1] + m[4 * axis + 2] * bends[i + 2];
   for (let i = 0; i < bends.length; i += 12) {
-    if (facesViewer(i + 6) !== facesViewer(i + 9)) edge(bends, i);
+    if (normal(i + 6, 2) > 1e-4 !== normal(i + 9, 2) > 1e-4) edge(bends, i, [normal(i + 6, 0), normal(i + 6, 1)]);
   }
 
   for (let i = 0; cut && i < indices.length; i += 3) {
@@ -65,14 +65,16 @@ function eachLine({ vertices, indices, creases, bends }, m, cut, line) {
 function lineTriangles(mesh, m, shot, halfWidth) {
   const corners = [];
   const w = halfWidth + 0.5, pixel = 1 / shot.scale;
-  eachLine(mesh, m, cameraCut(shot), (a, b) => {
+  eachLine(mesh, m, cameraCut(shot), (a, b, outward = [0, 0]) => {
     const length = Math.hypot(b[0] - a[0], b[1] - a[1]);
     if (length < 0.01 * pixel) return;
     const x = ((b[0] - a[0]) / length) * pixel, y = ((b[1] - a[1]) / length) * pixel;
-    // The line comes a little nearer, to win over the faces that it lies between.
-    const corner = (p, along, across) => corners.push(p[0] + x * along - y * across, p[1] + y * along + x * across, p[2] + 0.5 * pixel, across);
-    corner(a, -0.3, -w), corner(b, 0.3, -w), corner(b, 0.3, w);
-    corner(a, -0.3, -w), corner(b, 0.3, w), corner(a, -0.3, w);
+    // A curved face would hide the inner half of its outline, so that moves outward.
+    const shift = 0.8 * halfWidth * Math.sign(x * outward[1] - y * outward[0]);
+    // Every line comes a little nearer, to win over the faces that it lies between.
+    const corner = (p, across) => corners.push(p[0] - y * (across + shift), p[1] + x * (across + shift), p[2] + (shift ? 2 : 0.5) * pixel, across);
+    corner(a, -w), corner(b, -w), corner(b, w);
+    corner(a, -w), corner(b, w), corner(a, w);
   });
   return new Float32Array(corners);
 }
