@@ -93,12 +93,13 @@ func (w *Work) STEP(assembly string, products []Product) []byte {
 	}
 	for i, p := range products {
 		names = append(names, p.Name)
-		s := w.make("tcopy %v @; reset @", p.Shape)
-		_, own := w.Unplaced(p.Shape)
-		placed := w.Transform(s, own.Then(p.Placement))
-		if assembly == "" { // with a location it would be written as an assembly of one
-			s = w.make("copy %v @; ttranslate @ 0 0 0 -copy", placed)
+		// A part must have no location of its own, or it is written as an assembly of one.
+		s := p.Shape
+		if assembly == "" {
+			s = w.Transform(s, p.Placement)
 		}
+		s = w.Compound(w.Solids(w.make("tcopy %v @", s))...)
+		placed := w.Transform(s, p.Placement)
 		w.do("set part [XAddShape %[1]v %[2]v 0]; SetName %[1]v $part kcad%[3]v", doc, s, i+1)
 		if p.Color != nil {
 			w.do("XSetColor %v $part %v s", doc, *p.Color)
