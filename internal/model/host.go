@@ -17,6 +17,7 @@ import (
 	"ksupervise/internal/catalog"
 	"ksupervise/internal/mesh"
 	"ksupervise/internal/outline"
+	"ksupervise/internal/sandbox"
 	"ksupervise/internal/script"
 )
 
@@ -63,7 +64,8 @@ type host struct{ b *builder }
 
 func (h host) Locate(path string) (string, error) {
 	// Not filepath.Join: ".." after a link is for the kernel, and for Check, to resolve.
-	if dir, _ := filepath.Split(h.b.source.File); !filepath.IsAbs(path) {
+	path = sandbox.Expand(path)
+	if dir, _ := filepath.Split(h.b.source.File); !filepath.IsAbs(path) && !sandbox.IsRemote(path) {
 		path = dir + path
 	}
 	if check := h.b.options.Check; check != nil {

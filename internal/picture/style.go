@@ -13,6 +13,7 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/model"
+	"ksupervise/internal/sandbox"
 	"ksupervise/render"
 )
 
@@ -140,7 +141,7 @@ func (s Style) environment(view model.View) (render.Environment, error) {
 	case err == nil:
 		return e, nil
 	case strings.Contains(e.Preset, "://") && sandboxed():
-		return e, diag.New(diag.NetworkDenied, fmt.Sprintf("The environment %s is a URL, and sandbox mode refuses the network.", e.Preset), presets)
+		return e, sandbox.RefuseURL("render environment", e.Preset, presets)
 	case strings.ContainsAny(e.Preset, "/."):
 		return e, invalid(presets, "This build cannot load an environment from a file or URL, such as %s.", e.Preset)
 	}

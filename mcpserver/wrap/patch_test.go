@@ -92,7 +92,7 @@ func TestFailedCallBecomesTheRefusal(t *testing.T) {
 		r.Observe(denial("/o/a"))
 		refusal, rest := refusalIn(t, r.reply(1, result))
 		want := `{"ok":false,"error":"cat (pid 7) may not read /o/a: it is outside the workspace.","errorCode":"cli.sandbox-path-denied","hint":"Pass --read.",` +
-			`"nextAction":{"kind":"check-file-path"},"sandbox":{"workspaceRoot":"/w","network":{"outbound":"refused","loopback":"refused"},"docs":"` + docs + `"}}`
+			`"nextAction":{"kind":"check-file-path"},"sandbox":{"workspaceRoot":"/w","network":{"outbound":"refused","loopback":"refused"},"docs":"` + Docs + `"}}`
 		if string(encode(refusal)) != want || !strings.Contains(rest, own) {
 			t.Errorf("%s: %s, then %s", result, encode(refusal), rest)
 		}

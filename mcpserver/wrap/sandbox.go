@@ -12,7 +12,8 @@ const (
 	// NotePrefix starts the last paragraph of an affected tool's description.
 	NotePrefix = "SANDBOX MODE:"
 
-	docs = "https://github.com/w1ne/kernelCAD-web/blob/develop/docs/sandbox.md"
+	// Docs is where kernelCAD's interface points for sandbox mode.
+	Docs = "https://github.com/w1ne/kernelCAD-web/blob/develop/docs/sandbox.md"
 )
 
 // A Sandbox is the part of a policy that an agent is told.
@@ -82,7 +83,7 @@ func (s Sandbox) Refusal(d *diag.Diagnostic) Refusal {
 	if d.Code == diag.PathDenied {
 		r.NextAction.Kind = "check-file-path"
 	}
-	r.Sandbox.WorkspaceRoot, r.Sandbox.Docs = s.Workspace, docs
+	r.Sandbox.WorkspaceRoot, r.Sandbox.Docs = s.Workspace, Docs
 	r.Sandbox.Network.Outbound, r.Sandbox.Network.Loopback = "refused", "refused"
 	if s.Loopback {
 		r.Sandbox.Network.Loopback = "allowed"
