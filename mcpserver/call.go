@@ -1,0 +1,97 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/mark3labs/mcp-go/mcp"
+
+	"ksupervise/diag"
+	"ksupervise/internal/model"
+	"ksupervise/internal/sandbox"
+	"ksupervise/mcpserver/wrap"
+)
+
+// fields are the members of a JSON object.
+type fields = map[string]any
+
+// A call is one run of a tool, which fills in its result.
+type call struct {
+	ctx      context.Context
+	guard    *sandbox.Guard
+	progress *progress
+
+	result      fields // without ok, the error and the diagnostics
+	diagnostics []*diag.Diagnostic
+	// findings are diagnostics that leave the call successful, even if they are errors.
+	findings []*diag.Diagnostic
+	images   []mcp.Content
+}
+
+// note adds an error to the diagnostics, unless it is nil or among them.
+func (c *call) note(err error) {
+	if err == nil {
+		return
+	}
+	if d := model.Diagnose(err); !slices.ContainsFunc(c.diagnostics, func(known *diag.Diagnostic) bool { return *known == *d }) {
+		c.diagnostics = append(c.diagnostics, d)
+	}
+}
+
+// failure returns why the call failed, a refusal before anything else, or nil.
+func (c *call) failure() *diag.Diagnostic {
+	for _, d := range c.diagnostics {
+		if d.Severity == diag.Error && diag.IsRefusal(d.Code) {
+			return d
+		}
+	}
+	return sandbox.FirstError(c.diagnostics)
+}
+
+// adopt makes a report of another package the result, all but its verdict and diagnostics.
+func (c *call) adopt(report any, diagnostics []*diag.Diagnostic) error {
+	c.diagnostics = diagnostics
+	return recode(report, &c.result)
+}
+
+// show adds a PNG file to the reply.
+func (c *call) show(path string) {
+	data, err := os.ReadFile(path)
+	if c.note(err); err == nil {
+		c.images = append(c.images, mcp.NewImageContent(base64.StdEncoding.EncodeToString(data), "image/png"))
+	}
+}
+
+// reply returns the result, as text and as structured content. A failure has ok: false, and no isError.
+func (c *call) reply() (*mcp.CallToolResult, error) {
+	failure := c.failure()
+	c.result["ok"], c.result["diagnostics"] = failure == nil, append(append([]*diag.Diagnostic{}, c.diagnostics...), c.findings...)
+	if failure != nil {
+		c.result["error"], c.result["errorCode"], c.result["errorHint"] = failure.Message, failure.Code, failure.Hint
+	}
+	text, err := jsonText(c.result)
+	return &mcp.CallToolResult{Content: append([]mcp.Content{mcp.NewTextContent(text)}, c.images...), StructuredContent: c.result}, err
+}
+
+// refused returns the refusal object.
+func refused(told wrap.Sandbox, d *diag.Diagnostic) (*mcp.CallToolResult, error) {
+	refusal := told.Refusal(d)
+	if at := d.ScriptLocation; at != nil {
+		refusal.Error = fmt.Sprintf("%s:%d: %s", at.File, at.Line, refusal.Error)
+	}
+	text, err := jsonText(refusal)
+	return mcp.NewToolResultError(text), err
+}
+
+func jsonText(value any) (string, error) {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return strings.TrimSuffix(text.String(), "\n"), err
+}

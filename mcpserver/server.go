@@ -1,0 +1,98 @@
+// Package mcpserver is kernelCAD's MCP server. Each tool is one file, and calls
+// the same packages as the commands do.
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"maps"
+	"slices"
+	"sync/atomic"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"ksupervise/internal/sandbox"
+	"ksupervise/internal/session"
+	"ksupervise/mcpserver/wrap"
+)
+
+// maxRunning is how many calls work at once. Each may start a CAD kernel, a solver and a browser.
+const maxRunning = 4
+
+// Config says how to serve.
+type Config struct {
+	Version string
+	Guard   *sandbox.Guard // nil unless sandbox mode is on
+}
+
+type service struct {
+	Config
+	told    wrap.Sandbox
+	running chan struct{} // holds a token for each call at work
+	begun   atomic.Int64  // the number of calls that have got a token
+}
+
+// Serve answers the messages on in until ctx ends, or until in has ended and every call is answered.
+func Serve(ctx context.Context, config Config, in io.Reader, out io.Writer) error {
+	s := &service{Config: config, running: make(chan struct{}, maxRunning)}
+	options := []server.ServerOption{server.WithToolCapabilities(false), server.WithRecovery()}
+	if config.Guard != nil {
+		s.told = session.Told(config.Guard.Policy)
+		options = append(options, server.WithTitle("kernelCAD (sandbox mode)"), server.WithInstructions(s.told.Instructions()+offline))
+	}
+	protocol := server.NewMCPServer("kernelcad", config.Version, options...)
+	for _, t := range tools {
+		// A tool that is only ever refused is listed so that an agent learns why.
+		if t.run == nil && config.Guard == nil {
+			continue
+		}
+		listing, err := s.listing(t)
+		if err != nil {
+			return err
+		}
+		protocol.AddTool(listing, s.handler(t))
+	}
+	return (&stream{protocol: protocol, out: out}).serve(ctx, in)
+}
+
+const offline = "\n\nOffline alternatives: import_step takes content_base64; find_part and fetch_part use the bundled catalog;" +
+	" lib.fromSTEP('vendor/part.step') reads a file in the workspace; render_preview has bundled lighting presets." +
+	" send_to_printer is unavailable. Results with no place given go under .kernelcad-sandbox/ in the workspace."
+
+func (s *service) listing(t *tool) (mcp.Tool, error) {
+	description := t.description
+	if note := s.note(sandbox.Tools[t.name]); note != "" {
+		description += "\n\n" + note
+	}
+	schema, err := json.Marshal(t.schema)
+	listing := mcp.NewToolWithRawSchema(t.name, description, schema)
+	listing.Annotations = mcp.ToolAnnotation{ReadOnlyHint: new(t.readOnly), OpenWorldHint: new(false)}
+	return listing, err
+}
+
+// note says how sandbox mode affects a tool, if it does.
+func (s *service) note(rule sandbox.Rule) string {
+	if s.Guard == nil {
+		return ""
+	}
+	if rule.Refused != "" {
+		return wrap.NotePrefix + " unavailable, because " + rule.Refused + ". " + rule.Offline
+	}
+	var paths, urls []string
+	for _, name := range slices.Sorted(maps.Keys(rule.Args)) {
+		switch rule.Args[name] {
+		case sandbox.Read, sandbox.Write:
+			paths = append(paths, name)
+		case sandbox.URL, sandbox.PresetOrURL:
+			urls = append(urls, name)
+		}
+	}
+	// No tool fetches anything, so an allowed address makes no URL argument work.
+	note := wrap.Sandbox{Workspace: s.told.Workspace}.Note(paths, urls)
+	if len(urls) > 0 {
+		note += " " + rule.Offline
+	}
+	return note
+}

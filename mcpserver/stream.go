@@ -1,0 +1,145 @@
+package mcpserver
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+)
+
+const (
+	maxMessage = 64 << 20
+	maxPending = 256
+)
+
+// A stream carries messages, one to a line. It stands in for mcp-go's stdio
+// transport, which has no limit on a line, cancels calls at the end of input,
+// and can send a call's progress after its result.
+type stream struct {
+	protocol *server.MCPServer
+	calls    sync.WaitGroup
+	pending  atomic.Int32
+
+	mu  sync.Mutex
+	out io.Writer // guarded by mu
+}
+
+// An exchange is one tool call on a stream. Its handler finds it in the context.
+type exchange struct {
+	send func(message any)
+	// accept lets the next message be read. From then on the call can be cancelled.
+	accept func()
+	// cancelled is set by the handler: a cancelled call gets no response.
+	cancelled bool
+}
+
+type exchangeKey struct{}
+
+func (s *stream) send(message any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	encoder := json.NewEncoder(s.out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(message) // a client that has gone closes our input too
+}
+
+func (s *stream) reject(id mcp.RequestId, code int, format string, args ...any) {
+	s.send(mcp.NewJSONRPCError(id, code, fmt.Sprintf(format, args...), nil))
+}
+
+func (s *stream) serve(ctx context.Context, in io.Reader) error {
+	defer s.calls.Wait()
+	type read struct {
+		line []byte
+		err  error
+	}
+	reads := make(chan read)
+	go func() {
+		for reader := bufio.NewReaderSize(in, 64<<10); ; {
+			line, err := readLine(reader)
+			select {
+			case reads <- read{line, err}:
+			case <-ctx.Done():
+				return
+			}
+			if err != nil {
+				return
+			}
+		}
+	}()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case r := <-reads:
+			if s.receive(ctx, r.line); errors.Is(r.err, io.EOF) {
+				return nil
+			} else if r.err != nil {
+				return r.err
+			}
+		}
+	}
+}
+
+// readLine returns the next line. Of one that is too long it keeps a little more than the limit.
+func readLine(reader *bufio.Reader) (line []byte, err error) {
+	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
+		var piece []byte
+		if piece, err = reader.ReadSlice('\n'); len(line) <= maxMessage {
+			line = append(line, bytes.TrimSuffix(piece, []byte("\n"))...)
+		}
+	}
+	return line, err
+}
+
+func (s *stream) receive(ctx context.Context, line []byte) {
+	if len(line) > maxMessage {
+		s.reject(mcp.RequestId{}, mcp.INVALID_REQUEST, "The message is larger than %d MiB.", maxMessage>>20)
+		return
+	}
+	if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) == 0 {
+		return
+	}
+	var head struct {
+		ID     mcp.RequestId
+		Method mcp.MCPMethod
+	}
+	_ = json.Unmarshal(line, &head) // HandleMessage says what is wrong
+	x := &exchange{send: s.send}
+	handle := func() {
+		if response := s.protocol.HandleMessage(context.WithValue(ctx, exchangeKey{}, x), line); response != nil && !x.cancelled {
+			s.send(response)
+		}
+	}
+	switch {
+	case head.Method != mcp.MethodToolsCall && head.Method != mcp.MethodSubscriptionsListen:
+		x.accept = func() {}
+		handle()
+	case s.pending.Load() >= maxPending:
+		s.reject(head.ID, mcp.INTERNAL_ERROR, "%d calls are waiting already. Try again when some have ended.", maxPending)
+	case head.Method == mcp.MethodSubscriptionsListen: // lasts as long as the client likes
+		s.pending.Add(1)
+		go func() {
+			defer s.pending.Add(-1)
+			handle()
+		}()
+	default:
+		accepted := make(chan struct{})
+		x.accept = sync.OnceFunc(func() { close(accepted) })
+		s.pending.Add(1)
+		s.calls.Go(func() {
+			defer s.pending.Add(-1)
+			defer x.accept()
+			handle()
+		})
+		<-accepted
+	}
+}

@@ -1,0 +1,57 @@
+package mcpserver
+
+import (
+	"strings"
+
+	"ksupervise/internal/fea"
+	"ksupervise/internal/model"
+)
+
+func init() {
+	define(tool{name: "evaluate_script", readOnly: true, description: `Run a .kcad.ts script, build its solids, and report diagnostics, volume and size. A feaStudy with minSafetyFactor is solved too.
+
+A script is TypeScript without imports that returns a shape, an object of shapes, or assembly().model(). Units are mm and degrees, with Z up.
+Solids: box(x, y, z, centered?) from the origin; cylinder(height, radius) on Z; sphere(r); extrudeRoundedRect(w, h, radius, depth); path().moveTo(x, y).lineTo(x, y).close().extrude(depth) or .revolve(); await lib.fromSTEP(path).
+On a shape: translate(x, y, z), rotate(axis, deg), union, subtract, intersect, fillet(r, edges?), chamfer(d, edges?), shell(t, {face}), hole(face, {u, v, diameter, depth}), patternLinear, patternCircular, color.
+Faces are top, bottom, left, right, front and back, or a query such as {atZ: 5}; u and v count from the face's centre. param(name, default, {min, max}) declares a parameter.
+Example: return box(60, 60, param('t', 5)).hole('top', {u: 0, v: 0, diameter: 22.5, depth: 'through'});`}, evaluateScript)
+}
+
+type evaluateArgs struct {
+	script
+	DryRun             bool `json:"dryRun" help:"Run the script, but build nothing."`
+	SkipMechanismCheck bool `json:"skipMechanismCheck" help:"No effect: only capture_animation looks for collisions."`
+}
+
+func evaluateScript(c *call, args evaluateArgs) error {
+	var logged console
+	defer func() {
+		if logged.text.Len() > 0 {
+			c.result["console"] = logged.text.String()
+		}
+	}()
+	c.result["sceneSummary"] = fields{"valid": nil, "volume": nil, "faceCount": nil, "size": nil}
+	return c.buildWith(args.script, args.DryRun, &logged, func(m *model.Model) error {
+		c.result["featureCount"] = len(m.Features)
+		if len(m.Parts) > 0 && m.Parts[0].Name != model.RootName {
+			var names []string
+			for _, part := range m.Parts {
+				names = append(names, part.Name)
+			}
+			c.result["parts"] = fields{"count": len(names), "names": names}
+		}
+		if args.DryRun {
+			return nil
+		}
+		c.diagnostics = append(c.diagnostics, fea.Gate(c.ctx, m, c.progress.stage)...)
+		return c.summarise(m)
+	})
+}
+
+// A console keeps the first 16 KiB that a script logs.
+type console struct{ text strings.Builder }
+
+func (c *console) Write(p []byte) (int, error) {
+	c.text.Write(p[:min(len(p), 16<<10-c.text.Len())])
+	return len(p), nil
+}

@@ -1,0 +1,68 @@
+package mcpserver
+
+import "ksupervise/internal/model"
+
+func init() {
+	define(tool{name: "export", description: "Write a model to a file: exact STEP or BREP, or a watertight mesh. " +
+		"Missing directories are made, and a failed export leaves an earlier file as it was."}, export)
+}
+
+type exportArgs struct {
+	script
+	Target     string `json:"target" enum:"model part" help:"model (the default) is everything in one file. part is one part into output_path, or a file for each part into output_dir."`
+	Format     string `json:"format" enum:"step stl 3mf glb obj brep" help:"Required for a model. Parts are stl by default."`
+	OutputPath string `json:"output_path" help:"The file to write."`
+	OutputDir  string `json:"output_dir" help:"The directory for <part>.<format>."`
+	Part       string `json:"part" help:"The name of a part."`
+	FeatureID  string `json:"feature_id" help:"Export only what this feature made, such as box_1."`
+	NoVerify   bool   `json:"no_verify" help:"Write a mesh even if it is not watertight."`
+}
+
+func export(c *call, args exportArgs) error {
+	options := model.ExportOptions{Format: args.Format, Path: args.OutputPath, FeatureID: args.FeatureID, NoVerify: args.NoVerify}
+	if args.Target == "part" {
+		return exportParts(c, args, options)
+	}
+	if args.Format == "" || args.OutputPath == "" || args.OutputDir != "" || args.Part != "" {
+		return invalid("export: a model needs format and output_path; part and output_dir are for target 'part'.")
+	}
+	return c.build(args.script, func(m *model.Model) error {
+		if err := c.summarise(m); err != nil {
+			return err
+		}
+		c.progress.stage("Writing " + args.Format)
+		written, err := m.Export(c.ctx, options)
+		if err == nil {
+			c.result["output_path"], c.result["byte_count"] = written.Path, written.Bytes
+			c.result["format"], c.result["feature_count"] = args.Format, len(m.Features)
+		}
+		return err
+	})
+}
+
+func exportParts(c *call, args exportArgs, options model.ExportOptions) error {
+	if (args.OutputDir == "") == (args.OutputPath == "") || args.OutputPath != "" && args.Part == "" || args.FeatureID != "" {
+		return invalid("export: target 'part' needs either part and output_path, or output_dir, and takes no feature_id.")
+	}
+	if options.Format == "" {
+		options.Format = "stl"
+	}
+	return c.build(args.script, func(m *model.Model) (err error) {
+		c.progress.stage("Writing " + options.Format)
+		written := make([]model.Written, 1)
+		if args.OutputPath != "" {
+			options.Part = args.Part
+			written[0], err = m.Export(c.ctx, options)
+		} else {
+			var names []string
+			if options.Path = args.OutputDir; args.Part != "" {
+				names = []string{args.Part}
+			}
+			written, err = m.ExportParts(c.ctx, options, names)
+		}
+		if err == nil {
+			c.result["written"], c.result["format"] = written, options.Format
+		}
+		return err
+	})
+}
