@@ -25,6 +25,7 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.CompletionOptions.DisableDefaultCmd = true
+	addSandbox(root)
 	for _, command := range commands {
 		root.AddCommand(command())
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/model"
+	"ksupervise/internal/sandbox"
 )
 
 // exitStatus is the error of a command that has printed all that it has to say.
@@ -67,9 +69,16 @@ type fields map[string]any
 
 // finish prints a command's result and returns what its RunE should. With
 // --json that is result, with "ok" and "diagnostics" added. Otherwise it is the
-// diagnostics and, if none is an error, whatever text prints.
+// diagnostics and, if none is an error, whatever text prints. A failure during
+// which the supervisor refused something counts as that refusal.
 func finish(cmd *cobra.Command, result fields, diagnostics []*diag.Diagnostic, text func()) error {
 	code := exitCode(diagnostics)
+	if veto := guard.Veto(0, sandbox.FirstError(diagnostics)); veto != nil {
+		if wantsJSON(cmd) {
+			return cmp.Or(printJSON(cmd, []*diag.Diagnostic{veto}), error(exitStatus(2)))
+		}
+		code = 2 // the supervisor has printed the refusal
+	}
 	if wantsJSON(cmd) {
 		if result == nil {
 			result = fields{}
@@ -106,8 +115,8 @@ func conclude(cmd *cobra.Command, err error) int {
 	diagnostics := []*diag.Diagnostic{d}
 	if diag.IsRefusal(d.Code) && wantsJSON(cmd) {
 		_ = printJSON(cmd, diagnostics) // the status says it too
-	} else {
-		_ = finish(cmd, nil, diagnostics, nil)
+		return 2
 	}
-	return max(1, exitCode(diagnostics))
+	status, _ := errors.AsType[exitStatus](finish(cmd, nil, diagnostics, nil))
+	return max(1, int(status))
 }

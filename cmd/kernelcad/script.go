@@ -10,9 +10,6 @@ import (
 	"ksupervise/internal/model"
 )
 
-// checkAsset is asked before a script's asset is read. Sandbox mode sets it.
-var checkAsset func(path string) error
-
 // addParamFlag gives a command that calls runScript the --param flag.
 func addParamFlag(cmd *cobra.Command) {
 	cmd.Flags().StringArray("param", nil, "set a parameter, as `name=value` (repeatable)")
@@ -20,7 +17,7 @@ func addParamFlag(cmd *cobra.Command) {
 
 // runScript runs a script file. The model is never nil, and must be closed.
 func runScript(cmd *cobra.Command, file string) (*model.Model, error) {
-	options := model.Options{Params: map[string]any{}, Check: checkAsset, Console: cmd.ErrOrStderr()}
+	options := model.Options{Params: map[string]any{}, Check: guard.Asset, Console: cmd.ErrOrStderr()}
 	settings, _ := cmd.Flags().GetStringArray("param") // not every command has it
 	for _, setting := range settings {
 		name, text, _ := strings.Cut(setting, "=")

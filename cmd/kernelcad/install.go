@@ -1,0 +1,120 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"ksupervise/decide"
+	"ksupervise/diag"
+	"ksupervise/internal/clientconfig"
+	"ksupervise/internal/safefile"
+)
+
+func init() { commands = append(commands, newInstallCommand) }
+
+func newInstallCommand() *cobra.Command {
+	var (
+		workspace, configDir, token string
+		dryRun                      bool
+	)
+	cmd := &cobra.Command{
+		Use:   "install",
+		Short: "Add the supervised MCP server to a client's configuration",
+		Long: `Add the supervised MCP server to a client's configuration, and keep everything else in that file.
+
+The server's workspace is given with --server-workspace, because --workspace would put
+this command itself into a sandbox, where it is refused.`,
+		Example: "  kernelcad install --claude-code --server-workspace /srv/cad",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if token != "" {
+				return notBuilt("kernelcad install --token", "a hosted service")
+			}
+			client, err := chosenClient(cmd)
+			if err != nil {
+				return err
+			}
+			argv, err := serverCommand(workspace)
+			if err != nil {
+				return err
+			}
+			return install(cmd, client, configDir, argv, dryRun)
+		},
+	}
+	flags := cmd.Flags()
+	for _, client := range clientconfig.Clients {
+		flags.Bool(client.Flag, false, "configure "+client.Name)
+	}
+	flags.StringVar(&workspace, "server-workspace", "", "the server's workspace `directory` (default: the current one)")
+	flags.StringVar(&configDir, "config-dir", "", "the `directory` that holds the client's file, if not the usual one")
+	flags.BoolVar(&dryRun, "dry-run", false, "say what would be written, and write nothing")
+	flags.StringVar(&token, "token", "", "not in this build, which has no hosted service")
+	return cmd
+}
+
+func chosenClient(cmd *cobra.Command) (clientconfig.Client, error) {
+	var (
+		chosen []clientconfig.Client
+		flags  []string
+	)
+	for _, client := range clientconfig.Clients {
+		flags = append(flags, "--"+client.Flag)
+		if set, _ := cmd.Flags().GetBool(client.Flag); set {
+			chosen = append(chosen, client)
+		}
+	}
+	if len(chosen) != 1 {
+		return clientconfig.Client{}, errors.New("give exactly one of " + strings.Join(flags, ", "))
+	}
+	return chosen[0], nil
+}
+
+// serverCommand returns what a client is to run, with absolute paths: a client has its own PATH and directory.
+func serverCommand(workspace string) ([]string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	policy, err := decide.New(decide.Settings{Workspace: workspace}, self, "")
+	if err != nil {
+		return nil, badSetting(strings.ReplaceAll(err.Error(), "--workspace", "--server-workspace"), "Name a project's own directory with --server-workspace DIR.")
+	}
+	argv := []string{self, "mcp", "--workspace", policy.Workspace}
+	// Without it, --workspace makes kernelcad start the same supervisor itself.
+	supervisor := filepath.Join(filepath.Dir(self), "ksupervise")
+	if _, err := os.Stat(supervisor); err == nil && filepath.Base(self) == "kernelcad" {
+		argv = append([]string{supervisor}, argv...)
+	}
+	return argv, nil
+}
+
+func install(cmd *cobra.Command, client clientconfig.Client, configDir string, argv []string, dryRun bool) error {
+	file, err := client.File(configDir)
+	if err != nil {
+		return err
+	}
+	text, changed, err := clientconfig.WithServer(file, argv)
+	switch {
+	case err != nil:
+		return badSetting(err.Error(), "Nothing was changed. Mend the file, or add the server to it by hand.")
+	case !changed:
+		printLine(cmd, "%s has the server already:", file)
+	case dryRun:
+		printLine(cmd, "Would set the server in %s:", file)
+	default:
+		if err := safefile.Write(file, text); err != nil {
+			return err
+		}
+		printLine(cmd, "Set the server in %s; restart %s to use it:", file, client.Name)
+	}
+	words := make([]string, len(argv))
+	for i, arg := range argv {
+		words[i] = diag.ShellWord(arg)
+	}
+	printLine(cmd, "  %s", strings.Join(words, " "))
+	return nil
+}

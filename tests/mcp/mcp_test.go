@@ -1,0 +1,274 @@
+// Package mcp tests kernelcad's MCP server with the official TypeScript SDK's client.
+package mcp
+
+import (
+	"bytes"
+	"encoding/base64"
+	"image/png"
+	"math"
+	"os"
+	"strings"
+	"testing"
+
+	"ksupervise/diag"
+	"ksupervise/tests/harness"
+)
+
+func TestMain(m *testing.M) { harness.Main(m, "./cmd/ksupervise", "./cmd/kernelcad") }
+
+type args = harness.Args
+
+const (
+	beam = `return box(param('length', 100), 10, 10);`
+	url  = "http://127.0.0.1:1/part.step"
+)
+
+// start connects to the supervised server, started from / as clients do.
+func start(t *testing.T, env ...string) (*harness.Lab, *harness.Client) {
+	t.Parallel()
+	l := harness.NewLab(t)
+	l.Env = append(l.Env, env...)
+	l.Write("beam.kcad.ts", beam)
+	return l, l.MCP("/", "ksupervise", "kernelcad", "mcp", "--workspace", l.W)
+}
+
+// at returns a member of a result, by keys and indexes.
+func at(r harness.ToolResult, path ...any) (value any) {
+	value = r.StructuredContent
+	for _, step := range path {
+		if key, ok := step.(string); ok {
+			value = value.(map[string]any)[key]
+		} else {
+			value = value.([]any)[step.(int)]
+		}
+	}
+	return value
+}
+
+func near(t *testing.T, got any, want, share float64) {
+	t.Helper()
+	if number, _ := got.(float64); math.Abs(number-want) > share*want {
+		t.Errorf("got %v, want %g", got, want)
+	}
+}
+
+// pictures demands that the reply carries each image that it lists, as it is on disk.
+func pictures(t *testing.T, l *harness.Lab, r harness.ToolResult) (count int) {
+	t.Helper()
+	for i, item := range r.Content[1:] {
+		data, err := base64.StdEncoding.DecodeString(item.Data)
+		harness.Must(t, err)
+		_, err = png.Decode(bytes.NewReader(data))
+		harness.Must(t, err)
+		if count++; item.MimeType != "image/png" || l.Read(at(r, "images", i, "path").(string)) != string(data) {
+			t.Errorf("image %d is not the file that the result names", i)
+		}
+	}
+	return count
+}
+
+func sealed(l *harness.Lab) {
+	l.T.Helper()
+	l.Sh("ksupervise audit verify $HOME/.local/state/ksupervise").Exit(0)
+}
+
+func quiet(t *testing.T, c *harness.Client) {
+	t.Helper()
+	if strings.Contains(c.Stderr(), "cli.sandbox-") {
+		t.Errorf("false alarm: %s", c.Stderr())
+	}
+}
+
+func TestModelRenderAnalyseExport(t *testing.T) {
+	l, c := start(t)
+	near(t, at(c.Call("evaluate_script", args{"code": beam}).OK(), "sceneSummary", "volume"), 10000, 1e-9)
+
+	r := c.Call("render_preview", args{"file": "beam.kcad.ts", "width": 200, "height": 200}).OK(l.W + "/.kernelcad-sandbox/")
+	if n := pictures(t, l, r); n != 4 || r.Progress == 0 {
+		t.Errorf("%d pictures, %d progress notifications", n, r.Progress)
+	}
+
+	r = c.Call("run_fea", args{
+		"file": "beam.kcad.ts", "material": "mild-steel", "fixed": "left", "loads": []args{{"faces": args{"atX": 100}, "force": []int{0, 0, -100}}},
+		"refine": false, "output_dir": "fea",
+	}).OK()
+	near(t, at(r, "summary", "maxDisplacementMm"), 100*1e6/(3*200000*1e4/12), 0.02) // F L^3 / 3 E I
+	if pictures(t, l, r) == 0 || !l.Exists("fea/fea-summary.json") || r.Progress < 3 {
+		t.Errorf("run_fea: %d progress notifications; %s", r.Progress, r.Text())
+	}
+
+	r = c.Call("export", args{"target": "model", "file": "beam.kcad.ts", "format": "step", "output_path": "out/beam.step"}).OK()
+	near(t, at(r, "byte_count"), float64(len(l.Read("out/beam.step"))), 0)
+	near(t, at(c.Call("inspect", args{"of": "step", "file": "out/beam.step"}).OK(), "report", "solids", 0, "volumeMm3"), 10000, 1e-6)
+	quiet(t, c)
+
+	c.Call("export", args{"code": beam, "format": "step", "output_path": "../beam.step"}).Refused(diag.PathDenied, "export: output_path", "check-file-path")
+	c.Call("import_step", args{"url": url}).Refused(diag.NetworkDenied, "content_base64")
+	c.Call("send_to_printer", args{"gcode_path": "a.gcode", "protocol": "octoprint", "host": "127.0.0.1"}).Refused(diag.CommandRefused)
+	c.Close()
+	sealed(l)
+	l.Sh("ksupervise audit show --json --decision deny").Prints(diag.PathDenied, diag.NetworkDenied, diag.CommandRefused)
+	l.Sh("ksupervise audit show --json --call 4").Prints(`"tool":"export"`, l.W+"/out/beam.step")
+}
+
+func TestTheOtherTools(t *testing.T) {
+	l, c := start(t)
+	const pair = `const a = assembly('pair'); a.part('left', box(10, 10, 10)); a.part('right', box(10, 10, 10), {at: [5, 0, 0]}); return a.model();`
+	c.Call("export", args{"target": "part", "code": pair, "output_dir": "parts"}).OK("parts/left.stl", "parts/right.stl")
+	r := c.Call("mesh_boolean", args{"operation": "union", "a": args{"file": "parts/left.stl"}, "b": args{"file": "file://" + l.W + "/parts/right.stl"}}).OK()
+	near(t, at(r, "volumeMm3"), 1500, 1e-6)
+	r = c.Call("import_step", args{"content_base64": at(r, "data_base64"), "file_name": "A.STL", "name": `it's "one"`, "output_dir": "."}).OK()
+	near(t, at(r, "bbox", "max", 0), 15, 1e-6)
+	near(t, at(c.Call("inspect", args{"of": "mass", "file": at(r, "script_path"), "density": 2000}).OK(), "mass", "massKg"), 0.003, 1e-6)
+
+	id := at(c.Call("find_part", args{"query": "608"}).OK(), "results", 0, "id")
+	step := l.Read(at(c.Call("fetch_part", args{"id": id}).OK(l.W+"/.kernelcad-sandbox/cache/"), "cachePath").(string))
+	r = c.Call("import_step", args{"content_base64": []byte(step)}).OK()
+	near(t, at(c.Call("evaluate_script", args{"code": at(r, "code")}).OK(), "sceneSummary", "size", 0), 22, 1e-6)
+
+	r = c.Call("diff_geometry", args{"baseFile": "beam.kcad.ts", "params": args{"length": 110}}).OK(`"resized"`)
+	near(t, at(r, "bodies", 0, "addedMm3"), 1000, 1e-6)
+	near(t, at(c.Call("inspect", args{"of": "faces", "code": beam, "query": args{"byNormal": "X"}}).OK(), "faces", 0, "area"), 100, 1e-6)
+	for of, want := range map[string]string{"shape": "surfaceArea", "features": "box_1", "params": "length", "edges": "LINE", "holes": `"holes":[]`, "mates": `"mates":[]`} {
+		c.Call("inspect", args{"of": of, "code": beam}).OK(want)
+	}
+	near(t, at(c.Call("inspect", args{"of": "assembly", "code": pair}).OK("pair"), "parts", 1, "bbox", "max", 0), 15, 1e-6)
+
+	r = c.Call("capture_animation", args{"file": "beam.kcad.ts", "turntable": true, "duration_ms": 1000, "fps": 4, "width": 128, "height": 128, "output_path": "beam.mp4"}).OK()
+	if !strings.Contains(l.Read("beam.mp4"), "ftyp") || r.Progress < 4 {
+		t.Errorf("capture_animation: %d progress notifications; %s", r.Progress, r.Text())
+	}
+
+	for _, failure := range []struct {
+		tool string
+		args args
+		want string
+	}{
+		{"evaluate_script", args{"code": "\nreturn box(1, 2"}, `"line":2`},
+		{"evaluate_script", args{"file": "missing.kcad.ts"}, "cli.file-read"},
+		{"import_step", args{"content_base64": []byte("no STEP"), "output_dir": "junk"}, "STEP"},
+		{"import_step", args{"content_base64": []byte(step), "name": "beam", "output_dir": "."}, "cli.output-exists"},
+		{"fetch_part", args{"query": "screw"}, "parts.ambiguous"},
+	} {
+		if r := c.Call(failure.tool, failure.args); r.IsError || at(r, "ok") != false || !strings.Contains(r.Text(), failure.want) {
+			t.Errorf("%s: want an ordinary failure with %s, got %+v", failure.tool, failure.want, r)
+		}
+	}
+	if l.Exists("junk") || l.Read("beam.kcad.ts") != beam {
+		t.Error("a failed import changed the workspace")
+	}
+	quiet(t, c)
+	c.Close()
+}
+
+func TestRefusals(t *testing.T) {
+	l, c := start(t)
+	harness.Must(t, os.Symlink(l.O, l.Path("door")))
+	for _, call := range []struct {
+		tool, code string
+		args       args
+	}{
+		{"evaluate_script", diag.PathDenied, args{"file": "~/a.kcad.ts"}},
+		{"evaluate_script", diag.PathDenied, args{"code": "return await lib.fromSTEP('door/a.step')"}},
+		{"diff_geometry", diag.PathDenied, args{"baseCode": "return await lib.fromSTEP('door/a.step')", "code": beam}},
+		{"diff_geometry", diag.PathDenied, args{"baseFile": "file://" + l.O + "/a"}},
+		{"export", diag.PathDenied, args{"target": "part", "code": beam, "output_dir": "door"}},
+		{"mesh_boolean", diag.PathDenied, args{"operation": "union", "a": args{"data": "AA=="}, "b": args{"file": "door/b.stl"}}},
+		{"render_preview", diag.PathDenied, args{"code": beam, "out_dir": "door/new"}},
+		{"capture_animation", diag.PathDenied, args{"code": beam, "frames_dir": ".."}},
+		{"run_fea", diag.PathDenied, args{"code": beam, "output_dir": "/usr/lib"}},
+		{"evaluate_script", diag.NetworkDenied, args{"code": "return await lib.fromSTEP('" + url + "')"}},
+		{"render_preview", diag.NetworkDenied, args{"code": beam, "environment": url}},
+		{"render_preview", diag.NetworkDenied, args{"code": beam, "base_url": url}},
+		{"import_step", diag.NetworkDenied, args{"upload": args{"download_url": url}}},
+		{"find_part", diag.NetworkDenied, args{"partsBaseUrl": url}},
+		{"fetch_part", diag.NetworkDenied, args{"parts_base_url": url}},
+		{"fetch_part", diag.NetworkDenied, args{"model": args{"url": url}}},
+		{"send_to_printer", diag.CommandRefused, nil},
+	} {
+		if r := c.Call(call.tool, call.args).Refused(call.code, `"workspaceRoot":"`+l.W); len(r.Content) != 1 {
+			t.Errorf("%s: want one text item, got %s", call.tool, r.Text())
+		}
+	}
+	if entries, _ := os.ReadDir(l.O); len(entries) != 0 {
+		t.Errorf("written outside: %v", entries)
+	}
+	c.Close()
+}
+
+func TestWhatAnAgentIsTold(t *testing.T) {
+	t.Parallel()
+	l := harness.NewLab(t)
+	for _, command := range []string{
+		"ksupervise kernelcad mcp --workspace w", "kernelcad mcp --sandbox --workspace w", "env KERNELCAD_SANDBOX=1 KERNELCAD_WORKSPACE=w kernelcad mcp",
+	} {
+		c := l.MCP(l.W+"/..", strings.Fields(command)...)
+		if c.Name != "kernelcad" || c.Title != "kernelCAD (sandbox mode)" || strings.Count(c.Instructions, "SANDBOX MODE is ON") != 1 ||
+			!strings.Contains(c.Instructions, l.W) || !strings.Contains(c.Instructions, "content_base64") {
+			t.Errorf("%s: %s, %s, %s", command, c.Name, c.Title, c.Instructions)
+		}
+		tools := c.Tools()
+		for name, want := range map[string]string{"export": "output_path", "mesh_boolean": "a.file", "fetch_part": "model.url", "send_to_printer": "MODE: unavailable"} {
+			if _, note, _ := strings.Cut(tools[name].Description, "\n\nSANDBOX"); !strings.Contains(note, want) || strings.Contains(note, "\n") {
+				t.Errorf("%s: want a last line with %s in %q", command, want, tools[name].Description)
+			}
+		}
+		c.Call("find_part", args{"query": "M3 nut"}).OK()
+		c.Close()
+		l.Sh("ksupervise audit show --json").Prints(`"tool":"find_part"`)
+	}
+	sealed(l)
+
+	c := l.MCP(l.W, "kernelcad", "mcp")
+	tools := c.Tools()
+	if c.Title != "" || c.Instructions != "" || len(tools) != 11 || strings.Contains(tools["export"].Description, "SANDBOX") {
+		t.Errorf("outside sandbox mode: %q, %q, %v", c.Title, c.Instructions, tools)
+	}
+	c.Call("export", args{"code": beam, "format": "stl", "output_path": "~/beam.stl"}).OK(l.H + "/beam.stl")
+	if r := c.Call("import_step", args{"url": url}); r.IsError || at(r, "errorCode") != "cli.not-in-this-build" {
+		t.Errorf("outside sandbox mode: %s", r.Text())
+	}
+	c.Close()
+}
+
+func TestAVetoInAHelperReachesTheAgent(t *testing.T) {
+	t.Parallel()
+	l := harness.NewLab(t)
+	l.Write("kernel", "#!/bin/sh\ntouch $O/licence.lock && exec occt-draw \"$@\"\n")
+	l.Sh("chmod +x kernel").Exit(0)
+	l.Env = append(l.Env, "KERNELCAD_OCCT_DRAW="+l.W+"/kernel")
+	// The second has no wrapper.
+	for _, command := range []string{"ksupervise kernelcad mcp", "ksupervise env kernelcad mcp"} {
+		c := l.MCP(l.W, strings.Fields(command)...)
+		for range 2 {
+			c.Call("evaluate_script", args{"code": beam}).Refused(diag.PathDenied, "touch (pid ", l.O+"/licence.lock", "--write ")
+		}
+		if r := c.Call("evaluate_script", args{"code": "throw 1"}); r.IsError {
+			t.Errorf("an earlier refusal was blamed: %s", r.Text())
+		}
+		c.Close()
+	}
+	l.MCP(l.W, "kernelcad", "mcp").Call("evaluate_script", args{"code": beam}).OK()
+}
+
+func TestCancelAndKill(t *testing.T) {
+	l, c := start(t)
+	endless := args{"code": "for (;;);"}
+	// As many as can work at once: had they gone on, no later call would.
+	for range 4 {
+		if r := c.Cancel("evaluate_script", endless); r.RPCError == "" || r.Progress == 0 {
+			t.Fatalf("not cancelled: %+v", r)
+		}
+	}
+	c.Call("evaluate_script", args{"code": beam}).OK()
+
+	film := c.Start("capture_animation", args{"file": "beam.kcad.ts", "turntable": true, "duration_ms": 60000, "output_path": "beam.mp4"})
+	harness.Eventually(t, "the browser starts", func() bool {
+		return strings.Contains(l.Sh("cat $HOME/.local/state/ksupervise/*.jsonl $HOME/.local/state/ksupervise/*/*.jsonl").Stdout, "--type=")
+	})
+	c.Kill()
+	if r := film(); r.RPCError == "" || l.Exists("beam.mp4") {
+		t.Errorf("the film outlived the server: %+v", r)
+	}
+	sealed(l)
+}
