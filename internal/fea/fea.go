@@ -33,8 +33,8 @@ const (
 
 // Limits and their defaults.
 const (
-	MaxElements        = 200_000
-	maxRefinedElements = 50_000
+	MaxElements        = 100_000
+	maxRefinedElements = 30_000
 	DefaultMeshLimit   = 2 * time.Minute
 	DefaultSolveLimit  = 5 * time.Minute
 )

@@ -45,7 +45,7 @@ func solve(ctx context.Context, study *model.Study, options Options, dir string)
 		return nil, err
 	}
 	size := cmp.Or(options.MeshSize, study.MeshSize, a.body.Bounds.Size().Len()/20)
-	first, err := a.pass(ctx, filepath.Join(dir, "1"), size)
+	first, err := a.pass(ctx, filepath.Join(dir, "1"), size, nil)
 	if err != nil || options.NoRefine || first.summary.Trust.StressErrorPercent <= maxStressError {
 		return first, err
 	}
@@ -53,12 +53,7 @@ func solve(ctx context.Context, study *model.Study, options Options, dir string)
 	if float64(len(first.tets))/math.Pow(refinement, 3) > maxRefinedElements {
 		return first, nil
 	}
-	second, err := a.pass(ctx, filepath.Join(dir, "2"), size*refinement)
-	if err != nil {
-		return nil, err
-	}
-	second.summary.Coarse = &Coarse{size, first.summary.MaxVonMises, first.summary.MaxDisplacement}
-	return second, nil
+	return a.pass(ctx, filepath.Join(dir, "2"), size*refinement, &Coarse{size, first.summary.MaxVonMises, first.summary.MaxDisplacement})
 }
 
 func prepare(ctx context.Context, study *model.Study, options Options) (a *analysis, err error) {
@@ -94,7 +89,7 @@ func indexes(faces []model.Face) []int {
 	return slices.Compact(list)
 }
 
-func (a *analysis) pass(ctx context.Context, dir string, size float64) (p *pass, err error) {
+func (a *analysis) pass(ctx context.Context, dir string, size float64, coarse *Coarse) (p *pass, err error) {
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -126,7 +121,7 @@ func (a *analysis) pass(ctx context.Context, dir string, size float64) (p *pass,
 	for _, node := range fixed {
 		reaction = reaction.Sub(forces[node])
 	}
-	p.summary = a.summarize(p, size, reaction)
+	p.summary = a.summarize(p, size, reaction, coarse)
 	if !(p.summary.MaxVonMises > 0) || p.summary.EquilibriumResidual > maxResidual {
 		return nil, diag.New(NoEquilibrium, fmt.Sprintf("The solution is void: the reaction of %.4g N does not balance the load of %.4g N, or nothing is stressed.",
 			reaction, p.summary.AppliedForce), "Check that the fixed faces hold the whole body, and try a smaller mesh size.")
@@ -142,11 +137,11 @@ func (a *analysis) checkMesh(m *tetMesh) error {
 	}
 	for _, face := range used {
 		if len(m.skin[face.Index]) == 0 {
-			return diag.New(helper.Failed, fmt.Sprintf("gmsh did not mesh face %d, at %.4g.", face.Index, face.Centroid), "Try another mesh size.")
+			return diag.New(helper.Failed, fmt.Sprintf("gmsh did not mesh face %d, at %.4g.", face.Index, tidy(face.Centroid)), "Try another mesh size.")
 		}
 	}
 	if at, loose := m.loosePoint(indexes(a.study.Fixed)); loose {
-		return diag.New(Unconstrained, fmt.Sprintf("No fixed face holds the solid at %.4g.", at),
+		return diag.New(Unconstrained, fmt.Sprintf("No fixed face holds the solid at %.4g.", tidy(at)),
 			"Contact is not modelled: union solids that are joined, or fix a face of each.")
 	}
 	return nil

@@ -4,18 +4,20 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"ksupervise/internal/model"
 )
 
 const (
-	maxResidual    = 1e-3 // past this there is no result at all
-	maxStressError = 25   // per cent
-	poorQuality    = 0.1  // of an element
-	maxPoorShare   = 0.01
-	maxDeflection  = 0.05 // of the body's diagonal
-	hotSpotCount   = 5
+	maxResidual     = 1e-3 // past this there is no result at all
+	maxStressError  = 25   // per cent
+	maxStressChange = 10   // per cent, from one mesh to the next
+	poorQuality     = 0.1  // of an element
+	maxPoorShare    = 0.01
+	maxDeflection   = 0.05 // of the body's diagonal
+	hotSpotCount    = 5
 )
 
 // A Summary is the outcome of a study, in mm, N and MPa.
@@ -65,15 +67,15 @@ type Trust struct {
 	StressErrorPercent float64 `json:"stressErrorPercent"`
 }
 
-func (a *analysis) summarize(p *pass, size float64, reaction vec) Summary {
+func (a *analysis) summarize(p *pass, size float64, reaction vec, coarse *Coarse) Summary {
 	peak := slices.Index(p.vonMises, slices.Max(p.vonMises))
 	furthest := slices.Index(p.displacement, slices.MaxFunc(p.displacement, func(a, b vec) int { return cmp.Compare(a.Len(), b.Len()) }))
 	s := Summary{
 		Study: a.study.Name, Material: a.study.Material,
-		MaxVonMises: p.vonMises[peak], MaxVonMisesAt: p.nodes[peak],
-		MaxDisplacement: p.displacement[furthest].Len(), MaxDisplacementAt: p.nodes[furthest],
+		MaxVonMises: p.vonMises[peak], MaxVonMisesAt: tidy(p.nodes[peak]),
+		MaxDisplacement: p.displacement[furthest].Len(), MaxDisplacementAt: tidy(p.nodes[furthest]),
 		MinSafetyFactor: a.study.Material.Yield / p.vonMises[peak], RequiredSafetyFactor: a.study.MinSafetyFactor,
-		NodeCount: len(p.nodes), ElementCount: len(p.tets), MeshSize: size,
+		NodeCount: len(p.nodes), ElementCount: len(p.tets), MeshSize: size, Coarse: coarse,
 		HotSpots: a.hotSpots(p), ReactionForce: reaction,
 	}
 	var magnitude float64
@@ -82,8 +84,16 @@ func (a *analysis) summarize(p *pass, size float64, reaction vec) Summary {
 		magnitude += load.Force.Len()
 	}
 	s.EquilibriumResidual = s.AppliedForce.Add(reaction).Len() / magnitude
-	s.Trust = a.trust(p, p.errorPercent[peak], s.MaxDisplacement)
+	s.Trust = a.trust(p, s, p.errorPercent[peak])
 	return s
+}
+
+// tidy rounds a point to a nanometre, so that a zero does not read as -6e-16.
+func tidy(p vec) vec {
+	for i := range p {
+		p[i] = math.Round(p[i]*1e6)/1e6 + 0 // the sum is never a negative zero
+	}
+	return p
 }
 
 // hotSpots lists the most stressed faces. A node on an edge counts for one face only.
@@ -93,7 +103,7 @@ func (a *analysis) hotSpots(p *pass) []HotSpot {
 		node := slices.MaxFunc(p.nodesOn(face), func(a, b int) int { return cmp.Compare(p.vonMises[a], p.vonMises[b]) })
 		if stress := p.vonMises[node]; stress > 0 && !seen[node] {
 			seen[node] = true
-			spots = append(spots, HotSpot{a.region(face), face, p.nodes[node], stress, a.study.Material.Yield / stress})
+			spots = append(spots, HotSpot{a.region(face), face, tidy(p.nodes[node]), stress, a.study.Material.Yield / stress})
 		}
 	}
 	slices.SortStableFunc(spots, func(a, b HotSpot) int { return cmp.Compare(b.VonMises, a.VonMises) })
@@ -111,9 +121,15 @@ func (a *analysis) region(face int) string {
 	return name
 }
 
-func (a *analysis) trust(p *pass, stressError, displacement float64) Trust {
+func (a *analysis) trust(p *pass, s Summary, stressError float64) Trust {
 	reasons := []string{}
-	if stressError > maxStressError {
+	// The solver's estimate is high wherever stress changes fast, as through a bent wall that
+	// the elements follow exactly. Two meshes that agree are the better evidence.
+	if s.Coarse != nil {
+		if change := 100 * math.Abs(s.Coarse.MaxVonMises/s.MaxVonMises-1); change > maxStressChange {
+			reasons = append(reasons, fmt.Sprintf("the highest stress changed by %.0f %% on a finer mesh", change))
+		}
+	} else if stressError > maxStressError {
 		reasons = append(reasons, fmt.Sprintf("the highest stress has an estimated error of %.0f %%", stressError))
 	}
 	poor := 0
@@ -125,8 +141,8 @@ func (a *analysis) trust(p *pass, stressError, displacement float64) Trust {
 	if float64(poor) > maxPoorShare*float64(len(p.tets)) {
 		reasons = append(reasons, fmt.Sprintf("%d of %d elements are nearly flat", poor, len(p.tets)))
 	}
-	if displacement > maxDeflection*a.body.Bounds.Size().Len() {
-		reasons = append(reasons, fmt.Sprintf("a displacement of %.3g mm is too large for a linear analysis", displacement))
+	if s.MaxDisplacement > maxDeflection*a.body.Bounds.Size().Len() {
+		reasons = append(reasons, fmt.Sprintf("a displacement of %.3g mm is too large for a linear analysis", s.MaxDisplacement))
 	}
 	return Trust{len(reasons) == 0, reasons, stressError}
 }
