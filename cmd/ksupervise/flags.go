@@ -72,7 +72,7 @@ func (o *options) settings(cmd *cobra.Command) (decide.Settings, error) {
 
 // config describes the run of argv.
 func (o *options) config(cmd *cobra.Command, argv []string) (session.Config, error) {
-	c := session.Config{Argv: argv, Version: version, Output: o.output, KeepHome: isKernelcad(argv)}
+	c := session.Config{Argv: argv, Version: version, Output: o.output, PolicyFile: o.policyFile, KeepHome: isKernelcad(argv)}
 	if c.KeepHome {
 		if err := o.takeWorkspace(argv); err != nil {
 			return c, err

@@ -37,6 +37,8 @@ type Config struct {
 	Argv     []string
 	Version  string
 	Output   Output
+	// PolicyFile is where Settings came from, if from a file.
+	PolicyFile string
 	// KeepHome leaves HOME alone, for a command that refuses ~/x itself.
 	KeepHome bool
 	// InWorkspace starts the command in the workspace.
@@ -125,6 +127,9 @@ func (s *Session) run(c Config, program string, env []string) (int, error) {
 	out := newPrinter(c.Output)
 	for _, warning := range append(s.Policy.Warnings, s.surprises()...) {
 		out.warn(warning)
+	}
+	if c.PolicyFile != "" && s.Policy.Writable(c.PolicyFile) {
+		out.warn("the sandbox can change the policy file " + c.PolicyFile + " for the next run; keep it outside the workspace")
 	}
 	cmd := supervisor.Command{
 		Path: program, Argv: c.Argv, Env: env,
