@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/chromedp/cdproto/fetch"
+	"github.com/chromedp/cdproto/inspector"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 
@@ -131,18 +132,34 @@ func launch(ctx context.Context, path string, sandbox bool) (*browser, string, e
 	allocator, reap := chromedp.NewExecAllocator(life, options...)
 	b.page, _ = chromedp.NewContext(allocator, chromedp.WithErrorf(func(string, ...any) {})) // it ends with life
 	b.end, b.reap = end, reap
-	if err := b.step(b.blockRequests); err != nil {
+	if err := b.step(b.attach); err != nil {
 		return nil, b.output.String(), err
 	}
 	return b, "", nil
 }
 
-// blockRequests starts the browser and aborts all that its page asks for. Only
-// data: and blob: URLs, which are no requests, can be loaded.
-func (b *browser) blockRequests() error {
+var errPageCrashed = errors.New("the process of its page crashed")
+
+// attach starts the browser, and takes charge of its page.
+func (b *browser) attach() error {
 	if err := chromedp.Do(b.page); err != nil {
 		return err
 	}
+	// The browser outlives a page that crashes, and would leave our calls unanswered.
+	crashes := chromedp.Events(b.page, inspector.TargetCrashed)
+	go func() {
+		for _, err := range crashes {
+			if err == nil {
+				b.end(errPageCrashed)
+			}
+			return
+		}
+	}()
+	return b.blockRequests()
+}
+
+// blockRequests aborts all that the page asks for. Only data: and blob: URLs, which are no requests, can be loaded.
+func (b *browser) blockRequests() error {
 	requests := chromedp.Events(b.page, fetch.RequestPaused)
 	go func() {
 		for request, err := range requests {
@@ -186,6 +203,8 @@ func (b *browser) step(do func() error) error {
 		return chromium.Stopped(b.caller, 0)
 	case errors.Is(cause, errStalled):
 		return stalled(chromium, limit)
+	case errors.Is(cause, errPageCrashed):
+		err = cause
 	}
 	return diag.New(helper.Failed, b.postMortem(err), "Check that Chromium starts on this machine and has enough memory. "+chromium.Setting+" can name another.")
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +13,7 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/model"
 	"ksupervise/internal/picture"
+	"ksupervise/internal/sandbox"
 )
 
 func init() { commands = append(commands, newAnimateCommand) }
@@ -84,7 +84,7 @@ func animate(cmd *cobra.Command, file string, film picture.Film, quiet bool) err
 		return capture.Diagnostics
 	})
 	if capture == nil {
-		capture = picture.Failed(diagnostics[slices.IndexFunc(diagnostics, func(d *diag.Diagnostic) bool { return d.Severity == diag.Error })])
+		capture = picture.Failed(sandbox.FirstError(diagnostics))
 	}
 	result := fields{
 		"frameCount": capture.FrameCount, "durationMs": capture.DurationMs, "fps": capture.FPS,

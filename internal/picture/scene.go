@@ -3,7 +3,6 @@ package picture
 import (
 	"context"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -17,8 +16,6 @@ import (
 
 // palette colours the parts that the script left plain, so that they can be told apart.
 var palette = []string{"#a9b6c6", "#e0a458", "#6b9bd1", "#86b38a", "#cf7f78", "#a48fc4", "#d6c875", "#6fb7b7"}
-
-func sandboxed() bool { return os.Getenv("KERNELCAD_SANDBOX") == "1" }
 
 // start starts the browser.
 func (s Style) start(ctx context.Context) (*render.Player, error) {

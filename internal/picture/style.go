@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -103,7 +104,10 @@ func (s Style) shot(m *model.Model, width, height int) (render.Shot, error) {
 		return shot, invalid("", "A picture of %d x %d pixels cannot be made: each side must be from %d to %d.", shot.Width, shot.Height, minSide, maxSide)
 	}
 	if s.BaseURL != "" {
-		return shot, invalid("Leave out the base URL.", "This build draws only with its embedded player, and cannot load one from %s.", s.BaseURL)
+		return shot, offline(s.BaseURL, "player", "Leave out the base URL: the embedded player needs none.")
+	}
+	if _, err := s.shown(m.Parts); err != nil {
+		return shot, err
 	}
 	if _, alongAxis := axisIndex(s.ExplodeMode); !alongAxis && s.ExplodeMode != "" && s.ExplodeMode != "radial" {
 		return shot, invalid("The modes are radial, x, y and z.", "This build has no explode mode %q.", s.ExplodeMode)
@@ -137,13 +141,19 @@ func (s Style) shot(m *model.Model, width, height int) (render.Shot, error) {
 func (s Style) environment(view model.View) (render.Environment, error) {
 	const presets = "Use a preset: studio, softbox, neutral, outdoor or warehouse."
 	e := render.Environment{Preset: cmp.Or(s.Environment, view.URL, view.Preset), Intensity: view.Intensity, Rotation: view.Rotation}
-	switch err := e.Check(); {
-	case err == nil:
+	switch {
+	case e.Check() == nil:
 		return e, nil
-	case strings.Contains(e.Preset, "://") && sandboxed():
-		return e, sandbox.RefuseURL("render environment", e.Preset, presets)
 	case strings.ContainsAny(e.Preset, "/."):
-		return e, invalid(presets, "This build cannot load an environment from a file or URL, such as %s.", e.Preset)
+		return e, offline(e.Preset, "environment", presets)
 	}
 	return e, invalid(presets, "There is no environment %q.", e.Preset)
+}
+
+// offline is the error for something that would have to be loaded from a URL or a file.
+func offline(source, what, hint string) error {
+	if sandbox.IsRemote(source) && os.Getenv("KERNELCAD_SANDBOX") == "1" {
+		return sandbox.RefuseURL("render "+what, source, hint)
+	}
+	return invalid(hint, "This build cannot load the %s %s: it has only those that are built in.", what, source)
 }
