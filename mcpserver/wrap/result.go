@@ -2,6 +2,7 @@ package wrap
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -15,6 +16,7 @@ const (
 	metaKey = "ksupervise/refusals"
 	// maxTold bounds the refusals that one result spells out.
 	maxTold = 5
+	maxPath = 4096
 	// elicitationRequired is an error code that asks for input, and so is no failure.
 	elicitationRequired = "-32042"
 
@@ -60,14 +62,17 @@ func (r *Relay) conclude(q *request, m message, result object) object {
 		}
 		return m.with("result", noted(result, "Also refused during this call:", rest).value())
 	}
-	named, unnamed := split(refusals, c.arguments.texts(), said)
+	arguments := r.withTargets(c.arguments.texts())
+	named, unnamed := split(refusals, arguments, said)
 	if !failed {
 		return m.with("result", noted(result, "The call succeeded, but its work may be incomplete. Refused meanwhile:", append(named, unnamed...)).value())
 	}
 	// A program that looks before it opens is told that the file does not exist. That is the
 	// cause if the call or its error names the file. Otherwise it was most likely a search.
-	hidden, searched := split(probes, c.arguments.texts(), said)
-	if causes := slices.Concat(named, hidden, unnamed); len(causes) > 0 {
+	hidden, searched := split(probes, arguments, said)
+	named = append(named, hidden...)
+	slices.SortStableFunc(named, func(a, b *veto) int { return len(b.Path) - len(a.Path) }) // a file before its directory
+	if causes := append(named, unnamed...); len(causes) > 0 {
 		return m.without("error").with("result", r.refusal(result, causes).value())
 	}
 	if problem != nil || r.announced.Load() {
@@ -96,6 +101,21 @@ func verdict(result object) (failed bool, code string, refused bool) {
 		}
 	}
 	return failed, "", false
+}
+
+// withTargets adds where each argument leads, if it is the path of something that exists.
+func (r *Relay) withTargets(arguments []string) []string {
+	for _, name := range arguments[:min(len(arguments), maxKept)] {
+		if name == "" || len(name) > maxPath {
+			continue
+		} else if !filepath.IsAbs(name) {
+			name = r.config.Sandbox.Workspace + "/" + name
+		}
+		if target, err := filepath.EvalSymlinks(name); err == nil {
+			arguments = append(arguments, target)
+		}
+	}
+	return arguments
 }
 
 // split parts the vetoes whose object is named in a call's arguments or answer from the others.
