@@ -72,7 +72,7 @@ func (p Program) Run(ctx context.Context, job Job) (output string, err error) {
 		return "", err
 	}
 	err = process.Wait()
-	return process.output.String(), err
+	return process.Output(), err
 }
 
 // A Process is a running helper, in a process group of its own.
@@ -127,6 +127,9 @@ func (p Program) Start(ctx context.Context, job Job) (*Process, error) {
 
 // PID returns the process id.
 func (p *Process) PID() int { return p.pid }
+
+// Output returns the last 64 KiB that the process has printed, apart from what went to Job.Stdout.
+func (p *Process) Output() string { return p.output.String() }
 
 // Done is closed when the process has ended.
 func (p *Process) Done() <-chan struct{} { return p.done }

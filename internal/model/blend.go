@@ -56,7 +56,8 @@ func (b *builder) blend(n *script.Node, input *Body) occt.Shape {
 	return b.sound(message, "Make it smaller, or select fewer edges.", func() occt.Shape {
 		s := operation(input.shape, long)
 		b.demand(b.Valid(s) && b.Measure(s).Faces != b.Measure(input.shape).Faces || b.changed(input.shape, s))
-		b.demand(b.Measure(s).Solids == b.Measure(input.shape).Solids && !b.CrossesItself(s))
+		// A blend that breaks into a cavity makes OpenCASCADE drop the cavity.
+		b.demand(len(b.Shells(s)) == len(b.Shells(input.shape)) && !b.CrossesItself(s))
 		return s
 	})
 }
@@ -78,8 +79,20 @@ func (b *builder) side(body *Body, e Edge, group script.Blend) occt.Shape {
 
 func (b *builder) shell(n *script.Node, input *Body) (result occt.Shape) {
 	var open []occt.Shape
+	top, unwalled := b.Topology(input.shape), map[int]bool{}
 	for _, f := range b.selectFaces(input, n.Faces...) {
-		open = append(open, f.Shape)
+		open, unwalled[f.Index] = append(open, f.Shape), true
+		for _, i := range f.Edges {
+			for _, neighbour := range top.Edges[i].Faces { // the cavity may reach these at the rim
+				unwalled[neighbour] = unwalled[neighbour] || !top.Edges[i].Convex
+			}
+		}
+	}
+	var walled []occt.Shape
+	for _, f := range top.Faces {
+		if !unwalled[f.Index] {
+			walled = append(walled, f.Shape)
+		}
 	}
 	solids := b.Solids(input.shape)
 	if len(solids) != 1 {
@@ -95,6 +108,8 @@ func (b *builder) shell(n *script.Node, input *Body) (result occt.Shape) {
 			b.demand(after.Volume > 0 && after.Volume < before.Volume*(1-1e-9) && after.Solids == 1 && after.Faces > before.Faces)
 			b.demand(after.Bounds.Union(before.Bounds).Size().Sub(before.Bounds.Size()).Len() < 1e-3)
 			b.demand(b.Valid(result) && !b.CrossesItself(result))
+			cavity := b.Boolean(occt.Cut, solids[0], result)
+			b.demand(b.Distance(b.Compound(b.Shells(cavity)...), b.Compound(walled...)) > 0.99*n.Amount)
 		}) {
 			return result
 		}

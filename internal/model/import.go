@@ -50,10 +50,39 @@ func (b *builder) readSTEP(data []byte, name, code string) (products []occt.Prod
 		b.fail(code, "", "Cannot read %s: it is no STEP file.", name)
 	case !bytes.Contains(data, []byte("END-ISO-10303-21")):
 		b.fail(code, "Copy or export it again.", "Cannot read %s: the STEP file is cut short.", name)
+	case dangling(data) != "":
+		b.fail(code, "Copy or export it again.", "Cannot read %s: the STEP file is damaged. It refers to #%s, which it does not define.", name, dangling(data))
 	case !b.Try(func() { products = b.ReadSTEP(data) }) || products == nil:
 		b.fail(code, "Surfaces and curves alone are not supported.", "Cannot read %s: the STEP file is damaged, or holds no solid.", name)
 	}
 	return products
+}
+
+// dangling returns the number of an entity that a STEP file uses but lacks.
+// OpenCASCADE would leave out whatever depends on it, and read the rest.
+func dangling(data []byte) string {
+	defined, used := map[string]bool{"0": true}, []string{} // some writers put #0 for "none"
+	skip := func(end string) { _, data, _ = bytes.Cut(data, []byte(end)) }
+	for len(data) > 0 {
+		c := data[0]
+		switch data = data[1:]; {
+		case c == '\'':
+			skip("'")
+		case c == '/' && bytes.HasPrefix(data, []byte("*")):
+			skip("*/")
+		case c == '#':
+			rest := bytes.TrimLeft(data, "0123456789")
+			if id := string(data[:len(data)-len(rest)]); bytes.HasPrefix(bytes.TrimSpace(rest), []byte("=")) {
+				defined[id] = true
+			} else if !defined[id] {
+				used = append(used, id)
+			}
+		}
+	}
+	if i := slices.IndexFunc(used, func(id string) bool { return !defined[id] }); i >= 0 {
+		return used[i]
+	}
+	return ""
 }
 
 // readSTL makes a solid of each closed surface; one that faces inward is a cavity.

@@ -40,7 +40,7 @@ func (b *builder) matchFaces(body *Body, selector script.Faces) []Face {
 		case q.Normal != mesh.Vec{} && !(flat && f.Normal.Angle(q.Normal) <= 8):
 		case q.PlaneNormal != mesh.Vec{} && !(flat && lineAngle(f.Normal, q.PlaneNormal) <= 10):
 		case q.Surface != "" && q.Surface != f.Surface || !inRange(f.Area, q.MinArea, q.MaxArea):
-		case q.Contains != nil && !(f.Bounds.Overlaps(mesh.BoxOf(*q.Contains), q.Tolerance) && b.Distance(f.Shape, *q.Contains) <= q.Tolerance+1e-6):
+		case q.Contains != nil && !(f.Bounds.Overlaps(mesh.BoxOf(*q.Contains), q.Tolerance) && b.Distance(f.Shape, b.Vertex(*q.Contains)) <= q.Tolerance+1e-6):
 		default:
 			faces = append(faces, f)
 		}

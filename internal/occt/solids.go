@@ -22,6 +22,9 @@ func (w *Work) Sphere(radius float64) Shape { return w.make("psphere @ %v", radi
 // Torus lies round the Z axis.
 func (w *Work) Torus(major, minor float64) Shape { return w.make("ptorus @ %v %v", major, minor) }
 
+// Vertex makes a point.
+func (w *Work) Vertex(p mesh.Vec) Shape { return w.make("vertex @ %v", p) }
+
 // Edge makes one segment. A line or a spline may leave the XY plane.
 func (w *Work) Edge(s outline.Segment) Shape {
 	switch s.Kind {
@@ -201,6 +204,9 @@ func (w *Work) explode(s Shape, kind tcl) []Shape {
 
 // Solids returns the solids of a shape.
 func (w *Work) Solids(s Shape) []Shape { return w.explode(s, "so") }
+
+// Shells returns the closed surfaces of a shape: one for each solid, and one for each cavity.
+func (w *Work) Shells(s Shape) []Shape { return w.explode(s, "sh") }
 
 // Edges returns the edges of a shape.
 func (w *Work) Edges(s Shape) []Shape { return w.explode(s, "e") }

@@ -62,9 +62,9 @@ func (w *Work) Center(face Shape) mesh.Vec {
 	return mesh.Vec(largest[1:])
 }
 
-// Distance returns how far a point is from a face.
-func (w *Work) Distance(face Shape, p mesh.Vec) float64 {
-	return w.numbers(1, "vertex v1 %v; dset gap_val 1e9; distmini gap v1 %v; dval gap_val", p, face)[0]
+// Distance returns how far two shapes are apart.
+func (w *Work) Distance(a, b Shape) float64 {
+	return w.numbers(1, "dset gap_val 1e9; distmini gap %v %v; dval gap_val", a, b)[0]
 }
 
 // Topology lists a shape's faces and edges. It is shared: do not change it.

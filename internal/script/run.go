@@ -12,8 +12,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strconv"
-	"strings"
 	"time"
 
 	"ksupervise/diag"
@@ -134,11 +134,14 @@ func Run(ctx context.Context, job Job, host Host) (*Result, error) {
 			err = replies.Encode(answer(host, r, nodes))
 		}
 	}
-	if err = worker.Broken(); strings.Contains(err.Error(), "memory") || strings.Contains(err.Error(), "stack overflow") {
+	if err = worker.Broken(); exhausted.MatchString(worker.Output()) {
 		err = outOfMemory()
 	}
 	return &Result{}, err
 }
+
+// exhausted matches how Go's runtime gives up.
+var exhausted = regexp.MustCompile(`out of memory|cannot allocate|stack overflow|makeslice|growslice`)
 
 func outOfMemory() *diag.Diagnostic {
 	return diag.New(Limit, fmt.Sprintf("The script needed more than %d MiB of memory and was stopped.", memoryLimit>>20), "Look for a list or a string that grows without end.")
