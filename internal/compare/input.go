@@ -28,7 +28,7 @@ type Input struct {
 }
 
 var readers = map[string]func(data []byte, tolerance float64, limit int) (*mesh.Mesh, error){
-	"stl": mesh.ReadSTL, "obj": readOBJ, "3mf": read3MF,
+	"stl": readSTL, "obj": readOBJ, "3mf": read3MF,
 }
 
 // read returns a closed mesh that faces outward.
@@ -102,6 +102,19 @@ func guessFormat(name string, data []byte) string {
 		return "obj"
 	}
 	return "stl"
+}
+
+// readSTL tries the bytes first, since a binary file may begin with anything.
+func readSTL(data []byte, tolerance float64, limit int) (*mesh.Mesh, error) {
+	m, err := mesh.ReadSTL(data, tolerance, limit)
+	if err == nil {
+		return m, nil
+	}
+	text, _ := io.ReadAll(asText(bytes.NewReader(data))) // what cannot be decoded is replaced
+	if m, again := mesh.ReadSTL(text, tolerance, limit); again == nil {
+		return m, nil
+	}
+	return nil, err
 }
 
 // asText reads UTF-8, or whatever a byte order mark announces.
