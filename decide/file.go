@@ -37,8 +37,10 @@ type Tree interface {
 // A Verdict is the decision on one attempt.
 type Verdict struct {
 	Allowed bool `json:"allowed"`
-	// Data marks an allowed file as the user's own, whose use belongs in the audit log.
-	Data   bool       `json:"-"`
+	// Record says that an allowed use belongs in the audit log.
+	Record bool `json:"-"`
+	// Shared says that the file is allowed as an entry of SharedMemory that the tree made, or may make.
+	Shared bool       `json:"-"`
 	Reason string     `json:"reason,omitempty"`
 	Hint   string     `json:"hint,omitempty"`
 	Grant  diag.Grant `json:"grant,omitzero"`
@@ -58,27 +60,24 @@ func (p *Policy) File(o *Object, access Access, tree Tree) Verdict {
 	root, kind := p.rootOf(o.Path)
 	switch {
 	case kind == writable && (access != Rename || o.Path != root):
-		return Verdict{Allowed: true, Data: true}
+		return Verdict{Allowed: true, Record: true}
 	case kind != 0 && access <= Read:
-		return Verdict{Allowed: true, Data: kind == readable}
-	case kind == device && access == Write, access == Lookup && p.passages[o.Path], p.special(o, access, tree):
+		return Verdict{Allowed: true, Record: kind == readable}
+	case kind == device && access == Write, access == Lookup && p.passages[o.Path], anonymous(o):
 		return Verdict{Allowed: true}
+	case ownsShared(o, tree):
+		return Verdict{Allowed: true, Record: access >= Write, Shared: true}
+	case p.special(o, access, tree):
+		return Verdict{Allowed: true, Record: access == Write && o.Is(unix.S_IFREG) && !within(o.Path, "/proc")}
 	}
 	return p.refuseFile(o, access, root, kind)
 }
 
 // special decides on what belongs to the tree rather than to a root.
 func (p *Policy) special(o *Object, access Access, tree Tree) bool {
-	if anonymous(o) {
-		return true
-	}
 	if pid, entry, ok := processEntry(o.Path); ok {
 		mayWrite := access == Write && !p.superuser && slices.Contains(processFiles, path.Base(entry))
 		return (access <= Read || mayWrite) && tree.HasProcess(pid)
-	}
-	if name, ok := SharedName(o.Path); ok {
-		// A name that is free can be taken, and so can be seen to be free.
-		return tree.HasSharedMemory(name) || o.Err == unix.ENOENT && o.Path == SharedMemory+"/"+name
 	}
 	if o.Exists() && access <= Write {
 		read, write := tree.Stream(&o.Stat)
@@ -90,7 +89,14 @@ func (p *Policy) special(o *Object, access Access, tree Tree) bool {
 		number, err := strconv.Atoi(rest)
 		return err == nil && access <= Alter && tree.HasTerminal(number)
 	}
-	return access == Read && o.Path == "/proc" || access == Lookup && o.Is(unix.S_IFLNK) && p.leadsIn(o.Path, tree)
+	return access == Read && o.Path == "/proc" || access == Write && o.Path == SharedMemory || access == Lookup && o.Is(unix.S_IFLNK) && p.leadsIn(o.Path, tree)
+}
+
+// ownsShared counts in a name that is free, since it can be taken, and a file that has lost its name.
+func ownsShared(o *Object, tree Tree) bool {
+	name, ok := SharedName(o.Path)
+	free := o.Err == unix.ENOENT && o.Path == SharedMemory+"/"+name
+	return ok && (free || tree.HasSharedMemory(name) || o.Exists() && o.Stat.Nlink == 0)
 }
 
 // anonymous reports whether o is a pipe, socket or memory file, which only a descriptor of the tree leads to.

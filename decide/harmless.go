@@ -28,13 +28,15 @@ var habits = []habit{
 		"a process listing sees only the supervised tree"},
 	{"", "stat", "/proc/[0-9]* /dev/pts/* /var/mail /var/spool/mail", "programs look for their terminal, mailbox and parent"},
 	{"", "mkdir create write", "**/__pycache__", "Python caches compiled modules beside read-only ones"},
-	{"", "mkdir create write chmod remove link rename utimes", "/var/cache/fontconfig /usr/share/fonts /usr/local/share/fonts", "fontconfig refreshes the system's cache"},
+	{"", "write", "/proc/[0-9]*/task/[0-9]*/comm", "programs name their threads, which root may not do here"},
+	{"", "mkdir create chmod remove", "/var/cache/fontconfig **/.uuid", "fontconfig refreshes the system's cache"},
 	{"", "stat read list", "~/.fonts ~/.fonts.conf ~/.fonts.conf.d ~/.fontconfig", "fontconfig looks for the user's fonts"},
-	{"gmsh python", "", "/etc/fltk ~/.fltk ~/.gmshrc ~/.gmsh-options ~/.gmsh-tmp", "gmsh's toolkit saves its preferences"},
+	{"gmsh python", "stat read mkdir create write chmod", "/etc/fltk ~/.fltk", "gmsh's toolkit saves its preferences"},
+	{"gmsh python", "stat read", "~/.gmshrc ~/.gmsh-options", "gmsh looks for the user's options"},
 	{"git", "stat read", "~/.gitconfig ~/.config/git", "git looks for the user's settings"},
 	{"node", "stat read", "^/package.json ^/node_modules ~/.node_modules ~/.node_libraries", "Node looks for packages in every directory above a script"},
 	{"python", "stat list", "~/.local/lib", "Python looks for the user's packages"},
-	{browsers, "", "~/.pki ~/.local/share/pki /usr/lib/chromium/extensions /usr/share/chromium/extensions", "Chromium sets up its certificate store and extensions"},
+	{browsers, "stat read mkdir", "~/.pki ~/.local/share/pki /usr/lib/chromium/extensions /usr/share/chromium/extensions", "Chromium sets up its certificate store and extensions"},
 	{browsers, "write create", "/proc/[0-9]*/oom_score_adj /proc/[0-9]*/oom_adj /proc/[0-9]*/clear_refs", "Chromium tunes its own processes"},
 	{browsers, "stat read list watch", "/sys /dev/dri /dev/input /run/udev /etc/udev /proc/sys /proc/pressure /proc/bus /etc/machine-id /var/lib/dbus /etc/xdg /etc/gtk-3.0 /run/systemd/resolve",
 		"Chromium surveys the hardware and the desktop"},
@@ -79,7 +81,7 @@ func (p *Policy) matches(pattern, target string) bool {
 	}
 	if rest, ok := strings.CutPrefix(pattern, "**"); ok {
 		_, kind := p.rootOf(target)
-		return kind != 0 && strings.Contains(target+"/", rest+"/")
+		return kind != 0 && strings.Contains(target, rest)
 	}
 	for ; target != "." && target != "/"; target = path.Dir(target) {
 		if ok, _ := path.Match(pattern, target); ok {

@@ -2,8 +2,8 @@ package decide
 
 import (
 	"bytes"
+	"encoding/binary"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -23,11 +23,8 @@ func (p *Policy) installations(program string) []string {
 		programs = append(programs, Interpreter(program))
 	}
 	for _, name := range programs {
-		found, err := exec.LookPath(name)
-		if err == nil {
-			found, err = filepath.Abs(found)
-		}
-		if err != nil || p.Writable(found) {
+		found := p.findOutside(name)
+		if found == "" {
 			continue
 		}
 		// A virtual environment's interpreter is a link to that of another prefix.
@@ -35,6 +32,23 @@ func (p *Policy) installations(program string) []string {
 		roots = slices.Concat(roots, []string{found}, p.prefix(path.Dir(found)), p.prefix(path.Dir(target)))
 	}
 	return roots
+}
+
+// findOutside looks a program up on PATH, past any in the workspace, such as a virtual environment's.
+func (p *Policy) findOutside(name string) string {
+	candidates := []string{name}
+	if !strings.Contains(name, "/") {
+		candidates = nil
+		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+			candidates = append(candidates, dir+"/"+name)
+		}
+	}
+	for _, found := range candidates {
+		if name != "" && path.IsAbs(found) && unix.Access(found, unix.X_OK) == nil && !p.Writable(found) {
+			return found
+		}
+	}
+	return ""
 }
 
 // prefix returns the parts of the Node or Python installation whose programs are in bin.
@@ -83,19 +97,37 @@ func npmPackage(script string) []string {
 	return nil
 }
 
-// Interpreter returns the program that a script's first line names, or "".
+// Interpreter returns the program that a script's first line or a program's ELF header names, or "".
 func Interpreter(script string) string {
 	fd, err := unix.Open(script, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return ""
 	}
 	defer unix.Close(fd)
-	var head [256]byte
+	var head [2048]byte
 	n, _ := unix.Pread(fd, head[:], 0)
+	if bytes.HasPrefix(head[:], []byte("\x7fELF\x02\x01")) {
+		return loader(head[:])
+	}
 	line, _, _ := bytes.Cut(head[:max(n, 0)], []byte("\n"))
 	if rest, ok := bytes.CutPrefix(line, []byte("#!")); ok {
 		if words := bytes.Fields(rest); len(words) > 0 {
 			return string(words[0])
+		}
+	}
+	return ""
+}
+
+// loader finds PT_INTERP in the start of a 64-bit ELF file, where linkers put it.
+func loader(head []byte) string {
+	const entrySize, interpreter = 56, 3
+	order, size := binary.LittleEndian, uint64(len(head))
+	at := order.Uint64(head[32:])
+	for count := order.Uint16(head[56:]); count > 0 && at < size-entrySize; count, at = count-1, at+entrySize {
+		if offset := order.Uint64(head[at+8:]); order.Uint32(head[at:]) == interpreter && offset < size {
+			if name, _, whole := bytes.Cut(head[offset:], []byte{0}); whole {
+				return string(name)
+			}
 		}
 	}
 	return ""

@@ -95,6 +95,9 @@ func newPolicy(s Settings, ceiling *site, program, stateDir string) (*Policy, er
 			return nil, err
 		}
 	}
+	if p.Audit.Syslog != "" && p.Writable(p.Audit.Syslog) {
+		return nil, &valueError{"audit-syslog", p.Audit.Syslog, errors.New("the sandbox could replace that socket")}
+	}
 	p.addImplicit(program)
 	return p, nil
 }

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/user"
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -197,7 +199,15 @@ func keysOf(settings any) string {
 	return strings.Join(keys, ", ")
 }
 
-func userHome() string { return os.Getenv("HOME") }
+func userHome() string {
+	if home := os.Getenv("HOME"); home != "" {
+		return home
+	}
+	if account, err := user.LookupId(strconv.Itoa(os.Getuid())); err == nil {
+		return account.HomeDir
+	}
+	return ""
+}
 
 func expandHome(name, home string) string {
 	if home != "" && (name == "~" || strings.HasPrefix(name, "~/")) {

@@ -35,8 +35,13 @@ func (s *Supervisor) alter(c *call) outcome {
 	}
 	defer t.Close()
 	a := attempt{op: c.Op, access: decide.Alter}
-	if c.Op == "truncate" {
+	switch {
+	case c.Op == "truncate":
 		a.access = decide.Write
+	case c.Op == "chmod" && t.Is(unix.S_IFREG) && s.refusesSetID(c, c.int(c.Value)):
+		return fail(unix.EPERM)
+	case c.Op == "utimes" && t.Is(unix.S_IFCHR) && s.policy.File(&t.Object, decide.Write, &s.tree).Allowed:
+		return outcome{} // touch /dev/null
 	}
 	if errno := s.admit(&t, a); errno != 0 {
 		return fail(errno)
@@ -104,7 +109,16 @@ func (c *call) truncate(t *target, size uint64) error {
 		_ = unix.Tgkill(c.task.pid, c.task.tid, unix.SIGXFSZ)
 		return unix.EFBIG
 	}
-	return unix.Truncate(t.held(), int64(size))
+	if !t.Is(unix.S_IFREG) {
+		return unix.Truncate(t.held(), int64(size)) // for its errno
+	}
+	// truncate would wait for a lease to be given up, and its holder may be waiting for the supervisor.
+	fd, err := unix.Open(t.held(), unix.O_WRONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	return unix.Ftruncate(fd, int64(size))
 }
 
 // times reads a pair of times in the form that the call has them. No pair means now.

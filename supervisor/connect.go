@@ -28,8 +28,17 @@ func (s *Supervisor) connect(c *call) outcome {
 	file := target{Object: decide.Object{Err: unix.ENOENT}} // the socket's file, if it has one
 	var errno unix.Errno
 	switch name, abstract := a.unixName(); {
-	case a.family() == unix.AF_UNSPEC || a.family() == unix.AF_NETLINK: // to disconnect; to the kernel
+	case a.family() == unix.AF_UNSPEC: // to disconnect
+	case a.family() == unix.AF_NETLINK:
+		if len(a) < unix.SizeofSockaddrNetlink || binary.NativeEndian.Uint64(a[4:]) != 0 { // only the kernel, and no group
+			errno = unix.EPERM
+		}
 	case a.inet().IsValid():
+		// Where "any address" leads depends on what the socket is bound to, so the judged address takes its place.
+		if a.inet().Addr().IsUnspecified() && s.floor.noConnect != nil && s.sockets.bound.get(inode).IsValid() {
+			return s.forbid(c, diag.Deny, "a bound socket must name the host that it connects to")
+		}
+		a.setHost(decide.Destination(a.inet().Addr()))
 		errno = s.admitTCP(a.inet(), s.sockets.datagram.get(inode))
 	case a.family() != unix.AF_UNIX:
 		errno = unix.EAFNOSUPPORT
@@ -148,7 +157,7 @@ func (t *task) copySocket(fd int, inode uint64) (int, error) {
 }
 
 // performConnect runs off the trace thread, since it may block. A stopped tracee
-// takes no signals, so this gives up with EINTR when one waits, as the kernel would.
+// takes no signals, so this gives up when one waits, and the kernel restarts the call or not.
 func (s *Supervisor) performConnect(t *task, socket int, to address, file target) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
@@ -171,16 +180,19 @@ func (s *Supervisor) performConnect(t *task, socket int, to address, file target
 	unix.Close(socket)
 	file.Close()
 	s.mail.post(func() {
-		if s.tree.tasks[t.tid] == t {
+		switch {
+		case s.tree.tasks[t.tid] != t: // it died meanwhile
+		case errno == unix.EINTR:
+			t.interrupt(unix.SYS_CONNECT)
+		default:
 			t.act(fail(errno))
 		}
 	})
 }
 
-// interrupted reports whether a thread is dead, or has a signal waiting that should not wait for a connection.
+// interrupted reports whether a thread is dead, or has a signal waiting.
 func interrupted(tid int) bool {
-	const patient = 1<<(unix.SIGCHLD-1) | 1<<(unix.SIGURG-1) | 1<<(unix.SIGWINCH-1) | 1<<(unix.SIGCONT-1) | 1<<(unix.SIGPROF-1)
 	status := readStatus(tid)
-	waiting := (status.mask("SigPnd") | status.mask("ShdPnd")) &^ (status.mask("SigBlk") | status.mask("SigIgn") | patient)
+	waiting := (status.mask("SigPnd") | status.mask("ShdPnd")) &^ status.mask("SigBlk")
 	return waiting != 0 || status.text("State") != "t (tracing stop)"
 }

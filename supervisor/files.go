@@ -117,9 +117,9 @@ func (s *Supervisor) admit(t *target, a attempt) unix.Errno {
 		return errno
 	case !t.Exists() && (!a.creates || t.Err != unix.ENOENT && t.Err != unix.ENOTDIR):
 		return t.Err // not left to the kernel, which might get further than the walk did
-	case v.Data && a.access != decide.Lookup && !s.allow(t.event(a)):
+	case v.Record && a.access != decide.Lookup && !s.allow(t.event(a)):
 		return unix.EIO
-	case !v.Data && (a.creates || a.access == decide.Rename):
+	case v.Shared && (a.creates || a.access == decide.Rename):
 		s.tree.claimShared(&s.call, t.Path)
 	}
 	return 0
@@ -137,9 +137,9 @@ func (s *Supervisor) visible(t *target) bool {
 }
 
 func (s *Supervisor) open(c *call) outcome {
-	flags := c.flags()
+	flags, permissions := c.flags(), c.int(c.Value+1)
 	if c.Flags == syscalls.None {
-		flags = unix.O_CREAT | unix.O_WRONLY | unix.O_TRUNC
+		flags, permissions = unix.O_CREAT|unix.O_WRONLY|unix.O_TRUNC, c.int(c.Value)
 	} else if flags&unix.O_PATH != 0 {
 		flags &= unix.O_PATH | unix.O_NOFOLLOW
 	}
@@ -150,6 +150,10 @@ func (s *Supervisor) open(c *call) outcome {
 		return fail(unix.EACCES)
 	}
 	creates := flags&unix.O_CREAT != 0
+	unnamed := flags&unix.O_TMPFILE == unix.O_TMPFILE
+	if (creates || unnamed) && s.refusesSetID(c, permissions) {
+		return fail(unix.EPERM)
+	}
 	exclusive := creates && flags&unix.O_EXCL != 0
 	t, err := s.target(c, c.Path, followUnless(exclusive || flags&unix.O_NOFOLLOW != 0), false)
 	if err != nil {
@@ -167,7 +171,7 @@ func (s *Supervisor) open(c *call) outcome {
 		return fail(unix.EEXIST)
 	case t.Is(unix.S_IFLNK) && flags&unix.O_DIRECTORY == 0 && s.visible(&t):
 		return fail(unix.ELOOP)
-	case flags&unix.O_TMPFILE == unix.O_TMPFILE && t.Exists(): // no change to record until it gets a name
+	case unnamed && t.Exists(): // no change to record until it gets a name
 		_, errno := s.check(&t, attempt{op: "create", access: decide.Write})
 		return proceedUnless(errno)
 	case creates && !t.Exists():
@@ -248,7 +252,7 @@ func (s *Supervisor) exec(c *call) outcome {
 		s.refuse(e, decide.Verdict{Reason: "it can be run but not read, which would hide its calls from the supervisor", Hint: "Make it readable: chmod +r."})
 		return fail(unix.EACCES)
 	}
-	// The floor would refuse a script's interpreter too, but without a word.
+	// The floor would refuse the program's interpreter too, but without a word.
 	interpreter := target{dir: unix.AT_FDCWD, given: decide.Interpreter(t.held())}
 	if interpreter.given == "" || s.resolve(&interpreter, follow) != nil {
 		return proceed
@@ -263,6 +267,9 @@ func (t *target) held() string { return "/proc/self/fd/" + strconv.Itoa(t.FD) }
 
 // name judges a call that makes or removes one name.
 func (s *Supervisor) name(c *call) outcome {
+	if c.Op == "mknod" && s.refusesSetID(c, c.int(c.Value)) {
+		return fail(unix.EPERM)
+	}
 	t, err := s.target(c, c.Path, entry, false)
 	if err != nil {
 		return s.trouble(err)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -76,7 +77,7 @@ func newFloor(p *decide.Policy) (*floor, error) {
 	if p.MaxLandlockABI != nil {
 		f.abi = min(f.abi, *p.MaxLandlockABI)
 	}
-	if err := f.create(); err != nil {
+	if err := f.create(p); err != nil {
 		return nil, err
 	}
 	err := f.addRoots(p)
@@ -96,7 +97,7 @@ func noLandlock(errno unix.Errno) error {
 }
 
 // create makes the ruleset. Some distributions report a version whose attributes they reject.
-func (f *floor) create() error {
+func (f *floor) create(p *decide.Policy) error {
 	for reported := f.abi; ; f.abi-- {
 		var attr unix.LandlockRulesetAttr
 		for _, abi := range abis {
@@ -109,6 +110,9 @@ func (f *floor) create() error {
 		if f.noConnect != nil {
 			attr.Handled_access_net = 0
 			attr.Handled_access_fs &^= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+			if slices.ContainsFunc(p.AllowConnect, func(e string) bool { return strings.HasPrefix(e, "unix:@") }) {
+				attr.Scoped &^= unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
+			}
 		}
 		fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 		if errno == 0 {

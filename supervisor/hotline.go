@@ -67,6 +67,10 @@ func (s *Supervisor) reply(t *task, request *hotline.Request) (reply hotline.Rep
 		reply.Policy = s.policy
 	case hotline.Check:
 		reply.Answer = s.policy.Check(s.view(t), string(request.Path), request.Write)
+		if !reply.Answer.Allowed { // the answer tells where an outside link leads, so it is on record
+			s.emit(t.process, diag.Event{Kind: diag.File, Op: "stat", Path: reply.Answer.Resolved, Given: string(request.Path),
+				Decision: diag.Probe, Code: diag.PathDenied, Reason: reply.Answer.Reason})
+		}
 	case hotline.Refusals:
 		if t.journal != nil {
 			reply.Events, reply.Mark = t.journal.since(request.Mark), t.journal.count

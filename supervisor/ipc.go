@@ -29,6 +29,9 @@ var ipcCalls = map[string]struct {
 const outsidersIPC = "that System V object was not made by the supervised tree"
 
 func (s *Supervisor) useIPC(c *call) outcome {
+	if !sharesNamespace(c.task.tid, "ipc") { // one that the tree made, whose ids mean nothing here
+		return proceed
+	}
 	if c.Flags != syscalls.None {
 		return s.getIPC(c)
 	}

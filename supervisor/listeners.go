@@ -1,10 +1,12 @@
 package supervisor
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"net/netip"
 	"slices"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -23,7 +25,12 @@ func (s *Supervisor) listen(c *call) outcome {
 	}
 	s.sockets.noteListener(inode)
 	if s.floor.noConnect != nil {
-		return proceedUnless(s.admitListener(s.sockets.bound.get(inode)))
+		on, protocol := s.sockets.bound.get(inode), make([]byte, 32)
+		_, _ = unix.Getxattr(procPath(c.task.tid, "fd/"+strconv.Itoa(c.int(0))), "system.sockprotoname", protocol)
+		if !on.IsValid() && !bytes.HasPrefix(protocol, []byte("UNIX")) { // listen without bind opens every address
+			on = netip.AddrPortFrom(netip.IPv4Unspecified(), 0)
+		}
+		return proceedUnless(s.admitListener(on))
 	}
 	socket, err := c.task.copySocket(c.int(0), inode)
 	if err != nil {

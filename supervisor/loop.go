@@ -3,6 +3,7 @@ package supervisor
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"time"
 	"unsafe"
 
@@ -22,7 +23,7 @@ func (s *Supervisor) trace() {
 		s.mail.deliver()
 		began := time.Now()
 		tid, status, errno := wait(began, busy)
-		busy = time.Since(began) < 2*pollFor
+		busy = runtime.NumCPU() > 1 && time.Since(began) < pollFor
 		switch errno {
 		case 0:
 			s.handle(tid, status)
@@ -44,7 +45,6 @@ func wait(began time.Time, poll bool) (int, unix.WaitStatus, unix.Errno) {
 		if tid != 0 {
 			return int(tid), status, errno
 		}
-		_, _ = unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
 	}
 	tid, _, errno := unix.Syscall6(unix.SYS_WAIT4, anyChild, uintptr(unsafe.Pointer(&status)), flags, 0, 0, 0)
 	return int(tid), status, errno

@@ -47,13 +47,13 @@ func (s *Supervisor) move(c *call) outcome {
 	}
 	e := from.event(source)
 	e.To = to.Path
-	if (fromVerdict.Data || toVerdict.Data) && !s.allow(e) {
+	if !s.allow(e) {
 		return fail(unix.EIO)
 	}
-	if !fromVerdict.Data {
+	if fromVerdict.Shared && c.Class == syscalls.Rename {
 		s.tree.claimShared(c, from.Path)
 	}
-	if !toVerdict.Data {
+	if toVerdict.Shared {
 		s.tree.claimShared(c, to.Path)
 	}
 	if s.floor.abi >= abiRefer {

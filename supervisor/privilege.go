@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"ksupervise/diag"
 )
 
 // keptCapabilities let root work in a workspace that belongs to someone else. The
@@ -71,6 +73,15 @@ func (s *Supervisor) asTracee(tid int, act func() outcome) outcome {
 		}
 	}()
 	return act()
+}
+
+// refusesSetID refuses root a file that would make root of whoever runs it later.
+func (s *Supervisor) refusesSetID(c *call, mode int) bool {
+	if mode&(unix.S_ISUID|unix.S_ISGID) == 0 || os.Geteuid() != 0 {
+		return false
+	}
+	s.forbid(c, diag.Deny, "a set-ID file of root's would give its powers to others, outside the sandbox")
+	return true
 }
 
 // sharesNamespace reports whether a thread is in the supervisor's namespace of that kind, or cannot be seen not to be.

@@ -64,6 +64,31 @@ func (t *task) act(o outcome) {
 	}
 }
 
+// skip makes the call at which t has stopped return result without running.
+func (t *task) skip(result int64) error {
+	if err := t.setNumber(-1); err != nil {
+		return err
+	}
+	return t.setResult(result)
+}
+
+// interrupt ends the call at which t has stopped as a signal would: the kernel
+// makes that EINTR or a restart, by the handler's flags.
+func (t *task) interrupt(number int) {
+	const restartIfAsked = -512 // ERESTARTSYS
+	if t.skip(restartIfAsked) != nil {
+		t.kill()
+		return
+	}
+	t.after = func(result int64) {
+		if result == restartIfAsked && t.setNumber(number) == nil {
+			// Another thread may have taken the signal; this makes the kernel look all the same.
+			ptrace(unix.PTRACE_INTERRUPT, t.tid, 0, 0)
+		}
+	}
+	t.act(proceed)
+}
+
 // returned serves the stop at the end of a call.
 func (t *task) returned() {
 	if info, errno := t.syscallInfo(); errno == 0 {

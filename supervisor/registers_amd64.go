@@ -13,11 +13,11 @@ var argumentOffsets = [6]uintptr{
 	unsafe.Offsetof(registers.R10), unsafe.Offsetof(registers.R8), unsafe.Offsetof(registers.R9),
 }
 
-// skip makes the call at which t has stopped return result without running.
-func (t *task) skip(result int64) error {
-	if errno := ptrace(unix.PTRACE_POKEUSR, t.tid, unsafe.Offsetof(registers.Orig_rax), ^uintptr(0)); errno != 0 {
-		return errno
-	}
+func (t *task) setNumber(number int) error {
+	return asError(ptrace(unix.PTRACE_POKEUSR, t.tid, unsafe.Offsetof(registers.Orig_rax), uintptr(number)))
+}
+
+func (t *task) setResult(result int64) error {
 	return asError(ptrace(unix.PTRACE_POKEUSR, t.tid, unsafe.Offsetof(registers.Rax), uintptr(result)))
 }
 

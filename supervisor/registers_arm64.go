@@ -17,14 +17,12 @@ func (t *task) registerSet(request int, set uintptr, data unsafe.Pointer, size u
 	return asError(ptraceInto(request, t.tid, set, unsafe.Pointer(&vector)))
 }
 
-// skip makes the call at which t has stopped return result without running.
-func (t *task) skip(result int64) error {
-	none := int32(-1)
-	if err := t.registerSet(unix.PTRACE_SETREGSET, callNumber, unsafe.Pointer(&none), unsafe.Sizeof(none)); err != nil {
-		return err
-	}
-	return t.setArgument(0, uint64(result))
+func (t *task) setNumber(number int) error {
+	value := int32(number)
+	return t.registerSet(unix.PTRACE_SETREGSET, callNumber, unsafe.Pointer(&value), unsafe.Sizeof(value))
 }
+
+func (t *task) setResult(result int64) error { return t.setArgument(0, uint64(result)) }
 
 func (t *task) setArgument(arg int, value uint64) error {
 	var registers unix.PtraceRegs

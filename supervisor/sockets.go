@@ -66,6 +66,15 @@ func (a address) inet() netip.AddrPort {
 	return netip.AddrPort{}
 }
 
+// setHost replaces the host of an IPv4 or IPv6 address.
+func (a address) setHost(host netip.Addr) {
+	if long := host.As16(); a.family() == unix.AF_INET6 {
+		copy(a[8:], long[:])
+	} else {
+		copy(a[4:], host.AsSlice())
+	}
+}
+
 // unixName returns the path or the abstract name in a Unix address.
 func (a address) unixName() (name string, abstract bool) {
 	if len(a) > 2 && a[2] == 0 {

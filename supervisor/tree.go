@@ -145,10 +145,7 @@ func (t *tree) Stream(stat *unix.Stat_t) (read, write bool) {
 // claimShared makes an entry of /dev/shm the tree's ahead of a call that may make
 // or remove it, and gives it up if it is not there afterwards.
 func (t *tree) claimShared(c *call, path string) {
-	name, ok := decide.SharedName(path)
-	if !ok {
-		return
-	}
+	name, _ := decide.SharedName(path)
 	t.shared[name] = true
 	c.then(func(int64) {
 		if _, err := os.Lstat(decide.SharedMemory + "/" + name); errors.Is(err, os.ErrNotExist) {

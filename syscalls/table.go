@@ -189,7 +189,7 @@ const absent = `
 	io_uring_setup io_uring_enter io_uring_register openat2 clone3 userfaultfd name_to_handle_at statmount listmount listns
 	setxattrat getxattrat listxattrat removexattrat file_getattr file_setattr
 	uselib ustat sysfs _sysctl create_module get_kernel_syms query_module nfsservctl getpmsg putpmsg afs_syscall tuxcall
-	security vserver lookup_dcookie epoll_ctl_old epoll_wait_old arch_specific_syscall`
+	security vserver lookup_dcookie epoll_ctl_old epoll_wait_old`
 
 // free are calls on the process itself, or on descriptors that it was allowed to get.
 const free = `

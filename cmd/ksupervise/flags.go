@@ -67,6 +67,9 @@ func (o *options) settings(cmd *cobra.Command) (decide.Settings, error) {
 		}
 		base = file.Over(base)
 	}
+	if cmd.Flags().Changed("allow-loopback") { // so that =false can take it back
+		base.AllowLoopback = false
+	}
 	return o.flags.Over(base), nil
 }
 

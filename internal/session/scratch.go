@@ -66,8 +66,15 @@ func newScratch(p *decide.Policy) (*scratch, error) {
 }
 
 func (s *scratch) make() error {
-	for _, dir := range append(slices.Collect(maps.Values(scratchVariables)), "tmp") {
-		if err := s.workspace.MkdirAll(ScratchName+"/"+dir, 0o700); err != nil {
+	for _, dir := range slices.AppendSeq([]string{"", "tmp"}, maps.Values(scratchVariables)) {
+		dir = path.Join(ScratchName, dir)
+		info, err := s.workspace.Lstat(dir)
+		if err != nil {
+			err = s.workspace.MkdirAll(dir, 0o700)
+		} else if !info.IsDir() {
+			err = fmt.Errorf("%s is a link or a file", dir)
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -53,14 +53,19 @@ func SelfTest(p *decide.Policy) (diag.Layers, []Trial, error) {
 		return diag.Layers{}, nil, err
 	}
 	layers := first.Layers()
-	if err := unix.Access(p.Workspace, unix.W_OK); err != nil {
-		return layers, nil, fmt.Errorf("the workspace %s is not writable: %w", p.Workspace, err)
+	scratch, err := newScratch(p)
+	if err != nil {
+		return layers, nil, err
 	}
+	scratch.tidy()
 	bait, err := baitBesideLog(p)
 	if err != nil {
 		return layers, nil, fmt.Errorf("the audit log cannot be written: %w", err)
 	}
 	defer os.Remove(bait)
+	if err := tryLog(p, bait+".log"); err != nil {
+		return layers, nil, err
+	}
 	socket := "@" + filepath.Base(bait)
 	listener, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -121,6 +126,22 @@ func baitBesideLog(p *decide.Policy) (string, error) {
 		return "", err
 	}
 	return bait.Name(), bait.Close()
+}
+
+// tryLog shows that the key can be used. It sends nothing to syslog, where a run without a log would puzzle.
+func tryLog(p *decide.Policy, file string) error {
+	log, err := audit.Create(audit.Options{File: file, KeyFile: p.Audit.Key, Policy: p, Failed: func(error) {}})
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file)
+	if err := log.Close(0); err != nil || p.Audit.Syslog == "" {
+		return err
+	}
+	if err := unix.Access(p.Audit.Syslog, unix.W_OK); err != nil {
+		return fmt.Errorf("audit-syslog %s: %w", p.Audit.Syslog, err)
+	}
+	return nil
 }
 
 func try(p *decide.Policy, op, target string) (status int, explained bool, err error) {

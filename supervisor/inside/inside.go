@@ -28,7 +28,7 @@ func Policy() (*decide.Policy, error) {
 }
 
 // Check asks for the decision on a path argument, from the caller's working
-// directory. It records nothing; see Report.
+// directory. A refusal is logged only as a probe; see Report.
 func Check(path string, write bool) (decide.Answer, error) {
 	reply, err := ask(hotline.Request{Op: hotline.Check, Path: []byte(path), Write: write})
 	return reply.Answer, err

@@ -1,0 +1,91 @@
+package decide
+
+import (
+	_ "embed"
+	"errors"
+	"net/netip"
+	"os"
+	"reflect"
+	"testing"
+
+	"ksupervise/diag"
+	"ksupervise/tests/harness"
+)
+
+// The samples are embedded, since the checkout may be closed to the user whom the tests run as.
+var (
+	//go:embed testdata/policy-1.toml
+	policySample []byte
+	//go:embed testdata/site-1.toml
+	siteSample []byte
+)
+
+func TestReleasedFormatsStayReadable(t *testing.T) {
+	dir := tempDir(t)
+	harness.Must(t, os.WriteFile(dir+"/policy.toml", policySample, 0o600))
+	harness.Must(t, os.WriteFile(dir+"/site.toml", siteSample, 0o600))
+	got, err := ReadSettings(dir + "/policy.toml")
+	harness.Must(t, err)
+	want := Settings{
+		Workspace: "/srv/cad", Read: []string{"/srv/step library", dir + "/fonts"}, Write: []string{"/scratch"}, AllowLoopback: true,
+		AllowConnect:       []string{"192.0.2.7:27000", "192.0.2.0/24:1055", "[2001:db8::1]:443", "unix:/run/licence.sock"},
+		ListenLoopbackOnly: true, Watch: "changes", LandlockABI: new(4),
+		Audit: "/var/log/run.jsonl", AuditKey: "/etc/lab.key", AuditSyslog: "/dev/log", FailOnRefusal: true,
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
+	}
+	var ceiling site
+	harness.Must(t, readTOML(dir+"/site.toml", &ceiling))
+	if !reflect.DeepEqual(ceiling, site{
+		Write: []string{"/srv/cad"}, Read: []string{"/srv/library"}, AllowLoopback: true, AllowConnect: []string{"192.0.2.0/24:27000"},
+		ListenLoopbackOnly: true, MinLandlockABI: 2, AllowWatchChanges: true, AuditDir: "/var/log/ksupervise", AuditSyslog: "/dev/log",
+	}) {
+		t.Errorf("got %+v", ceiling)
+	}
+}
+
+// Nothing here connects: the decision only compares addresses.
+func TestConnect(t *testing.T) {
+	p, err := newPolicy(Settings{Workspace: tempDir(t), AllowConnect: []string{"192.0.2.0/24:27000", "[2001:db8::1]:443"}}, nil, "", "")
+	harness.Must(t, err)
+	for _, c := range []struct {
+		address      string
+		own, allowed bool
+	}{
+		{"192.0.2.9:27000", false, true}, {"[::ffff:192.0.2.9]:27000", false, true}, {"[2001:db8::1]:443", false, true},
+		{"192.0.2.9:27001", false, false}, {"198.51.100.1:27000", false, false}, {"198.51.100.1:80", true, false},
+		{"127.0.0.1:80", false, false}, {"127.0.0.1:80", true, true}, {"0.0.0.0:80", true, true}, {"[::]:80", false, false},
+	} {
+		if got := p.Connect(netip.MustParseAddrPort(c.address), func() bool { return c.own }); got.Allowed != c.allowed {
+			t.Errorf("%+v: got %+v", c, got)
+		}
+	}
+}
+
+func TestSuggestible(t *testing.T) {
+	for grant, want := range map[diag.Grant]bool{
+		{Setting: "read", Value: "/srv/library"}: true, {Setting: "read", Value: "/home/u/parts"}: true, {Setting: "write", Value: "/scratch/7"}: true,
+		{Setting: "read", Value: "/"}: false, {Setting: "read", Value: "/home"}: false, {Setting: "read", Value: "/home/u"}: false,
+		{Setting: "read", Value: "/home/u/.ssh/id"}: false, {Setting: "read", Value: "/home/u/x/../.aws"}: false, {Setting: "read", Value: "/etc"}: false,
+		{Setting: "read", Value: "/home/u/.local"}: false, {Setting: "write", Value: "/usr/lib"}: false, {Setting: "landlock-abi", Value: "0"}: false,
+		{Setting: "allow-connect", Value: "192.0.2.1:27000"}: true, {Setting: "allow-connect", Value: "192.0.2.1:53"}: false,
+		{Setting: "allow-connect", Value: "127.0.0.1:9"}: false, {Setting: "allow-connect", Value: "0.0.0.0/0:443"}: false,
+		{Setting: "allow-connect", Value: "unix:/run/docker.sock"}: false,
+	} {
+		if Suggestible(grant, "/home/u") != want {
+			t.Errorf("%s: want %v", grant.Flag(), want)
+		}
+	}
+}
+
+func TestAWorkspaceUnderASystemRootLeavesItsOtherDirectoriesReadable(t *testing.T) {
+	usr := tempDir(t)
+	harness.Must(t, errors.Join(os.MkdirAll(usr+"/src/app", 0o755), os.Mkdir(usr+"/src/other", 0o755), os.Mkdir(usr+"/lib", 0o755)))
+	p, err := newPolicy(Settings{Workspace: usr + "/src/app"}, nil, "", "")
+	harness.Must(t, err)
+	p.addSystem(usr)
+	if !p.Check(Own(), usr+"/lib", false).Allowed || p.Check(Own(), usr+"/src/other", false).Allowed {
+		t.Errorf("roots: %v", p.Implicit)
+	}
+}

@@ -1,0 +1,96 @@
+package decide
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"ksupervise/tests/harness"
+)
+
+func TestMain(m *testing.M) { harness.Unprivileged(m) }
+
+func tempDir(t *testing.T) string {
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	harness.Must(t, err)
+	return dir
+}
+
+// kernel opens a path, and returns the kernel's name for what it reached.
+func kernel(dirfd int, name string, flags int) (string, unix.Errno) {
+	fd, err := unix.Openat(dirfd, name, flags, 0o600)
+	if err != nil {
+		return "", errnoOf(err)
+	}
+	defer unix.Close(fd)
+	reached, _ := os.Readlink(fmt.Sprintf("/proc/self/fd/%d", fd))
+	return reached, 0
+}
+
+func TestResolveAgreesWithTheKernel(t *testing.T) {
+	outcomes := map[unix.Errno]int{}
+	for seed := range uint64(60) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		base := tempDir(t)
+		top := base + strings.Repeat("/p", 8)
+		harness.Must(t, os.MkdirAll(top, 0o755))
+		dirfd, err := unix.Open(top, unix.O_PATH, 0)
+		harness.Must(t, err)
+		t.Chdir(top)
+		pick := func(choices ...string) string { return choices[r.IntN(len(choices))] }
+		path := func() string {
+			name := pick("", "", "", "", top+"/", "/proc/self/cwd/", fmt.Sprintf("/dev/fd/%d/", dirfd))
+			for range r.IntN(3) {
+				name += pick("a", "b", "c", "a", "b", "c", ".", "..") + pick("/", "/", "//")
+			}
+			return name + pick("a", "b", "c", "a", "b", "c", ".", "..") + pick("", "", "", "/")
+		}
+		dirs := []string{top}
+		for range 30 {
+			switch name := pick(dirs...) + "/" + pick("a", "b", "c"); r.IntN(6) {
+			case 0, 1:
+				if os.Mkdir(name, 0o755) == nil {
+					dirs = append(dirs, name)
+				}
+			case 2:
+				_ = unix.Mknod(name, unix.S_IFREG|0o644, 0)
+			default:
+				_ = os.Symlink(path(), name)
+			}
+		}
+		locked := dirs[len(dirs)-1]
+		if locked != top && seed%3 == 0 {
+			harness.Must(t, os.Chmod(locked, 0))
+		}
+		for range 300 {
+			name, from, flags := path(), []int{unix.AT_FDCWD, dirfd}[r.IntN(2)], []int{0, unix.O_NOFOLLOW}[r.IntN(2)]
+			got := Own().Resolve(from, name, flags == 0)
+			got.Close()
+			want, errno := kernel(from, name, unix.O_PATH|flags)
+			outcomes[errno]++
+			if got.Err != errno || errno == 0 && got.Path != want {
+				t.Fatalf("seed %d, %q, flags %#x: got %q (%v), the kernel %q (%v)", seed, name, flags, got.Path, got.Err, want, errno)
+			}
+			// What does not exist must be placed where the kernel would create it.
+			if errno == unix.ENOENT && flags == 0 && strings.HasPrefix(got.Path, base) {
+				if made, errno := kernel(from, name, unix.O_CREAT|unix.O_WRONLY); errno == 0 {
+					if harness.Must(t, os.Remove(made)); made != got.Path {
+						t.Fatalf("seed %d, %q: got %q, the kernel made %q", seed, name, got.Path, made)
+					}
+				}
+			}
+		}
+		harness.Must(t, os.Chmod(locked, 0o755))
+		unix.Close(dirfd)
+	}
+	for _, errno := range []unix.Errno{0, unix.ENOENT, unix.ENOTDIR, unix.ELOOP, unix.EACCES} {
+		if outcomes[errno] == 0 {
+			t.Errorf("no path ended in %d (%v)", errno, errno)
+		}
+	}
+}
