@@ -1,0 +1,37 @@
+export CGO_ENABLED = 0
+
+LINTER = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+.PHONY: build demo test lint stress compat bench clean
+
+build:
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/ksupervise ./cmd/kernelcad
+
+demo: build
+	@scripts/setup demo
+	@scripts/demo
+
+test:
+	@scripts/setup test
+	go test -count=1 -timeout 20m ./...
+
+lint:
+	go vet ./...
+	go run $(LINTER) run
+
+stress:
+	@scripts/setup test
+	KSUPERVISE_STRESS=100000 go test -count=1 -timeout 60m -v -run 'TestRaces$$|TestRacesBite' ./tests/supervise
+
+compat:
+	@scripts/setup compat
+	go test -count=1 -timeout 30m -v -parallel 4 -tags compat ./tests/compat
+
+bench:
+	@scripts/setup bench
+	go test -count=1 -timeout 60m -v -tags bench -run '^$$' -bench . -benchtime 1x ./tests/bench
+
+clean:
+	rm -rf bin dist demo-report.html tests/node/node_modules
+
+include packaging/dist.mk
