@@ -107,10 +107,11 @@ func stageLine() func(stage string) {
 
 func runFEA(cmd *cobra.Command, file string, options fea.Options) error {
 	m, err := runScript(cmd, file)
-	defer m.Close()
 	if err != nil {
+		m.Close()
 		return finish(cmd, nil, m.Diagnostics, nil)
 	}
+	defer m.Close()
 	options.Progress = stageLine()
 	r, err := fea.Run(cmd.Context(), m, options)
 	options.Progress("")

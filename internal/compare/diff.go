@@ -11,6 +11,7 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/mesh"
 	"ksupervise/internal/model"
+	"ksupervise/internal/picture"
 )
 
 // The verdicts on a body, strongest first.
@@ -45,7 +46,7 @@ type Report struct {
 	Bodies      []Body             `json:"bodies"`
 	Unmatched   []Unmatched        `json:"unmatched"`
 	Summary     Summary            `json:"summary"`
-	Images      []Image            `json:"images,omitempty"`
+	Images      []picture.Image    `json:"images,omitempty"`
 	OutDir      string             `json:"out_dir,omitempty"`
 	Diagnostics []*diag.Diagnostic `json:"diagnostics"`
 

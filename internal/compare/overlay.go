@@ -10,17 +10,11 @@ import (
 	"ksupervise/internal/helper"
 	"ksupervise/internal/model"
 	"ksupervise/internal/occt"
+	"ksupervise/internal/picture"
 	"ksupervise/internal/safefile"
 	"ksupervise/render"
 	"ksupervise/supervisor/inside"
 )
-
-// An Image is a picture on disk.
-type Image struct {
-	Name        string `json:"name"`
-	Path        string `json:"path"`
-	Description string `json:"description"`
-}
 
 // A pair is a part before and after. Either is nil if that model lacks the part, and both are one if it is unchanged.
 type pair struct{ base, revised *model.Body }
@@ -51,7 +45,7 @@ func (r *Report) draw(ctx context.Context, outDir string) error {
 		}
 		defer os.Remove(r.OutDir) // which succeeds only if it has stayed empty
 	}
-	r.Images = []Image{{"diff", filepath.Join(r.OutDir, "diff.png"), "Added material in green, removed in red, unchanged in translucent grey."}}
+	r.Images = []picture.Image{{Name: "diff", Path: filepath.Join(r.OutDir, "diff.png"), Description: "Added material in green, removed in red, unchanged in translucent grey."}}
 	return safefile.Write(r.Images[0].Path, png)
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/model"
+	"ksupervise/internal/picture"
 )
 
 // The codes of this package's diagnostics, besides those of package helper.
@@ -80,11 +81,11 @@ func finite(v float64) bool { return !math.IsNaN(v) && !math.IsInf(v, 0) }
 // A Result is a solved study. Its JSON form is the reply of the run_fea tool.
 type Result struct {
 	// OK is false if the study falls short of its safety factor.
-	OK      bool    `json:"ok"`
-	Summary Summary `json:"summary"`
-	Images  []Image `json:"images"`
-	Legend  Legend  `json:"legend"`
-	OutDir  string  `json:"out_dir"`
+	OK      bool            `json:"ok"`
+	Summary Summary         `json:"summary"`
+	Images  []picture.Image `json:"images"`
+	Legend  Legend          `json:"legend"`
+	OutDir  string          `json:"out_dir"`
 	// Artifacts are the paths of the other files: summary, deck and results.
 	Artifacts map[string]string `json:"artifacts"`
 	// Diagnostics are the model's, then the study's.

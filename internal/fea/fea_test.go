@@ -84,7 +84,7 @@ func TestTiltedRoundBar(t *testing.T) {
 func TestStressConcentratesAtAHole(t *testing.T) {
 	s := solved(t, study("box(100, 40, 2).subtract(cylinder(4, 4).translate(50, 20, -1))", "'left'", "'right'", "[1000, 0, 0]", ""), Options{})
 	// Heywood's factor on the net section, for a hole of a fifth of the width.
-	within(t, "stress at the hole", s.MaxVonMises, (2+math.Pow(1-0.2, 3))*1000/(32*2), 8)
+	within(t, "stress at the hole", s.MaxVonMises, (2+0.8*0.8*0.8)*1000/(32*2), 8)
 	if at := s.MaxVonMisesAt; math.Hypot(at[0]-50, math.Abs(at[1]-20)-4) > 1.2 {
 		t.Errorf("the highest stress is at %v", at)
 	}

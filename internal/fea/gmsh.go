@@ -37,7 +37,7 @@ EndFor
 // tetrahedra meshes the body in dir, with elements of at most size.
 func (a *analysis) tetrahedra(ctx context.Context, dir string, size float64) (*tetMesh, error) {
 	// gmsh fills space with about 4.5 tetrahedra to the cube of the size, and covers a surface with 2.3 triangles to its square.
-	if max(4.5*a.body.Volume/math.Pow(size, 3), 2.3*a.body.Area/(size*size)) > MaxElements {
+	if max(4.5*a.body.Volume/(size*size*size), 2.3*a.body.Area/(size*size)) > MaxElements {
 		return nil, tooFine(size)
 	}
 	err := errors.Join(

@@ -10,16 +10,10 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/mesh"
+	"ksupervise/internal/picture"
 	"ksupervise/render"
 	"ksupervise/supervisor/inside"
 )
-
-// An Image is a heat map on disk.
-type Image struct {
-	Name        string `json:"name"`
-	Path        string `json:"path"`
-	Description string `json:"description"`
-}
 
 // A Legend is the scale of the stress pictures, from blue at Min to red at Max.
 type Legend struct {
@@ -77,7 +71,7 @@ func (r *Result) draw(ctx context.Context, p *pass, staging string) error {
 		if err := os.WriteFile(filepath.Join(staging, view.file()), png, 0o666); err != nil {
 			return err
 		}
-		r.Images = append(r.Images, Image{view.name, filepath.Join(r.OutDir, view.file()), view.description})
+		r.Images = append(r.Images, picture.Image{Name: view.name, Path: filepath.Join(r.OutDir, view.file()), Description: view.description})
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 
 	"ksupervise/internal/helper"
 	"ksupervise/internal/model"
+	"ksupervise/internal/picture"
 	"ksupervise/internal/safefile"
 )
 
@@ -20,7 +21,7 @@ var solverFiles = map[string]string{"deck": "job.inp", "results": "job.frd", "re
 
 // runInto solves a study and fills the output directory, wholly or not at all.
 func runInto(ctx context.Context, study *model.Study, options Options) (*Result, error) {
-	result := &Result{OutDir: options.OutDir, Images: []Image{}}
+	result := &Result{OutDir: options.OutDir, Images: []picture.Image{}}
 	if result.OutDir == "" {
 		var err error
 		if result.OutDir, err = helper.OutputDir("fea"); err != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -50,7 +49,7 @@ func solve(ctx context.Context, study *model.Study, options Options, dir string)
 		return first, err
 	}
 	// The second pass is an offer, so it is made only where it is cheap.
-	if float64(len(first.tets))/math.Pow(refinement, 3) > maxRefinedElements {
+	if float64(len(first.tets))/(refinement*refinement*refinement) > maxRefinedElements {
 		return first, nil
 	}
 	return a.pass(ctx, filepath.Join(dir, "2"), size*refinement, &Coarse{size, first.summary.MaxVonMises, first.summary.MaxDisplacement})
