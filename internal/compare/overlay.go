@@ -6,14 +6,12 @@ import (
 	"os"
 	"path/filepath"
 
-	"ksupervise/diag"
 	"ksupervise/internal/helper"
 	"ksupervise/internal/model"
 	"ksupervise/internal/occt"
 	"ksupervise/internal/picture"
 	"ksupervise/internal/safefile"
 	"ksupervise/render"
-	"ksupervise/supervisor/inside"
 )
 
 // A pair is a part before and after. Either is nil if that model lacks the part, and both are one if it is unchanged.
@@ -24,10 +22,7 @@ func (r *Report) draw(ctx context.Context, outDir string) error {
 	if err != nil {
 		return err
 	}
-	player, err := render.Start(ctx, func(text string) {
-		inside.Notice(text)
-		r.Diagnostics = append(r.Diagnostics, &diag.Diagnostic{Target: diag.Target, Code: "render.browser.no-sandbox", Severity: diag.Info, Message: text})
-	})
+	player, err := picture.StartPlayer(ctx, &r.Diagnostics)
 	if err != nil {
 		return err
 	}

@@ -8,11 +8,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"ksupervise/diag"
 	"ksupervise/internal/mesh"
 	"ksupervise/internal/picture"
 	"ksupervise/render"
-	"ksupervise/supervisor/inside"
 )
 
 // A Legend is the scale of the stress pictures, from blue at Min to red at Max.
@@ -39,10 +37,7 @@ var views = []view{
 }
 
 func (r *Result) draw(ctx context.Context, p *pass, staging string) error {
-	player, err := render.Start(ctx, func(text string) {
-		inside.Notice(text)
-		r.Diagnostics = append(r.Diagnostics, &diag.Diagnostic{Target: diag.Target, Code: "render.browser.no-sandbox", Severity: diag.Info, Message: text})
-	})
+	player, err := picture.StartPlayer(ctx, &r.Diagnostics)
 	if err != nil {
 		return err
 	}
