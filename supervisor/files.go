@@ -3,6 +3,7 @@ package supervisor
 import (
 	"cmp"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -165,7 +166,7 @@ func (s *Supervisor) open(c *call) outcome {
 	switch {
 	case flags&unix.O_PATH != 0:
 		a = attempt{op: "stat", access: decide.Lookup}
-	case creates && strings.HasSuffix(t.given, "/"):
+	case creates && strings.HasSuffix(t.given, "/") && !slices.Contains([]string{".", "..", "/"}, path.Base(t.given)):
 		return fail(s.createWithSlash(&t))
 	case exclusive && s.visible(&t):
 		return fail(unix.EEXIST)

@@ -25,12 +25,6 @@ func (s *Supervisor) move(c *call) outcome {
 		return s.trouble(err)
 	}
 	defer from.Close()
-	to, err := s.target(c, c.Other, entry, false)
-	if err != nil {
-		return s.trouble(err)
-	}
-	defer to.Close()
-
 	fromVerdict, errno := s.check(&from, source)
 	if errno != 0 {
 		return fail(errno)
@@ -38,6 +32,15 @@ func (s *Supervisor) move(c *call) outcome {
 	if c.Class == syscalls.Link && !from.Exists() {
 		return fail(from.Err)
 	}
+	to, err := s.target(c, c.Other, entry, false)
+	if err != nil {
+		dir, _, _ := s.parent(&from) // the kernel would have stumbled there first
+		if dir.Close(); !dir.Exists() && c.Class == syscalls.Rename {
+			return fail(dir.Err)
+		}
+		return s.trouble(err)
+	}
+	defer to.Close()
 	toVerdict, errno := s.check(&to, attempt{op: c.Op, access: decide.Rename, creates: true})
 	if errno != 0 {
 		return fail(errno)
