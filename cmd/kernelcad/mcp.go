@@ -1,7 +1,11 @@
 package main
 
 import (
+	"errors"
+	"os"
+
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
 	"ksupervise/mcpserver"
 )
@@ -19,10 +23,31 @@ func newMCPCommand() *cobra.Command {
 			if cloud {
 				return notBuilt("kernelcad mcp --cloud", "a hosted service")
 			}
-			return mcpserver.Serve(cmd.Context(), mcpserver.Config{Version: version, Guard: guard}, cmd.InOrStdin(), cmd.OutOrStdout())
+			in, out, err := takeStreams()
+			if err != nil {
+				return err
+			}
+			return mcpserver.Serve(cmd.Context(), mcpserver.Config{Version: version, Guard: guard}, in, out)
 		},
 	}
 	cmd.Flags().BoolVar(&cloud, "cloud", false, "not in this build, which has no hosted service")
 	cmd.Flags().String("token", "", "no effect: it is for --cloud")
 	return cmd
+}
+
+// takeStreams keeps stdin and stdout for the protocol alone. To a tool that is
+// given /dev/stdin or /dev/stdout as a path, they are then empty and stderr.
+func takeStreams() (in, out *os.File, err error) {
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer null.Close()
+	take := func(fd, standIn uintptr, name string) *os.File {
+		moved, failed := unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 3)
+		err = errors.Join(err, failed, unix.Dup3(int(standIn), int(fd), 0))
+		return os.NewFile(uintptr(moved), name)
+	}
+	in, out = take(0, null.Fd(), "stdin"), take(1, 2, "stdout")
+	return in, out, err
 }

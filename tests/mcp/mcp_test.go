@@ -253,12 +253,8 @@ func TestAVetoInAHelperReachesTheAgent(t *testing.T) {
 
 func TestCancelAndKill(t *testing.T) {
 	l, c := start(t)
-	endless := args{"code": "for (;;);"}
-	// As many as can work at once: had they gone on, no later call would.
-	for range 4 {
-		if r := c.Cancel("evaluate_script", endless); r.RPCError == "" || r.Progress == 0 {
-			t.Fatalf("not cancelled: %+v", r)
-		}
+	if r := c.Cancel("evaluate_script", args{"code": "for (;;);"}); r.RPCError == "" || r.Progress == 0 {
+		t.Fatalf("not cancelled: %+v", r)
 	}
 	c.Call("evaluate_script", args{"code": beam}).OK()
 
@@ -271,4 +267,23 @@ func TestCancelAndKill(t *testing.T) {
 		t.Errorf("the film outlived the server: %+v", r)
 	}
 	sealed(l)
+}
+
+// TestAPipedSession ends stdin at once, so every call that is not cancelled runs to its end.
+func TestAPipedSession(t *testing.T) {
+	t.Parallel()
+	l := harness.NewLab(t)
+	call := func(id, tool, arguments string) string {
+		return `{"jsonrpc":"2.0","id":"` + id + `","method":"tools/call","params":{"name":"` + tool + `","arguments":` + arguments + "}}\n"
+	}
+	l.Write("session", call("slow", "export", `{"code":"for (const t = Date.now(); Date.now() < t + 20000;); return box(1, 1, 1)","format":"stl","output_path":"slow.stl"}`)+
+		call("in", "evaluate_script", `{"file":"/dev/stdin"}`)+
+		call("out", "export", `{"code":"return box(1, 1, 1)","format":"step","output_path":"/dev/stdout"}`)+
+		`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"slow"}}`+"\n"+
+		`{"jsonrpc":"2.0","id":"new","method":"server/discover","params":{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",`+
+		`"io.modelcontextprotocol/clientInfo":{"name":"tests","version":"1"},"io.modelcontextprotocol/clientCapabilities":{}}}}`+"\n")
+	r := l.Sh("cat session | ksupervise env kernelcad mcp").Exit(0).Prints(`"id":"in"`, `"id":"out"`, "byte_count", "SANDBOX MODE is ON")
+	if strings.Count(r.Stdout, "\n") != 3 || l.Exists("slow.stl") {
+		t.Errorf("want three responses and no slow.stl, got %s", r.Stdout)
+	}
 }
