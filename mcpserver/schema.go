@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -67,6 +68,27 @@ func (s *schema) add(field reflect.StructField) {
 	}
 	property.Enum = strings.Fields(tag("enum"))
 	property.Minimum, property.Above, property.Maximum = json.Number(tag("min")), json.Number(tag("above")), json.Number(tag("max"))
+}
+
+// foldCase spells each value of an enumeration as the schema does, so that "STEP" is "step".
+func (s *schema) foldCase(value any) any {
+	switch v := value.(type) {
+	case string:
+		if i := slices.IndexFunc(s.Enum, func(choice string) bool { return strings.EqualFold(choice, v) }); i >= 0 {
+			return s.Enum[i]
+		}
+	case []any:
+		for i := 0; i < len(v) && s.Items != nil; i++ {
+			v[i] = s.Items.foldCase(v[i])
+		}
+	case map[string]any:
+		for name, member := range v {
+			if property := s.Properties[name]; property != nil {
+				v[name] = property.foldCase(member)
+			}
+		}
+	}
+	return value
 }
 
 func (s *schema) compile() (*jsonschema.Schema, error) {

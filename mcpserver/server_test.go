@@ -81,7 +81,7 @@ func TestArgumentsAreValidated(t *testing.T) {
 		{"inspect", `{"code":"1"}`, "missing property 'of'"},
 		{"inspect", `{"of":"colour"}`, "'/of': value must be one of 'shape'"},
 		{"inspect", `[]`, "must be an object"},
-		{"inspect", `{"of":"shape"}`, "either file or code"},
+		{"inspect", `{"of":"Shape"}`, "either file or code"},
 		{"export", `{"code":"1","format":"step","Output_Path":"../a"}`, "'Output_Path' not allowed"},
 		{"export", `{"code":"1","format":"step"}`, "needs format and output_path"},
 		{"render_preview", `{"code":"1","width":1}`, "'/width': minimum"},

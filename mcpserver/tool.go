@@ -1,7 +1,6 @@
 package mcpserver
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -34,6 +33,7 @@ var tools []*tool
 func define[A any](t tool, run func(*call, A) error) {
 	t.schema = schemaOf(reflect.TypeFor[A]())
 	t.run = func(c *call, arguments map[string]any) error {
+		t.schema.foldCase(arguments)
 		if err := t.schema.validate(arguments); err != nil {
 			return invalid("%s: %v.", t.name, err)
 		}
@@ -52,7 +52,7 @@ func recode(from, to any) error {
 	if err != nil {
 		return err
 	}
-	return json.NewDecoder(bytes.NewReader(text)).Decode(to)
+	return json.Unmarshal(text, to)
 }
 
 func invalid(format string, args ...any) error {
@@ -138,16 +138,11 @@ func (s *service) work(c *call, run func() error) error {
 	}
 	number, shared, mark := s.begun.Add(1), len(s.running) > 1, s.Guard.Mark()
 	c.note(run())
-	failure := c.failure()
-	if shared = shared || s.begun.Load() != number; shared && failure != nil && !strings.Contains(failure.Code, "helper") && !strings.HasPrefix(failure.Code, "cli.file-") {
-		// A fault of the model or the arguments is not to be blamed on what may be another call's refusal.
-		return nil
-	}
-	veto := s.Guard.Veto(mark, failure)
+	veto := s.Guard.Veto(mark, c.failure())
 	if veto == nil {
 		return nil
 	}
-	if shared {
+	if shared || s.begun.Load() != number {
 		veto.Message += " Other calls were running, so the refusal may belong to one of them."
 	}
 	return veto

@@ -14,14 +14,14 @@ const (
 
 	// secretName matches the end of a name whose value is a secret. So
 	// --api-key and DB_PASSWORD match; --password-store and --token-file do not.
-	secretName = `(?:pass(?:word|wd|phrase)|[-_]pass|secret|token|credentials?|(?:api|access|secret|private|licen[cs]e|auth)[-_]?key|_key)`
+	secretName = `(?:pass(?:word|wd|phrase)|[-_]pass|secret|token|credentials?|(?:api|access|secret|private|licen[cs]e|auth)[-_]?key|_key|access[-_]?code)`
 	// secretValue matches a quoted string or a word.
 	secretValue = `(?:"[^"]*"|'[^']*'|[^\s"'&;|]+)`
 )
 
 // secretSigns are cheap to look for, and every secret pattern needs one of them.
 var secretSigns = []string{
-	"pass", "secret", "token", "credential", "key", "authorization", "cookie", "bearer", "@", "-u",
+	"pass", "secret", "token", "credential", "key", "authorization", "cookie", "bearer", "access", "@", "-u",
 	"ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "sk-", "xox", "akia", "eyj",
 }
 

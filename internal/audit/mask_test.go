@@ -19,7 +19,7 @@ func loggedArgv(t *testing.T, argv ...string) (r Start) {
 
 func TestSecretsAreMasked(t *testing.T) {
 	for _, argv := range [][]string{
-		{"x", "--token", "hunter2"}, {"x", "--API-Key=hunter2"}, {"x", "--password=two words hunter2"}, {"x", "-passphrase", "hunter2"},
+		{"x", "--token", "hunter2"}, {"x", "--access-code", "hunter2"}, {"x", "--API-Key=hunter2"}, {"x", "--password=two words hunter2"}, {"x", "-passphrase", "hunter2"},
 		{"env", "AWS_SECRET_ACCESS_KEY=hunter2"}, {"env", "PGPASSWORD=hunter2"},
 		{"git", "clone", "https://me:hunter2@git.example/r"}, {"git", "clone", "https://me:p@ss-hunter2@git.example/r"},
 		{"git", "clone", "https://ghp_hunter2aaaaaaaaaaaaaaaaaaaa@git.example/r"},
