@@ -170,6 +170,14 @@ func TestServersOwnRefusalStands(t *testing.T) {
 	r.recorded("start t 1", "start t 2", "end t 1 failed "+diag.CommandRefused, "end t 2 failed", "start t 3", "end t 3 failed "+diag.PathDenied)
 }
 
+func TestServersOwnRefusalIsNotBlamedOnAnotherCall(t *testing.T) {
+	r := newRig(t)
+	r.call(1, "{}")
+	r.call(2, "{}")
+	r.Observe(diag.Event{Kind: diag.File, Decision: diag.Deny, Code: diag.PathDenied, Reported: true, Reason: "output_path is outside"})
+	r.untouched(2, failed)
+}
+
 func TestInterimResultsAreLeftAlone(t *testing.T) {
 	r := newRig(t)
 	r.call(1, "{}")

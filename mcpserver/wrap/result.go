@@ -48,6 +48,10 @@ func (r *Relay) conclude(q *request, m message, result object) object {
 	failed, code, refused := verdict(result)
 	r.ledger.end(c, failed, code)
 	refusals, probes := r.ledger.vetoes(c)
+	if code == "" {
+		// A program that reports a refusal also tells it to the call that met it, which is then another one.
+		refusals = slices.DeleteFunc(refusals, func(v *veto) bool { return v.Reported && v.shared })
+	}
 	if len(refusals) == 0 && (!failed || len(probes) == 0) {
 		return nil
 	}
