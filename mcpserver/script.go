@@ -33,8 +33,9 @@ func (c *call) buildWith(s script, dryRun bool, console io.Writer, use func(*mod
 	}
 	c.progress.stage("Building the model")
 	m, err := model.Run(c.ctx, source, model.Options{Params: s.Params, Check: c.guard.Asset, DryRun: dryRun, Console: console})
+	c.diagnostics = append(c.diagnostics, m.Diagnostics...)
 	defer m.Close()
-	if c.diagnostics = append(c.diagnostics, m.Diagnostics...); err != nil {
+	if err != nil {
 		return err
 	}
 	return use(m)

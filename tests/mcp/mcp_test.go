@@ -282,8 +282,8 @@ func TestAPipedSession(t *testing.T) {
 		`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":"slow"}}`+"\n"+
 		`{"jsonrpc":"2.0","id":"new","method":"server/discover","params":{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",`+
 		`"io.modelcontextprotocol/clientInfo":{"name":"tests","version":"1"},"io.modelcontextprotocol/clientCapabilities":{}}}}`+"\n")
-	r := l.Sh("cat session | ksupervise env kernelcad mcp").Exit(0).Prints(`"id":"in"`, `"id":"out"`, "byte_count", "SANDBOX MODE is ON")
-	if strings.Count(r.Stdout, "\n") != 3 || l.Exists("slow.stl") {
-		t.Errorf("want three responses and no slow.stl, got %s", r.Stdout)
+	r := l.Sh("cat session | ksupervise env kernelcad mcp 2>errors | cat").Prints(`"id":"in"`, `"id":"out"`, "byte_count", "SANDBOX MODE is ON")
+	if strings.Count(r.Stdout, "\n") != 3 || l.Exists("slow.stl") || !strings.Contains(l.Read("errors"), "ISO-10303") {
+		t.Errorf("want three responses, no slow.stl, and the STEP text on stderr; got %s", r.Stdout)
 	}
 }
