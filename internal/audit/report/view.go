@@ -49,7 +49,6 @@ type bar struct {
 	Marks       []float64
 	Took        time.Duration
 	Outcome     string
-	Failed      bool
 }
 
 type tick struct {
@@ -104,7 +103,7 @@ func (v *runView) bar(node review.Node) bar {
 	if node.Leftover {
 		b.Outcome = "left over"
 	} else if node.Status != nil {
-		b.Outcome, b.Failed = fmt.Sprintf("exit %d", *node.Status), *node.Status != 0
+		b.Outcome = fmt.Sprintf("exit %d", *node.Status)
 	}
 	return b
 }

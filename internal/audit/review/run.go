@@ -3,6 +3,7 @@
 package review
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -41,10 +42,18 @@ type Run struct {
 
 // A Table holds the first rows of one kind, and counts the records that found no room.
 type Table[T any] struct {
-	Rows    []*T `json:"rows"`
-	Omitted int  `json:"omittedRecords,omitempty"`
+	Rows    []*T
+	Omitted int
 	byKey   map[Text]*T
 	size    int
+}
+
+// MarshalJSON writes an empty table's rows as [], which scripts can loop over.
+func (t *Table[T]) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		Rows    []*T `json:"rows"`
+		Omitted int  `json:"omittedRecords,omitempty"`
+	}{append([]*T{}, t.Rows...), t.Omitted})
 }
 
 const (

@@ -61,7 +61,7 @@ func (r *Run) summariseLists(b *strings.Builder) {
 	}
 	heading := amount(len(changes.Lasting), r.Changes.Omitted, "file")
 	if len(changes.Minor) > 0 {
-		heading += fmt.Sprintf(", besides %d temporary files and directories", len(changes.Minor))
+		heading += fmt.Sprintf(", and %d more among directories, temporary files and scratch", len(changes.Minor))
 	}
 	if r.Incomplete {
 		heading += "; sealed before all were hashed"

@@ -1,0 +1,116 @@
+package audit_test
+
+import (
+	"bytes"
+	"context"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+
+	"ksupervise/tests/harness"
+)
+
+// A page is a tab of a real Chromium that runs as the lab's user.
+type page struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func browse(t *testing.T, l *harness.Lab) page {
+	l.Write(l.H+"/profile/.keep", "")
+	ctx, stop := context.WithTimeout(context.Background(), 4*time.Minute)
+	t.Cleanup(stop)
+	ctx, stop = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.UserDataDir(l.H+"/profile"), chromedp.Flag("no-sandbox", false), chromedp.WindowSize(1280, 900),
+		chromedp.ModifyCmdFunc(func(cmd *exec.Cmd) {
+			user := l.Command()
+			cmd.Dir, cmd.Env, cmd.SysProcAttr = user.Dir, user.Env, user.SysProcAttr
+			cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
+		}))...)
+	t.Cleanup(stop)
+	ctx, stop = chromedp.NewContext(ctx)
+	t.Cleanup(stop)
+	return page{t, ctx}
+}
+
+func (p page) do(steps ...chromedp.Action[chromedp.Void]) {
+	p.t.Helper()
+	harness.Must(p.t, chromedp.Do(p.ctx, steps...))
+}
+
+func (p page) evaluate(expression string) string {
+	p.t.Helper()
+	text, err := chromedp.Run(p.ctx, chromedp.Evaluate[string]("String("+expression+")"))
+	harness.Must(p.t, err)
+	return text
+}
+
+// shows demands that the visible text of the first element that selector matches holds each of the texts.
+func (p page) shows(selector string, texts ...string) string {
+	p.t.Helper()
+	visible := p.evaluate("document.querySelector('" + selector + "').innerText")
+	for _, text := range texts {
+		if !strings.Contains(visible, text) {
+			p.t.Errorf("%s does not show %q:\n%s", selector, text, visible)
+		}
+	}
+	return visible
+}
+
+func (p page) demand(expressions ...string) {
+	p.t.Helper()
+	for _, expression := range expressions {
+		if p.evaluate(expression) != "true" {
+			p.t.Errorf("not true: %s", expression)
+		}
+	}
+}
+
+func TestReportOfARealRun(t *testing.T) {
+	l := harness.NewLab(t)
+	for _, name := range []string{"job.sh", "bracket.geo", "sheet.html"} {
+		copyIn(l, "tests/audit/testdata/"+name, name)
+	}
+	l.Write(l.O+"/notes.txt", "private")
+	l.Sh("ksupervise --audit $O/logs.jsonl sh job.sh $O && ksupervise audit report -o report.html $O/logs.jsonl").Exit(0).Prints("report.html")
+	hashOf := func(name string) string { return l.Run("sha256sum", name).Exit(0).Stdout[:64] }
+
+	p := browse(t, l)
+	p.do(chromedp.Navigate("file://" + l.Path("report.html")))
+	p.shows(".verdict", "INTACT")
+	p.shows(".columns", "sh job.sh", l.W, "Landlock ABI")
+	p.shows("#refusals-1", l.O+"/leak.jpg", l.O+"/notes.txt", "127.0.0.1:8443", "outside the sandbox workspace", "cli.sandbox-network-denied")
+	p.shows("#changes-1", "bracket.msh", hashOf("bracket.msh"), hashOf("sheet.png"), hashOf("sheet.mp4"))
+	p.shows(".flagged", ".mcp.json")
+	p.shows("#reads-1", "bracket.geo", "sheet.html")
+	p.shows("#processes-1", "gmsh", "chromium", "ffmpeg")
+	p.demand(
+		"performance.getEntriesByType('resource').length === 0",
+		"document.documentElement.scrollWidth <= innerWidth",
+		"[...document.querySelectorAll('.bar')].every(bar => bar.offsetWidth > 0 && bar.offsetLeft + bar.offsetWidth <= bar.parentNode.offsetWidth + 3)",
+		"document.querySelectorAll('.lane .mark').length >= 3",
+	)
+	pdf, err := chromedp.Run(p.ctx, chromedp.PrintToPDF())
+	if pages := bytes.Count(pdf, []byte("/Type /Page\n")); err != nil || pages < 1 || pages > 6 {
+		t.Errorf("it prints on %d pages: %v", pages, err)
+	}
+
+	p.do(chromedp.SendKeys("#filter", "SHEET.mp4"))
+	if visible := p.shows("main", hashOf("sheet.mp4")); strings.Contains(visible, "bracket.msh") || strings.Contains(visible, "notes.txt") {
+		t.Errorf("the filter leaves:\n%s", visible)
+	}
+	p.shows("#matches", "rows match")
+
+	// Several runs: one is altered, and one has markup for a name.
+	const markup = `<img src=x onerror="alert(1)">`
+	l.Run("ksupervise", "--audit", l.O+"/markup.jsonl", "touch", markup).Exit(0)
+	l.Sh("sed 2s/touch/other/ $O/markup.jsonl > $O/altered.jsonl && ksupervise audit report -o report.html $O").Exit(0).Says("altered")
+	p.do(chromedp.Navigate("file://" + l.Path("report.html")))
+	p.shows("main > :first-child", "Overview of 3 runs", "2 of 3", "altered", "line 2", "sh job.sh", markup)
+	p.shows(".verdict.altered", "Do not rely")
+	p.demand("document.images.length === 0", "[...document.links].every(link => document.querySelector(link.hash))")
+}
