@@ -15,11 +15,18 @@ import (
 
 const million = 1000000
 
-// reportPeak reports the most memory that the process has ever held.
-func reportPeak(b *testing.B) {
-	var usage unix.Rusage
-	harness.Must(b, unix.Getrusage(unix.RUSAGE_SELF, &usage))
-	b.ReportMetric(float64(usage.Maxrss)/1024, "peak-MB")
+// measure runs the loop. It reports processor time, which a busy machine distorts
+// less than the clock's, and the most memory that the process has ever held.
+func measure(b *testing.B, work func()) {
+	var before, after unix.Rusage
+	harness.Must(b, unix.Getrusage(unix.RUSAGE_SELF, &before))
+	for b.Loop() {
+		work()
+	}
+	harness.Must(b, unix.Getrusage(unix.RUSAGE_SELF, &after))
+	spent := after.Utime.Nano() + after.Stime.Nano() - before.Utime.Nano() - before.Stime.Nano()
+	b.ReportMetric(float64(spent)/1e6/float64(b.N), "cpu-ms/op")
+	b.ReportMetric(float64(after.Maxrss)/1024, "peak-MB")
 }
 
 func millionOf(b *testing.B, event func(path string) diag.Event) *audittest.Log {
@@ -31,42 +38,38 @@ func millionOf(b *testing.B, event func(path string) diag.Event) *audittest.Log 
 }
 
 func BenchmarkWriteMillionRefusals(b *testing.B) {
-	for b.Loop() {
+	measure(b, func() {
 		millionOf(b, audittest.Refusal)
-	}
-	reportPeak(b)
+	})
 }
 
 func BenchmarkWriteMillionChanges(b *testing.B) {
-	for b.Loop() {
+	measure(b, func() {
 		millionOf(b, func(path string) diag.Event { return audittest.Change("create", path) })
-	}
-	reportPeak(b)
+	})
 }
 
 func BenchmarkVerifyMillion(b *testing.B) {
 	l := millionOf(b, audittest.Refusal)
-	for b.Loop() {
+	measure(b, func() {
 		if v, err := audit.ReadFile(l.Path(), l.Trust, nil); v.Result != audit.Intact || v.Records < million {
 			b.Fatal(v, err)
 		}
-	}
-	reportPeak(b)
+	})
 }
 
 func BenchmarkSummariseMillion(b *testing.B) {
 	l := millionOf(b, audittest.Refusal)
-	for b.Loop() {
+	measure(b, func() {
 		if run, err := review.Load(l.Path(), l.Trust); run.Refused != million {
 			b.Fatal(run.Refused, err)
 		}
-	}
-	reportPeak(b)
+	})
 }
 
 func BenchmarkToolCall(b *testing.B) {
 	l := audittest.Start(b)
-	for b.Loop() {
+	measure(b, func() {
 		l.Add(audittest.Call("start", "mesh", "1"), audittest.Call("end", "mesh", "1"))
-	}
+	})
 }

@@ -147,6 +147,7 @@ func TestVerdicts(t *testing.T) {
 		"saved on Windows":   {"\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), trust, audit.Intact, "CRLF"},
 		"known head":         {text, audit.Trust{Keys: trust.Keys, Head: head}, audit.Intact, "sealed"},
 		"cut before a head":  {strings.Join(lines[:5], ""), audit.Trust{Keys: trust.Keys, Head: head}, audit.Altered, "cut or rewritten"},
+		"empty":              {"", trust, audit.Unsealed, "no whole record"},
 		"prose":              {"Dear reviewer,\nall\nis\nwell.\n", trust, audit.Unreadable, "not a ksupervise audit log"},
 		"other JSON":         {`{"seq":1}`, trust, audit.Unreadable, "not a ksupervise audit log"},
 		"newer format":       {strings.Replace(text, `"format":1`, `"format":2`, 1), trust, audit.Unreadable, "format 2"},

@@ -58,6 +58,9 @@ func (v Verdict) Explanation() string {
 		if v.Running {
 			text = "the run is still going"
 		}
+		if v.Records == 0 {
+			return "the file holds no whole record: " + text
+		}
 		text += fmt.Sprintf("; %d of %d records are signed and intact", v.Signed, v.Records)
 		if v.Torn {
 			text += "; the last line is torn"
