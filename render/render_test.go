@@ -113,7 +113,7 @@ func TestPlayer(t *testing.T) {
 	t.Run("shading and edges", func(t *testing.T) {
 		p := draw(t, red, Shot{Width: 400, Height: 400, Camera: Camera{Azimuth: 45, Elevation: 30}})
 		top, left, right, edge := p.at(200, 110), p.at(140, 240), p.at(260, 240), p.at(200, 260)
-		if !(top.R > left.R && left.R > right.R+10 && right.R > 2*right.G && edge.R < right.R-15) {
+		if top.R <= left.R || left.R <= right.R+10 || right.R <= 2*right.G || edge.R >= right.R-15 {
 			t.Errorf("top %v, left %v, right %v, edge %v", top, left, right, edge)
 		}
 	})
@@ -136,6 +136,16 @@ func TestPlayer(t *testing.T) {
 		far := Scene{Bodies: []Body{{Mesh: block(mesh.Vec{0.2, 0.1, 0.1}).Transformed(mesh.Translation(mesh.Vec{1e7, 1e7, 1e7}))}}}
 		if got := draw(t, far, Shot{Width: 200, Height: 200, Channel: "mask"}).count(MaskColor(0)); got != 152*76 {
 			t.Errorf("%d pixels", got)
+		}
+	})
+
+	t.Run("a mesh that only moves is sent once", func(t *testing.T) {
+		before, shared := player.lastID, block(mesh.Vec{1, 1, 1})
+		for x := range 3 {
+			draw(t, Scene{Bodies: []Body{{Mesh: shared}, {Mesh: shared, Placement: mesh.Translation(mesh.Vec{float64(x), 0, 2})}}}, Shot{Width: 64, Height: 64})
+		}
+		if sent := player.lastID - before; sent != 1 || len(player.meshes) != 1 {
+			t.Errorf("%d meshes were sent, and %d are kept", sent, len(player.meshes))
 		}
 	})
 

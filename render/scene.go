@@ -37,12 +37,15 @@ type Legend struct {
 	Min, Max    float64
 }
 
-// An Underlay is an image that is shown behind the bodies.
+// An Underlay is an image that is shown behind the bodies. It keeps its shape,
+// and is just large enough to cover Width by Height millimetres.
 type Underlay struct {
-	File    []byte   `json:"file"`   // PNG or JPEG
-	Corner  mesh.Vec `json:"corner"` // top left
-	Across  mesh.Vec `json:"across"` // from there to the top right
-	Down    mesh.Vec `json:"down"`   // from there to the bottom left
+	File    []byte   `json:"file"` // PNG, JPEG or WebP
+	Center  mesh.Vec `json:"center"`
+	Right   mesh.Vec `json:"right"` // of length 1
+	Down    mesh.Vec `json:"down"`  // likewise
+	Width   float64  `json:"width"`
+	Height  float64  `json:"height"`
 	Opacity float64  `json:"opacity"`
 }
 

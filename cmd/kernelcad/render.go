@@ -55,8 +55,8 @@ func scriptStem(path string) string {
 // portray runs a script and lets draw make pictures of it. It returns what there is to say about both.
 func portray(cmd *cobra.Command, file string, style *picture.Style, draw func(*model.Model) []*diag.Diagnostic) []*diag.Diagnostic {
 	m, err := runScript(cmd, file)
-	defer m.Close()
 	diagnostics := m.Diagnostics
+	defer m.Close()
 	if err != nil {
 		return diagnostics
 	}

@@ -30,8 +30,7 @@ function drawShadow(g, stage, scene, shot) {
     soft.drawImage(sharp.canvas, 0, 0);
   }
 
-  const corner = [center[0] - span / 2, center[1] - span / 2, min[2]];
-  drawFlat(g, shot, { image: soft.canvas, corner, across: [span, 0, 0], down: [0, span, 0], opacity: 1 });
+  drawFlat(g, shot, { image: soft.canvas, center: [center[0], center[1], min[2]], right: [1, 0, 0], down: [0, 1, 0], width: span, height: span, opacity: 1 });
 }
 
 /**
@@ -40,12 +39,13 @@ function drawShadow(g, stage, scene, shot) {
  * @param {Shot} shot
  * @param {Underlay} underlay
  */
-function drawFlat(g, shot, { image, corner, across, down, opacity }) {
-  const step = (side, pixels) => [dot(side, shot.axes[0]), -dot(side, shot.axes[1])].map((c) => (c * shot.scale) / pixels);
+function drawFlat(g, shot, { image, center, right, down, width, height, opacity }) {
+  const zoom = shot.scale * Math.max(width / image.width, height / image.height);
+  const step = (side) => [zoom * dot(side, shot.axes[0]), -zoom * dot(side, shot.axes[1])];
   g.save();
   g.globalAlpha = opacity;
-  g.transform(...step(across, image.width), ...step(down, image.height), ...toPixel(shot, corner));
-  g.drawImage(image, 0, 0);
+  g.transform(...step(right), ...step(down), ...toPixel(shot, center));
+  g.drawImage(image, -image.width / 2, -image.height / 2);
   g.restore();
 }
 

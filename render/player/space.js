@@ -26,7 +26,7 @@
  */
 
 /** @typedef {{title: string, colors: Vec3[], ticks: string[]}} Legend lowest first; one tick more than colours */
-/** @typedef {{file?: string, image: CanvasImageSource, corner: Vec3, across: Vec3, down: Vec3, opacity: number}} Underlay */
+/** @typedef {{file?: string, image: CanvasImageSource, center: Vec3, right: Vec3, down: Vec3, width: number, height: number, opacity: number}} Underlay */
 /** @typedef {{bodies: Body[], bounds: Box, legend: Legend|null, underlays: Underlay[]|null}} Scene */
 
 /**
