@@ -5,8 +5,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"ksupervise/internal/session"
 )
 
 func newMCP() *cobra.Command {
@@ -22,13 +20,7 @@ of the tool call that was running, and each call is in the audit log.
 		Example:               `  ksupervise mcp --workspace /srv/cad -- mcp-server-filesystem /srv/cad`,
 		DisableFlagsInUseLine: true,
 		Args:                  needCommand,
-		RunE: func(cmd *cobra.Command, argv []string) error {
-			config, err := o.config(cmd, argv)
-			if err != nil {
-				return err
-			}
-			return exit(session.RunMCP(config))
-		},
+		RunE:                  func(cmd *cobra.Command, argv []string) error { return o.start(cmd, argv, true) },
 	}
 	o.addRunFlags(cmd)
 	return cmd

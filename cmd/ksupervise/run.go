@@ -30,17 +30,20 @@ fails or will not start, 126 if the command cannot run, 127 if it is not found.`
   ksupervise --read /srv/step-library gmsh -3 part.geo`,
 		DisableFlagsInUseLine: true,
 		Args:                  needCommand,
-		RunE: func(cmd *cobra.Command, argv []string) error {
-			config, err := o.config(cmd, argv)
-			if err != nil {
-				return err
-			}
-			if isKernelcadServer(argv) {
-				return exit(session.RunMCP(config))
-			}
-			return exit(session.Run(config))
-		},
+		RunE:                  func(cmd *cobra.Command, argv []string) error { return o.start(cmd, argv, isKernelcadServer(argv)) },
 	}
 	o.addRunFlags(cmd)
 	return cmd
+}
+
+// start runs argv; a server runs behind the MCP wrapper.
+func (o *options) start(cmd *cobra.Command, argv []string, server bool) error {
+	config, err := o.config(cmd, argv)
+	if err != nil {
+		return err
+	}
+	if server {
+		return exit(session.RunMCP(config))
+	}
+	return exit(session.Run(config))
 }

@@ -151,4 +151,5 @@ func TestLauncherThatDownloadsFailsAtOnce(t *testing.T) {
 	for _, launcher := range []string{"npx -y", "uvx"} {
 		l.Sh("ksupervise mcp -- "+launcher+" absent-server").Exit(125).Says(diag.CommandRefused, "Install the server first")
 	}
+	l.Sh("ksupervise mcp -- npx absent-server").Exit(1).Says("ENOTCACHED")
 }
