@@ -55,7 +55,7 @@ func (b *builder) blend(n *script.Node, input *Body) occt.Shape {
 	message := fmt.Sprintf("A %s of %g mm does not fit on the %d selected edges.", n.Op, long[0].Size, len(long))
 	return b.sound(message, "Make it smaller, or select fewer edges.", func() occt.Shape {
 		s := operation(input.shape, long)
-		b.demand(b.Valid(s) && b.Measure(s).Faces != b.Measure(input.shape).Faces || b.changed(input.shape, s))
+		b.demand(b.Valid(s) && b.changed(input.shape, s))
 		// A blend that breaks into a cavity makes OpenCASCADE drop the cavity.
 		b.demand(len(b.Shells(s)) == len(b.Shells(input.shape)) && !b.CrossesItself(s))
 		return s
@@ -100,17 +100,23 @@ func (b *builder) shell(n *script.Node, input *Body) (result occt.Shape) {
 		return result
 	}
 	before := b.Measure(input.shape)
-	for _, sharpCorners := range []bool{false, true} {
+	// Only sharp corners can swallow a fillet, and only a wall that is thicker than its radius.
+	for attempt, wall := range []float64{n.Amount, n.Amount, n.Amount + 0.01} {
 		if b.Try(func() {
-			result = b.Shell(solids[0], n.Amount, open, sharpCorners)
+			result = b.Shell(solids[0], wall, open, attempt > 0)
+			b.demand(b.Valid(result))
 			after := b.Measure(result)
 			// Too thick a wall gives back the solid unchanged, or with its cavity turned inside out.
 			b.demand(after.Volume > 0 && after.Volume < before.Volume*(1-1e-9) && after.Solids == 1 && after.Faces > before.Faces)
 			b.demand(after.Bounds.Union(before.Bounds).Size().Sub(before.Bounds.Size()).Len() < 1e-3)
-			b.demand(b.Valid(result) && !b.CrossesItself(result))
+			b.demand(!b.CrossesItself(result))
 			cavity := b.Boolean(occt.Cut, solids[0], result)
 			b.demand(b.Distance(b.Compound(b.Shells(cavity)...), b.Compound(walled...)) > 0.99*n.Amount)
 		}) {
+			if wall != n.Amount {
+				b.warn(n, "feature.shell.thickened", "A wall that equals a fillet's radius is the usual cause: change either.",
+					"OpenCASCADE cannot make a wall of %g mm here, so it is 0.01 mm thicker.", n.Amount)
+			}
 			return result
 		}
 	}

@@ -177,7 +177,7 @@ func (b *builder) skin(n *script.Node) occt.Shape {
 		} else {
 			s = b.Loft(wires, n.Ruled, n.Paired)
 		}
-		b.demand(b.Volume(s) > 1e-9 && !b.CrossesItself(s))
+		b.demand(b.Valid(s) && b.Volume(s) > 1e-9 && !b.CrossesItself(s))
 		return s
 	})
 }

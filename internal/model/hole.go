@@ -54,7 +54,7 @@ func (b *builder) entry(n *script.Node, body *Body) (frame mesh.Transform, v mes
 
 // beyond returns a depth that takes a tool from a point past all of a shape.
 func (b *builder) beyond(s occt.Shape, from mesh.Vec) float64 {
-	return b.Measure(s).Bounds.Union(mesh.BoxOf(from)).Size().Len() + 1
+	return b.Bounds(s).Union(mesh.BoxOf(from)).Size().Len() + 1
 }
 
 func (b *builder) cutout(body, input *Body) occt.Shape {

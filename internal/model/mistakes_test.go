@@ -27,7 +27,7 @@ var mistakes = map[string][]mistake{
 		{`plate().hole('top', {diameter: 3, depth: 'through', counterbore: {diameter: 6, depth: 10}})`, "feature.invalid-args", "goes through"},
 	},
 	"blends and shells": {
-		{`box(20, 20, 10).fillet(12)`, occt.Failed, "does not fit"},
+		{`box(9, 9, 9).fillet(8)`, occt.Failed, "does not fit"},
 		{`box(20, 20, 10).fillet(10.5, {parallel: 'Z'})`, occt.Failed, "does not fit"},
 		{`box(40, 40, 4).fillet(5, {face: 'top'})`, occt.Failed, "does not fit"},
 		{`box(40, 40, 4).chamfer(5, {face: 'top'})`, occt.Failed, "does not fit"},
@@ -95,6 +95,7 @@ func TestImpossibleGeometryIsAnErrorAtItsLine(t *testing.T) {
 func TestDoubtfulGeometryIsAWarning(t *testing.T) {
 	b := newBench(t)
 	for c, volume := range map[mistake]float64{
+		{`plate().fillet(2, {parallel: 'Z'}).shell(2, {face: 'top'})`, "feature.shell.thickened", "0.01 mm"}:              12000 - 160*corner - 35.98*25.98*7.99,
 		{`box(1, 1, 1).union(box(1, 1, 1).translate(3, 0, 0))`, "union.disconnected", "2 separate"}:                       2,
 		{`plate().subtract(box(1, 1, 1), box(1, 1, 1).translate(-5, 0, 0))`, cutMisses, "Shape 2"}:                        11999,
 		{`box(40, 30, 3).chamfer(2, {atY: 0, within: {zMin: 1}})`, "feature.edge-feature.short-edges-skipped", "2 edges"}: 3600 - 80,

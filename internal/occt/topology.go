@@ -9,15 +9,20 @@ import (
 	"ksupervise/internal/mesh"
 )
 
-// Volume returns the volume of the solids in s.
+// Volume returns the volume of the solids in s. On a shape that is not Valid it can take very long.
 func (w *Work) Volume(s Shape) float64 {
-	volume, known := w.kernel.volumes[s]
+	return remember(w, w.kernel.volumes, s, func() float64 { return w.numbers(1, "volume %v", s)[0] })
+}
+
+// remember asks about a shape only once.
+func remember[T any](w *Work, answers map[Shape]T, s Shape, ask func() T) T {
+	answer, known := answers[s]
 	if !known {
-		if volume = w.numbers(1, "volume %v", s)[0]; w.err == nil {
-			w.kernel.volumes[s] = volume
+		if answer = ask(); w.err == nil && answers != nil {
+			answers[s] = answer
 		}
 	}
-	return volume
+	return answer
 }
 
 // Area returns the area of the faces in s.
@@ -25,8 +30,10 @@ func (w *Work) Area(s Shape) float64 { return w.numbers(1, "area %v", s)[0] }
 
 // Bounds returns the tight box round a shape that is not empty.
 func (w *Work) Bounds(s Shape) mesh.Box {
-	n := w.numbers(6, "extent %v", s)
-	return mesh.Box{Min: tidy(mesh.Vec(n)), Max: tidy(mesh.Vec(n[3:]))}
+	return remember(w, w.kernel.bounds, s, func() mesh.Box {
+		n := w.numbers(6, "extent %v", s)
+		return mesh.Box{Min: tidy(mesh.Vec(n)), Max: tidy(mesh.Vec(n[3:]))}
+	})
 }
 
 // tidy rounds away the 1e-7 by which OpenCASCADE widens some boxes, and negative zeros.
@@ -39,15 +46,10 @@ func tidy(v mesh.Vec) mesh.Vec {
 
 // Measure returns the exact properties of a shape of solids.
 func (w *Work) Measure(s Shape) Measures {
-	m, known := w.kernel.measures[s]
-	if !known {
+	return remember(w, w.kernel.measures, s, func() Measures {
 		n := w.numbers(11, "concat [volume %[1]v] [area %[1]v] [countOf %[1]v SOLID] [countOf %[1]v FACE] [countOf %[1]v EDGE]", s)
-		m = Measures{Volume: n[0], Centroid: tidy(mesh.Vec(n[1:])), Area: n[4], Solids: int(n[8]), Faces: int(n[9]), Edges: int(n[10]), Bounds: w.Bounds(s)}
-		if w.err == nil {
-			w.kernel.measures[s] = m
-		}
-	}
-	return m
+		return Measures{Volume: n[0], Centroid: tidy(mesh.Vec(n[1:])), Area: n[4], Solids: int(n[8]), Faces: int(n[9]), Edges: int(n[10]), Bounds: w.Bounds(s)}
+	})
 }
 
 // Center returns the centroid of the area inside a flat face's outer boundary.

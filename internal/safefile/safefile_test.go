@@ -1,0 +1,68 @@
+package safefile
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"ksupervise/tests/harness"
+)
+
+func TestMain(m *testing.M) { harness.Unprivileged(m) }
+
+func holds(t *testing.T, path, want string) {
+	t.Helper()
+	if got, err := os.ReadFile(path); err != nil || string(got) != want {
+		t.Errorf("%s holds %q (%v), want %q", path, got, err, want)
+	}
+}
+
+func lists(t *testing.T, dir string, want ...string) {
+	t.Helper()
+	entries, err := os.ReadDir(dir)
+	harness.Must(t, err)
+	if !slices.EqualFunc(entries, want, func(e os.DirEntry, name string) bool { return e.Name() == name }) {
+		t.Errorf("%s has %v, want %v", dir, entries, want)
+	}
+}
+
+func TestAFailureChangesNothing(t *testing.T) {
+	dir, failure := t.TempDir()+"/new", errors.New("half way")
+	harness.Must(t, Write(dir+"/a", []byte("old")))
+	spoil := func(path string) error { return errors.Join(os.WriteFile(path, []byte("half"), 0o666), failure) }
+	spoilDir := func(temp string) error { return spoil(filepath.Join(temp, "a")) }
+	for _, err := range []error{Make(dir+"/a", spoil), Make(dir+"/b", spoil), Dir(dir, spoilDir), Dir(dir+"/c", spoilDir)} {
+		if !errors.Is(err, failure) {
+			t.Errorf("got %v", err)
+		}
+	}
+	if Write(dir, nil) == nil {
+		t.Error("a directory was replaced by a file")
+	}
+	holds(t, dir+"/a", "old")
+	lists(t, dir, "a")
+}
+
+func TestLinksAndPermissionsStay(t *testing.T) {
+	dir := t.TempDir()
+	harness.Must(t, os.Symlink("target", dir+"/link"))
+	harness.Must(t, Write(dir+"/link", []byte("first")))
+	harness.Must(t, os.Chmod(dir+"/target", 0o600))
+	harness.Must(t, Write(dir+"/link", []byte("second")))
+	holds(t, dir+"/target", "second")
+	if info, err := os.Stat(dir + "/target"); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("got %v, %v", info, err)
+	}
+	harness.Must(t, Write(os.DevNull, []byte("gone")))
+}
+
+func TestDirKeepsOtherFiles(t *testing.T) {
+	dir := t.TempDir() + "/out"
+	for _, name := range []string{"sub/a", "sub/b"} {
+		harness.Must(t, Dir(dir, func(temp string) error { return Write(filepath.Join(temp, name), []byte(name)) }))
+	}
+	lists(t, dir, "sub")
+	lists(t, dir+"/sub", "a", "b")
+}
