@@ -78,6 +78,13 @@ func TestPartsPairByNameAndArePictured(t *testing.T) {
 	}
 }
 
+func TestAPartPlacedElsewhereHasMoved(t *testing.T) {
+	const script = "const a = assembly(); a.part('cube', box(10, 10, 10), {at: [param('x', 1), 0, 0]}); return a.model();"
+	if b := diff(t, script, "", DiffOptions{Params: map[string]any{"x": 3.0}}).Bodies[0]; b.Name != "cube" || b.Verdict != Moved || !near(b.Added, 200) {
+		t.Errorf("got %+v", b)
+	}
+}
+
 func TestChangedParameter(t *testing.T) {
 	const script = "return box(param('width', 10), 10, 10)"
 	if b := diff(t, script, "", DiffOptions{Params: map[string]any{"width": 12.0}}).Bodies[0]; b.Verdict != Resized || !near(b.Added, 200) {

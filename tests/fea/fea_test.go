@@ -45,6 +45,7 @@ func decode(t *testing.T, text string, into any) {
 }
 
 func TestCantileverUnderTheSupervisor(t *testing.T) {
+	t.Parallel()
 	l := beam(t, 2)
 	var r reply
 	decode(t, l.Sh(`ksupervise --fail-on-refusal --audit "$O/log" kernelcad fea beam.kcad.ts --json`).Exit(0).NoAlarm().Stdout, &r)
@@ -109,6 +110,7 @@ func extremes(picture image.Image, area image.Rectangle) (red, blue image.Point)
 }
 
 func TestEvaluateEnforcesTheSafetyFactor(t *testing.T) {
+	t.Parallel()
 	beam(t, 3).Sh("ksupervise kernelcad evaluate beam.kcad.ts").Exit(0).NoAlarm().Prints("OK")
 	l := beam(t, 5)
 	l.Sh("kernelcad --sandbox evaluate beam.kcad.ts").Exit(1).NoAlarm().Says("ERROR [fea.safety-factor.below-min] beam.kcad.ts:2:", "below the required 5")
@@ -117,6 +119,7 @@ func TestEvaluateEnforcesTheSafetyFactor(t *testing.T) {
 }
 
 func TestInlineStudyThatFallsShortKeepsItsResults(t *testing.T) {
+	t.Parallel()
 	l := beam(t, 2)
 	l.Write("my results/fea-stress.png", "an earlier run's")
 	l.Write("my results/notes.txt", "mine")
@@ -129,6 +132,7 @@ func TestInlineStudyThatFallsShortKeepsItsResults(t *testing.T) {
 }
 
 func TestBadArguments(t *testing.T) {
+	t.Parallel()
 	l := beam(t, 2)
 	for arguments, says := range map[string]string{
 		"missing.kcad.ts":                                             "cli.file-read",
@@ -172,9 +176,10 @@ func leavesNothing(t *testing.T, l *harness.Lab) {
 	}
 }
 
-const hang = `sleep 600 & echo $! > child; mv child "$W"; wait`
+const hang = `sleep 600 & echo $! > child; mv child "$W/child"; wait`
 
 func TestHelperFails(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ name, setting, script, flags, says string }{
 		{"gmsh crashes", "KERNELCAD_GMSH", "kill -SEGV $$", "", "gmsh crashed (segmentation fault)"},
 		{"gmsh writes nothing", "KERNELCAD_GMSH", "true", "-o out", "gmsh left no usable"},
@@ -194,6 +199,7 @@ func TestHelperFails(t *testing.T) {
 }
 
 func TestInterruptWhileSolving(t *testing.T) {
+	t.Parallel()
 	l := beam(t, 2)
 	standIn(l, "KERNELCAD_CCX", hang)
 	var stderr strings.Builder
@@ -210,6 +216,7 @@ func TestInterruptWhileSolving(t *testing.T) {
 
 // The real helpers are pointed at a file outside the workspace.
 func TestVetoedHelper(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct{ helper, setting, script string }{
 		{"gmsh", "KERNELCAD_GMSH", `gmsh mesh.geo -3 -v 2 -o "$O/outside.msh" && cp "$O/outside.msh" mesh.msh`},
 		{"ccx", "KERNELCAD_CCX", `sed -i "1i *INCLUDE, INPUT=$O/outside.inp" job.inp; exec ccx job`},
