@@ -65,6 +65,15 @@ func readSite(file string) (*site, error) {
 	return s, nil
 }
 
+// SiteAuditDir returns where the site policy sends audit logs, or "".
+func SiteAuditDir() (string, error) {
+	s, err := readSite(siteFile)
+	if s == nil {
+		return "", err
+	}
+	return s.AuditDir, nil
+}
+
 // permits says why a user may not ask for g, whose path is resolved.
 func (s *site) permits(g diag.Grant) error {
 	if s == nil {

@@ -17,7 +17,7 @@ import (
 // in a PID namespace that the tree made can name no other.
 func (s *Supervisor) aim(c *call, pid int, decision diag.Decision) outcome {
 	switch {
-	case pid <= 0 || s.tree.HasProcess(pid) || !sharesNamespace(c.task.tid, "pid"):
+	case pid <= 0 || s.tree.HasProcess(pid) || !sharesNamespace(c.task.tid, "pid") || readStatus(pid).dead():
 		return proceed
 	case errors.Is(unix.Kill(pid, 0), unix.ESRCH):
 		return fail(unix.ESRCH)
@@ -115,7 +115,7 @@ func (s *Supervisor) signalDescriptor(c *call, signal unix.Signal, decision diag
 		pid, _ = strconv.Atoi(strings.TrimPrefix(dir, "/proc/"))
 	}
 	switch {
-	case pid > 0 && !s.tree.HasProcess(pid) && unix.Kill(pid, 0) == nil:
+	case pid > 0 && !s.tree.HasProcess(pid) && !readStatus(pid).dead() && unix.Kill(pid, 0) == nil:
 		return s.forbid(c, decision, fmt.Sprintf("process %d is outside the supervised tree", pid))
 	case s.floor.abi >= abiScopes:
 		return proceed

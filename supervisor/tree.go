@@ -103,14 +103,13 @@ func (t *task) finish(result int64) {
 	}
 }
 
-// HasProcess counts zombies in: a child that has died is no longer traced, but
-// its parent may still signal it or look at it, and neither can do harm.
+// HasProcess counts in a child that has died, and so is no longer traced, until its parent has waited for it.
 func (t *tree) HasProcess(pid int) bool {
 	if t.tasks[pid] != nil {
 		return true
 	}
 	status := readStatus(pid)
-	return status.number("TracerPid") == t.tracer || status.dead()
+	return status.number("TracerPid") == t.tracer || status.dead() && t.tasks[status.number("PPid")] != nil
 }
 
 func (t *tree) HasTerminal(number int) bool {

@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/pelletier/go-toml/v2"
 	"github.com/spf13/cobra"
 
+	"ksupervise/decide"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/review"
 )
@@ -86,11 +86,8 @@ func (r *reviewer) findLogs(args []string) ([]string, error) {
 
 // auditLogDir returns where runs put their logs: the site's choice, else the user's directory.
 func auditLogDir() (string, error) {
-	var site struct {
-		Dir string `toml:"audit-dir"`
-	}
-	if text, err := os.ReadFile("/etc/ksupervise/policy.toml"); err == nil && toml.Unmarshal(text, &site) == nil && site.Dir != "" {
-		return site.Dir, nil
+	if dir, err := decide.SiteAuditDir(); dir != "" || err != nil {
+		return dir, err
 	}
 	return audit.DefaultDir()
 }

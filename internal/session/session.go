@@ -45,7 +45,7 @@ type Config struct {
 	InWorkspace bool
 	// Stdin and Stdout replace the process's own. They are closed once the command has them, or will not.
 	Stdin, Stdout *os.File
-	// Grace, if set, is how long after SIGTERM the command is killed and the log sealed in a hurry.
+	// Grace, if set, is how long after SIGTERM the command is killed.
 	Grace time.Duration
 	// Ready is called before the command starts.
 	Ready func(*Session)
@@ -147,9 +147,7 @@ func (s *Session) run(c Config, program string, env []string) (int, error) {
 		cmd.Dir = s.Policy.Workspace
 		cmd.Env = setVariables(env, map[string]string{"PWD": cmd.Dir})
 	}
-	if c.Grace > 0 {
-		s.killAfterTerm(c.Grace)
-	}
+	s.hurryOn(c.Grace, unix.SIGTERM, unix.SIGHUP)
 	if c.Ready != nil {
 		c.Ready(s)
 	}
@@ -157,6 +155,7 @@ func (s *Session) run(c Config, program string, env []string) (int, error) {
 	if err != nil {
 		status = StatusFailed
 	}
+	s.hurryOn(0, unix.SIGINT) // from here on, Ctrl-C is meant for the hashing
 	if c.Ended != nil {
 		c.Ended(status)
 	}
@@ -180,14 +179,21 @@ func (s *Session) surprises() (weaker []string) {
 	return weaker
 }
 
-func (s *Session) killAfterTerm(grace time.Duration) {
-	terminated := make(chan os.Signal, 1)
-	signal.Notify(terminated, unix.SIGTERM)
+// hurryOn has the log sealed quickly after one of the signals, since SIGKILL tends
+// to follow. With a grace, it also ends the tree after that long.
+func (s *Session) hurryOn(grace time.Duration, signals ...os.Signal) {
+	arrived := make(chan os.Signal, 1)
+	for _, sig := range signals {
+		if !signal.Ignored(sig) {
+			signal.Notify(arrived, sig)
+		}
+	}
 	go func() {
-		<-terminated
-		s.log.Hurry()
-		time.Sleep(grace)
-		s.Kill()
+		<-arrived
+		if s.log.Hurry(); grace > 0 {
+			time.Sleep(grace)
+			s.Kill()
+		}
 	}()
 }
 
