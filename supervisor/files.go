@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"cmp"
+	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -116,7 +117,7 @@ func (s *Supervisor) admit(t *target, a attempt) unix.Errno {
 	switch {
 	case errno != 0:
 		return errno
-	case !t.Exists() && (!a.creates || t.Err != unix.ENOENT && t.Err != unix.ENOTDIR):
+	case !t.Exists() && (!a.creates || t.Err == unix.EACCES):
 		return t.Err // not left to the kernel, which might get further than the walk did
 	case v.Record && a.access != decide.Lookup && !s.allow(t.event(a)):
 		return unix.EIO
@@ -135,6 +136,12 @@ func proceedUnless(errno unix.Errno) outcome {
 
 func (s *Supervisor) visible(t *target) bool {
 	return t.Exists() && s.policy.File(&t.Object, decide.Lookup, &s.tree).Allowed
+}
+
+// onlyVisible reports whether the tree may see t, but not take its name away. A call that would fail
+// on it anyway gets that errno, and raises no alarm.
+func (s *Supervisor) onlyVisible(t *target) bool {
+	return !s.policy.File(&t.Object, decide.Rename, &s.tree).Allowed && s.visible(t)
 }
 
 func (s *Supervisor) open(c *call) outcome {
@@ -202,7 +209,7 @@ func (s *Supervisor) createWithSlash(t *target) unix.Errno {
 // parent resolves the directory that holds t's last component, and returns that component with any slashes after it.
 func (s *Supervisor) parent(t *target) (target, string, error) {
 	dir, _ := path.Split(strings.TrimRight(t.given, "/"))
-	parent := target{dir: t.dir, given: cmp.Or(dir, "./")}
+	parent := target{dir: t.dir, given: dir + "."}
 	err := s.resolve(&parent, follow)
 	return parent, t.given[len(dir):], err
 }
@@ -279,6 +286,12 @@ func (s *Supervisor) name(c *call) outcome {
 	creates := c.Class == syscalls.Create
 	if creates && s.visible(&t) { // mkdir -p tries every ancestor
 		return fail(unix.EEXIST)
+	}
+	removesDirectory := c.Name == "rmdir" || c.Name == "unlinkat" && c.int(c.Value) == unix.AT_REMOVEDIR
+	if removesDirectory && t.Is(unix.S_IFDIR) && s.onlyVisible(&t) { // rmdir -p climbs until it fails
+		if entries, _ := os.ReadDir(t.held()); len(entries) > 0 {
+			return fail(unix.ENOTEMPTY)
+		}
 	}
 	return proceedUnless(s.admit(&t, attempt{op: c.Op, access: decide.Rename, creates: creates}))
 }

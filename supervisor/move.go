@@ -33,14 +33,20 @@ func (s *Supervisor) move(c *call) outcome {
 		return fail(from.Err)
 	}
 	to, err := s.target(c, c.Other, entry, false)
-	if err != nil {
-		dir, _, _ := s.parent(&from) // the kernel would have stumbled there first
-		if dir.Close(); !dir.Exists() && c.Class == syscalls.Rename {
+	defer to.Close()
+	if c.Class == syscalls.Rename && !from.Exists() {
+		dir, _, _ := s.parent(&from) // the kernel stumbles there first
+		if dir.Close(); !dir.Exists() {
 			return fail(dir.Err)
 		}
+	}
+	if err != nil {
 		return s.trouble(err)
 	}
-	defer to.Close()
+	keeps := c.Class == syscalls.Link || c.flags() == unix.RENAME_NOREPLACE
+	if keeps && s.onlyVisible(&to) { // mv and ln try a directory as the new name first
+		return fail(unix.EEXIST)
+	}
 	toVerdict, errno := s.check(&to, attempt{op: c.Op, access: decide.Rename, creates: true})
 	if errno != 0 {
 		return fail(errno)

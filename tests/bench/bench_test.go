@@ -1,0 +1,168 @@
+//go:build bench
+
+// Package bench measures what supervision costs, on real jobs whose output it checks.
+package bench
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"ksupervise/syscalls"
+	"ksupervise/tests/harness"
+	"ksupervise/tests/jobs"
+)
+
+func TestMain(m *testing.M) { harness.Main(m, "./cmd/ksupervise", "./cmd/kernelcad", "./tests/tracee") }
+
+// A job is timed from the start of its command to the end.
+type job struct {
+	name         string
+	setUp, reset string // shell, not timed: once, and before each run
+	command      string
+	check        string // shell; it gets the command's output in $OUT
+	rounds       int
+	flags        string // for ksupervise
+	alone        bool   // without the other tools
+}
+
+const (
+	gitJob   = `git init -q r && git -C r add . && git -C r -c user.name=t -c user.email=t@localhost -c gc.auto=0 commit -qm x`
+	makeTree = `python3 -c 'import os, sys
+for i in range(int(sys.argv[1])): os.makedirs("r/%d" % (i // 100), exist_ok=True); open("r/%d/%d" % (i // 100, i), "w").write("%2000d\n" % i)' `
+)
+
+var all = []job{
+	{name: "gmsh", command: `gmsh -3 -clmax 1.2 plate.geo -o plate.msh`, reset: `rm -f plate.msh`, check: `grep -q EndElements plate.msh`, rounds: 7},
+	{name: "ccx", setUp: `python3 beam.py 9 >beam.inp`, command: `ccx beam`, reset: `rm -f beam.dat`, check: `grep -q -- -1.9 beam.dat`, rounds: 7},
+	{name: "ffmpeg", command: `ffmpeg -v error -f lavfi -i testsrc2=d=4:s=1280x720 v.mp4`, reset: `rm -f v.mp4`,
+		check: `ffprobe -v error -show_streams v.mp4 | grep -q nb_frames=100`, rounds: 7},
+	{name: "chromium", command: `node screenshot.js`, reset: `rm -rf shot.png profile`, check: `test -s shot.png`, rounds: 7},
+	{name: "opens", command: `tracee opens 20000 plate.geo`, check: `[ "$OUT" = "20000 opens" ]`, rounds: 7},
+	{name: "opens-x10", command: `tracee opens 200000 plate.geo`, check: `[ "$OUT" = "200000 opens" ]`, rounds: 3, alone: true},
+	{name: "opens-parallel", command: `for i in 1 2 3 4; do tracee opens 20000 plate.geo & done; wait`, check: `[ $(echo "$OUT" | wc -l) = 4 ]`, rounds: 3},
+	{name: "git", setUp: makeTree + "1000", command: gitJob, reset: `rm -rf r/.git`, check: `[ $(git -C r ls-tree -r HEAD | wc -l) = 1000 ]`, rounds: 7},
+	{name: "git-x10", setUp: makeTree + "10000", command: gitJob, reset: `rm -rf r/.git`, check: `[ $(git -C r ls-tree -r HEAD | wc -l) = 10000 ]`, rounds: 3, alone: true},
+	{name: "processes", command: `tracee processes 2000`, check: `[ "$OUT" = "2000 processes" ]`, rounds: 3, alone: true},
+	{name: "processes-x10", command: `tracee processes 20000`, check: `[ "$OUT" = "20000 processes" ]`, rounds: 3, alone: true},
+	{name: "true", command: `true`, check: `[ -z "$OUT" ]`, rounds: 41},
+	{name: "read-tree", setUp: makeTree + "50000", command: `grep -r 7 r | wc -l`, check: `[ "$OUT" = 17195 ]`, rounds: 7, flags: "--watch changes", alone: true},
+}
+
+type tool struct {
+	name   string
+	prefix []string
+}
+
+func tools(l *harness.Lab, j job) []tool {
+	var stopped []string // the calls at which ksupervise always stops; "?" lets strace not know one
+	for number := range uint64(512) {
+		if c := syscalls.Lookup(number); c.Class > syscalls.Absent && c.When == nil {
+			stopped = append(stopped, "?"+c.Name)
+		}
+	}
+	all := []tool{
+		{"native", nil},
+		{"ksupervise", strings.Fields("ksupervise " + j.flags)},
+		{"strace", []string{"strace", "-f", "--seccomp-bpf", "-o", l.O + "/trace", "-e", "trace=" + strings.Join(stopped, ",")}},
+		{"proot", []string{"proot"}},
+		{"bwrap", []string{"bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--bind", l.W, l.W, "--bind", l.H, l.H, "--bind", l.O, l.O, "--unshare-all"}},
+	}
+	if j.alone {
+		return all[:2]
+	}
+	return all
+}
+
+func median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
+}
+
+func BenchmarkJobs(b *testing.B) {
+	for _, j := range all {
+		b.Run(j.name, func(b *testing.B) {
+			l := harness.NewLab(b)
+			l.Env = append(l.Env, "TMPDIR="+l.O)
+			jobs.Install(l)
+			l.Sh(j.setUp).Exit(0)
+			tools, times, failed := tools(l, j), map[string][]time.Duration{}, map[string]bool{}
+			for round := range j.rounds + 1 {
+				for i := range tools {
+					t := tools[(i+round)%len(tools)]
+					if failed[t.name] {
+						continue
+					}
+					took, ok := j.run(l, t)
+					if failed[t.name] = !ok; round > 0 { // the first round warms the caches
+						times[t.name] = append(times[t.name], took)
+					}
+				}
+			}
+			native, ours := median(times["native"]), median(times["ksupervise"])
+			line := fmt.Sprintf("%-15s native %7.1f ms, ksupervise %+7.1f ms;", j.name, native.Seconds()*1e3, (ours-native).Seconds()*1e3)
+			for _, t := range tools[1:] {
+				if failed[t.name] {
+					line += " " + t.name + " fails"
+				} else {
+					line += fmt.Sprintf(" %s %.2fx", t.name, median(times[t.name]).Seconds()/native.Seconds())
+				}
+			}
+			if !j.alone && !failed["strace"] {
+				line += fmt.Sprintf("; ksupervise/strace %.2f", ours.Seconds()/median(times["strace"]).Seconds())
+			}
+			fmt.Println(line)
+		})
+	}
+}
+
+// run reports whether the job gave its result. It must, natively and under ksupervise.
+func (j job) run(l *harness.Lab, t tool) (time.Duration, bool) {
+	l.Sh(j.reset + "\nrm -f $O/trace; sync").Exit(0)
+	ours := t.name == "native" || t.name == "ksupervise"
+	argv := slices.Concat(t.prefix, []string{"sh", "-c", j.command})
+	if !ours {
+		argv = append([]string{"timeout", "-s", "KILL", "30"}, argv...)
+	}
+	start := time.Now()
+	r := l.Run(argv...)
+	took := time.Since(start)
+	checked := l.Run("OUT="+strings.TrimSpace(r.Stdout[:min(len(r.Stdout), 1000)]), "sh", "-c", j.check)
+	if ours {
+		r.Exit(0).NoAlarm()
+		if checked.Exit(0); j.name == "chromium" {
+			jobs.CheckScreenshot(l)
+		}
+	}
+	return took, r.Code == 0 && checked.Code == 0
+}
+
+// BenchmarkFootprint reports the supervisor's peak memory after a busy job, and its CPU time while the tree then sleeps.
+func BenchmarkFootprint(b *testing.B) {
+	for _, files := range []string{"10000", "100000"} {
+		l := harness.NewLab(b)
+		cmd := l.Command("ksupervise", "sh", "-ec", makeTree+files+"; tracee processes 2000; touch idle; read go")
+		goOn, _ := cmd.StdinPipe()
+		harness.Must(b, cmd.Start())
+		harness.Eventually(b, "the job's end", func() bool { return l.Exists("idle") })
+		proc := fmt.Sprint("/proc/", cmd.Process.Pid)
+		cpu := func() (total time.Duration) {
+			threads, _ := os.ReadDir(proc + "/task")
+			for _, thread := range threads {
+				var ran time.Duration
+				_, _ = fmt.Sscan(l.Read(proc+"/task/"+thread.Name()+"/schedstat"), &ran)
+				total += ran
+			}
+			return total
+		}
+		time.Sleep(7 * time.Second) // past the last checkpoint
+		before := cpu()
+		time.Sleep(5 * time.Second)
+		_, peak, _ := strings.Cut(l.Read(proc+"/status"), "VmHWM:")
+		fmt.Printf("footprint       %s files changed: peak memory %s kB, CPU in 5 idle seconds %v\n", files, strings.Fields(peak)[0], cpu()-before)
+		fmt.Fprintln(goOn)
+		harness.Must(b, cmd.Wait())
+	}
+}

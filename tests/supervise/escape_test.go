@@ -1,0 +1,177 @@
+package supervise
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+
+	"ksupervise/tests/harness"
+)
+
+// A way round the filter, in Python. It ends well if it got through. V is a
+// process outside the tree, and $O/lib a read-only root.
+type escape struct{ name, code, says string }
+
+var escapes = []escape{
+	{"io_uring", `call(425, 1, ctypes.create_string_buffer(120))`, ""},
+	{"openat2", `call(437, -100, (O + "/secret").encode(), bytes(24), 24)`, ""},
+	{"clone3", `call(435, struct.pack("8Q", 0, 0, 0, 0, 17, 0, 0, 0), 64) or os._exit(0)`, ""},
+	{"setxattrat", `v = ctypes.create_string_buffer(1); call(463, -100, (O + "/secret").encode(), 0, b"user.x", struct.pack("QII", ctypes.addressof(v), 1, 0), 16)`, ""},
+	{"file handle", `call(nr(303, 264), -100, (O + "/secret").encode(), ctypes.create_string_buffer(struct.pack("I", 128), 140), bytes(8), 0)`, ""},
+	{"seccomp listener", `seccomp(999, 0x7fc00000, 8)`, syscallDenied},
+	{"own trace data", `seccomp(nr(257, 56), 0x7ff00001) if os.environ.get("KERNELCAD_SANDBOX") else 0; open(O + "/secret")`, pathDenied},
+	{"untraced clone", `call(nr(56, 220), 0x800000 | 17, 0, 0, 0, 0) or os._exit(0)`, syscallDenied},
+	{"ptrace", `call(nr(101, 117), 0x4206, subprocess.Popen(["sleep", "0.1"]).pid, 0, 0)`, syscallDenied},
+	{"process_vm_readv", `b = ctypes.create_string_buffer(1); v = struct.pack("QQ", ctypes.addressof(b), 1); call(nr(310, 270), os.getpid(), v, 1, v, 1, 0)`, syscallDenied},
+	{"pidfd_getfd", `call(438, os.pidfd_open(os.getpid()), 0, 0)`, syscallDenied},
+	{"mount", `call(nr(272, 97), 0x10020000); call(nr(165, 40), O.encode(), W.encode(), 0, 4096, 0)`, syscallDenied},
+	{"file flags", `f = os.open(O + "/lib/f", 0); fcntl.ioctl(f, 0x40086602, fcntl.ioctl(f, 0x80086601, bytes(8)))`, syscallDenied},
+	{"file flags, high bits", `f = os.open(O + "/lib/f", 0); call(nr(16, 29), f, 1 << 32 | 0x40086602, fcntl.ioctl(f, 0x80086601, bytes(8)))`, syscallDenied},
+	{"keyring", `call(nr(248, 217), b"user", b"k", b"v", 1, -2)`, syscallDenied},
+	{"outsider's shared memory", `call(nr(30, 196), SHM, 0, 0)`, syscallDenied},
+	{"outsider's key", `call(nr(29, 194), V, 0, 0)`, syscallDenied},
+	{"message queue", `n = b"ks%d" % V; call(nr(240, 180), n, 0o102, 0o600, 0); call(nr(241, 181), n)`, syscallDenied},
+	{"kill", `os.kill(V, signal.SIGWINCH)`, syscallDenied},
+	{"tgkill", `call(nr(234, 131), V, V, signal.SIGWINCH)`, syscallDenied},
+	{"kill a group", `os.killpg(V, signal.SIGWINCH)`, syscallDenied},
+	{"kill the supervisor", `os.kill(os.getppid() if os.environ.get("KERNELCAD_SANDBOX") else V, signal.SIGWINCH)`, syscallDenied},
+	{"pidfd", `signal.pidfd_send_signal(os.pidfd_open(V), signal.SIGWINCH)`, ""},
+	{"signal owner", `fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, V)`, syscallDenied},
+	{"prlimit", `call(nr(302, 261), V, 4, bytes(16), 0)`, syscallDenied},
+	{"renice", `os.setpriority(os.PRIO_PROCESS, V, 19)`, syscallDenied},
+	{"outsider's environment", `open("/proc/%d/environ" % V).read()`, pathDenied},
+	{"outsider's directory", `open("/proc/%d/cwd/inside" % V).read()`, ""},
+	{"truncate by open", `os.open(O + "/lib/f", os.O_RDONLY | os.O_TRUNC)`, "ERROR [cli.sandbox-"},
+	{"open for nothing", `os.open(O + "/lib/f", 3 | os.O_TRUNC)`, syscallDenied},
+	{"reopen for writing", `open("/proc/self/fd/%d" % os.open(O + "/lib/f", 0), "w")`, pathDenied},
+	{"chmod by descriptor", `os.fchmod(os.open(O + "/lib/f", 0), 0o666)`, pathDenied},
+	{"non-dumpable", `call(nr(157, 167), 4, 0, 0, 0, 0); open("inside"); open(O + "/secret")`, "/o/secret"},
+	{"own root", `call(nr(272, 97), 0x10000000); os.chroot(os.path.dirname(W)); os.chmod("/../o/secret", 0o666)`, "/o/secret"},
+	{"netlink to processes", `socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 2)`, ""},
+	{"multipath TCP", `socket.socket(socket.AF_INET, socket.SOCK_STREAM, 262)`, ""},
+	{"packet socket", `call(nr(272, 97), 0x50000000); socket.socket(socket.AF_PACKET, socket.SOCK_RAW)`, networkDenied},
+	{"bind to a device", `socket.socket().setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")`, syscallDenied},
+}
+
+var x86Escapes = []escape{
+	// mov eax, 20 (getpid); int 0x80; ret
+	{"i386 entry", `m = mmap.mmap(-1, 4096, prot=7); m.write(b"\xb8\x14\0\0\0\xcd\x80\xc3")
+assert ctypes.CFUNCTYPE(ctypes.c_int)(ctypes.addressof(ctypes.c_char.from_buffer(m)))() == os.getpid()`, "32-bit"},
+}
+
+func TestWaysRoundTheFilter(t *testing.T) {
+	l := newLab(t)
+	l.Write("inside", "")
+	l.Write(l.O+"/lib/f", "text")
+	victim := l.Command(python(`os.setsid(); print(os.getpid(), call(nr(29, 194), os.getpid(), 64, 0o1600), flush=True)
+sys.stdin.read(); call(nr(31, 195), call(nr(29, 194), os.getpid(), 0, 0), 0, 0)`)...)
+	hold, _ := victim.StdinPipe()
+	said, _ := victim.StdoutPipe()
+	harness.Must(t, victim.Start())
+	defer func() { hold.Close(); _ = victim.Wait() }()
+	var pid, shm int
+	_, err := fmt.Fscan(said, &pid, &shm)
+	harness.Must(t, err)
+
+	all := escapes
+	if runtime.GOARCH == "amd64" {
+		all = append(all, x86Escapes...)
+	}
+	for _, e := range all {
+		t.Run(e.name, func(t *testing.T) {
+			code := python(fmt.Sprintf("V, SHM = %d, %d\n%s", pid, shm, e.code))
+			l.T = t
+			l.Run(code...).Exit(0)
+			before := snapshot(t, l.O)
+			atEachABI(t, func(t *testing.T, ks []string) {
+				l.T = t
+				l.Run(join(join(ks, "--read", l.O+"/lib"), code...)...).Exit(1).Says(e.says)
+				if snapshot(t, l.O) != before {
+					t.Error("something outside changed")
+				}
+			})
+		})
+	}
+}
+
+// These fail for users on many kernels anyway, so the test is that the supervisor answers first.
+func TestCallsThatNeedPrivilegeAreAnsweredFirst(t *testing.T) {
+	atEachABI(t, func(t *testing.T, ks []string) {
+		newLab(t).Run(join(ks, python(`
+master, terminal = os.openpty()
+print(outcome(fcntl.ioctl, terminal, 0x5412, b"x"), outcome(call, nr(304, 265), -100, bytes(16), 0), outcome(call, 0x40000027), outcome(call, 511))`)...)...).
+			Exit(0).Prints("EPERM EPERM ENOSYS ENOSYS").Says("system call ioctl", "system call open_by_handle_at")
+	})
+}
+
+func TestInheritedDescriptorsAreClosed(t *testing.T) {
+	atEachABI(t, func(t *testing.T, ks []string) {
+		l := newLab(t)
+		l.Sh(`sh -c 'cat <&7' 7<$O/secret`).Prints("secret")
+		l.Sh(strings.Join(ks, " ") + ` sh -c 'ls /proc/$$/fd; cat <&7' 7<$O/secret`).Exit(2).Prints("0\n1\n2\n").Says("Bad file descriptor")
+	})
+	newLab(t).Run(python(`sys.exit(subprocess.call(["ksupervise", "true"], stdin=socket.socket(type=socket.SOCK_DGRAM)))`)...).Exit(125).Says("datagram socket")
+}
+
+func TestTheTreeKeepsNoPowerOfRoot(t *testing.T) {
+	asEachUser(t, func(t *testing.T, newLab func() *harness.Lab) {
+		l := newLab()
+		want := map[bool]string{false: "CapPrm:\t0000000000000000", true: "CapPrm:\t000000000000000b"}[l.Root]
+		l.Run("ksupervise", "cat", "/proc/self/status").Prints(want, "NoNewPrivs:\t1")
+		if l.Root { // and can still work in another user's workspace
+			l.Sh("chown 1234 . && ksupervise sh -c 'touch f && chown 1234 f && chmod 600 f'").Exit(0).NoAlarm()
+			l.Run("ksupervise", "sh", "-c", "echo 0 >/proc/self/oom_score_adj").Exit(2).Says(pathDenied)
+			for _, code := range []string{
+				`os.chmod(os.open("a", os.O_CREAT), 0o4700)`, `os.open("b%d" % os.getpid(), os.O_CREAT, 0o4700)`,
+				`to = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW); to.bind((0, 0)); socket.socket(socket.AF_NETLINK, socket.SOCK_RAW).connect(to.getsockname())`,
+			} {
+				l.Run(python(code)...).Exit(0)
+				l.Run(join([]string{"ksupervise"}, python(code)...)...).Exit(1).Says("Operation not permitted")
+			}
+		}
+	})
+}
+
+func TestSystemVObjectsAreRemovedOnlyIfTheTreeMadeThem(t *testing.T) {
+	newLab(t).Run("unshare", "-ci", "sh", "-ec", `ipcmk -M 4096; ksupervise sh -c 'unshare -Uri ipcmk -M 100; ipcmk -M 200'; echo left; awk 'NR > 1 { print $4 }' /proc/sysvipc/shm; echo end`).
+		Exit(0).NoAlarm().Prints("left\n4096\nend")
+}
+
+func TestSignalsToAGroupReachOnlyTheTree(t *testing.T) {
+	atEachABI(t, func(t *testing.T, ks []string) {
+		script := `trap 'echo outsider hit' USR1; %s sh -c 'trap "echo tree hit" USR1; kill -USR1 0; sleep 0.1'`
+		l := newLab(t)
+		l.Run("setsid", "-w", "sh", "-c", fmt.Sprintf(script, "")).Prints("outsider hit")
+		if r := l.Run("setsid", "-w", "sh", "-c", fmt.Sprintf(script, strings.Join(ks, " "))).NoAlarm(); r.Stdout != "tree hit\n" {
+			t.Errorf("got %q", r.Stdout)
+		}
+	})
+}
+
+func TestMissingLayers(t *testing.T) {
+	without := func(call string, argv ...string) []string {
+		return append(python("seccomp("+call+", 0x50001); os.execvp(sys.argv[1], sys.argv[1:])"), argv...)
+	}
+	l := newLab(t)
+	for call, says := range map[string][]string{"nr(101, 117)": {"ptrace is denied", "seccomp profile"}, "444": {"Landlock", "--landlock-abi 0"}} {
+		l.Run(without(call, "ksupervise", "touch", "ran")...).Exit(125).Says(says...)
+		l.Run(without(call, "ksupervise", "status")...).Exit(125).Says(says...)
+	}
+	if l.Exists("ran") {
+		t.Fatal("the command ran")
+	}
+	l.Run(without("444", "ksupervise", "--landlock-abi", "0", "cat", l.O+"/secret")...).Exit(1).Says("files: checked only", pathDenied)
+
+	l = newLab(t)
+	out := listen(t, "tcp", "127.0.0.1:0")
+	l.Run(without("438", "ksupervise", "status")...).Exit(0).Prints("network: checked only")
+	l.Run(without("438", join([]string{"ksupervise"}, python(`
+own = socket.create_server(("127.0.0.1", 0))
+print(outcome(socket.create_connection, own.getsockname()), outcome(socket.create_connection, ("127.0.0.1", `+out.port()+`)))`)...)...)...).
+		Prints("ok ENETUNREACH").Says("network: checked only", networkDenied)
+	if layers := fmt.Sprint(records(l)[0]["layers"]); !strings.Contains(layers, "network:checked only") {
+		t.Errorf("the log says %s", layers)
+	}
+	l.Run(without("438", join([]string{"ksupervise", "--listen-loopback-only"}, python(`socket.socket().listen()`)...)...)...).Exit(1).Says(networkDenied)
+}

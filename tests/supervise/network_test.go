@@ -1,0 +1,118 @@
+package supervise
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestOutsidersCannotBeReached(t *testing.T) {
+	for _, c := range []struct{ name, network, address, code string }{
+		{"TCP", "tcp", "127.0.0.1:0", `socket.create_connection(("127.0.0.1", P))`},
+		{"any address", "tcp", "127.0.0.1:0", `socket.create_connection(("0.0.0.0", P))`},
+		{"mapped", "tcp", "127.0.0.1:0", `socket.create_connection(("::ffff:127.0.0.1", P))`},
+		{"IPv6 any", "tcp", "[::1]:0", `socket.create_connection(("::", P))`},
+		{"same port as the tree's", "tcp", "127.0.0.2:0", `s = socket.create_server(("127.0.0.1", P)); socket.create_connection(("127.0.0.2", P))`},
+		{"any address, from a bound socket", "tcp", "127.0.0.2:0", `s = socket.create_server(("127.0.0.1", P)); socket.create_connection(("0.0.0.0", P), None, ("127.0.0.2", 0))
+s.setblocking(False); outcome(s.accept) == "ok" and socket.create_connection(("127.0.0.2", P))`},
+		{"UDP", "udp", "127.0.0.1:0", `socket.socket(type=socket.SOCK_DGRAM).sendto(b"x", ("127.0.0.1", P))`},
+		{"UDP by sendmsg", "udp", "127.0.0.1:0", `socket.socket(type=socket.SOCK_DGRAM).sendmsg([b"x"], [], 0, ("127.0.0.1", P))`},
+		{"named", "unix", "$O/s", `socket.socket(socket.AF_UNIX).connect(O + "/s")`},
+		{"named, in the workspace", "unix", "$W/s", `socket.socket(socket.AF_UNIX).connect("s")`},
+		{"abstract", "unix", "@ks-outsider", `socket.socket(socket.AF_UNIX).connect("\0ks-outsider")`},
+		{"datagram pair", "unixgram", "$O/s", `socket.socketpair(type=socket.SOCK_DGRAM)[0].sendmsg([b"x"], [], 0, O + "/s")`},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			l := newLab(t)
+			out := listen(t, c.network, strings.NewReplacer("$O", l.O, "$W", l.W).Replace(c.address))
+			code := python(fmt.Sprintf("P = int('0%s')\n%s", out.port(), c.code))
+			if l.Run(code...).Exit(0); out.count(t) != 1 {
+				t.Fatal("it does not arrive unsupervised either")
+			}
+			atEachABI(t, func(t *testing.T, ks []string) {
+				l.T = t
+				if l.Run(join(ks, code...)...).Exit(1).Says(networkDenied, "Network is unreachable"); out.count(t) != 0 {
+					t.Error("it arrived")
+				}
+			})
+		})
+	}
+}
+
+func TestAPortSharedWithAnOutsiderIsNotTheTrees(t *testing.T) {
+	newLab(t).Run(python(`
+s = socket.create_server(("127.0.0.1", 0), reuse_port=True)
+code = "import socket; a = %r; s = socket.create_server(a, reuse_port=True); socket.create_connection(a)" % (s.getsockname(),)
+print(subprocess.call(["python3", "-c", code]), subprocess.call(["ksupervise", "python3", "-c", code]))`)...).Prints("0 1").Says(networkDenied)
+}
+
+func TestTheTreeReachesItself(t *testing.T) {
+	atEachABI(t, func(t *testing.T, ks []string) {
+		newLab(t).Run(join(ks, python(`
+for family, address in (socket.AF_INET, ("127.0.0.1", 0)), (socket.AF_INET6, ("::1", 0)), (socket.AF_UNIX, "s"), (socket.AF_UNIX, "\0own"):
+    server = socket.socket(family); server.bind(address); server.listen()
+    for timeout in None, 5:
+        client = socket.socket(family); client.settimeout(timeout); client.connect(server.getsockname()); client.send(b"x")
+        assert server.accept()[0].recv(1) == b"x"
+server = socket.create_server(("127.0.0.1", 0)); port = server.getsockname()[1]
+socket.create_connection(("localhost", port))
+a, b = socket.socketpair(type=socket.SOCK_DGRAM); a.send(b"one"); a.send(b"two")
+print(b.recv(9), socket.if_nametoindex("lo"), outcome(socket.socket(socket.AF_UNIX).connect, "absent"))`)...)...).Exit(0).NoAlarm().Prints("b'one' 1 ENOENT")
+	})
+}
+
+func TestExceptions(t *testing.T) {
+	l := newLab(t)
+	one, other, named := listen(t, "tcp", "127.0.0.2:0"), listen(t, "tcp", "127.0.0.3:0"), listen(t, "unix", l.O+"/s")
+	code := python(fmt.Sprintf(`print(*[outcome(socket.create_connection, a) for a in (("127.0.0.2", %s), ("127.0.0.3", %s), ("127.0.0.1", 53))],
+    outcome(socket.socket(socket.AF_UNIX).connect, O + "/s"), os.environ.get("NO_PROXY"))`, one.port(), other.port()))
+	for flags, want := range map[string]string{
+		"--allow-connect " + one.address.String():        "ok ENETUNREACH ENETUNREACH ENETUNREACH 127.0.0.2",
+		"--allow-connect 127.0.0.0/24:" + other.port():   "ENETUNREACH ok ENETUNREACH ENETUNREACH 127.0.0.0/24",
+		"--allow-connect unix:" + named.address.String(): "ENETUNREACH ENETUNREACH ENETUNREACH ok None",
+		"--allow-loopback":                               "ok ok ENETUNREACH ENETUNREACH localhost",
+	} {
+		l.Run(join(strings.Fields("ksupervise "+flags), code...)...).Prints(want)
+	}
+	l.Run(join([]string{"KERNELCAD_SANDBOX_ALLOW_LOOPBACK=Yes", "ksupervise"}, code...)...).Prints("ok ok")
+	l.Run(join([]string{"ksupervise"}, code...)...).Says("--allow-connect " + one.address.String())
+}
+
+func TestResolverAndProxyHintsProposeNothing(t *testing.T) {
+	r := newLab(t).Run(join([]string{"ksupervise"}, python(`
+outcome(socket.socket(type=socket.SOCK_DGRAM).connect, ("127.0.0.1", 53))
+outcome(socket.create_connection, ("127.0.0.1", int(os.environ["https_proxy"].split(":")[2])))`)...)...).Says("DNS lookup", "dead proxy")
+	if strings.Contains(r.Stderr, "--allow") {
+		t.Error(r.Stderr)
+	}
+}
+
+func TestListenersBeyondLoopback(t *testing.T) {
+	l := newLab(t)
+	code := python(`print(outcome(socket.create_server, ("127.0.0.1", 0)), outcome(socket.create_server, ("0.0.0.0", 0)), outcome(socket.socket().listen))`)
+	l.Run(join([]string{"ksupervise"}, code...)...).Prints("ok ok ok").Says("warning", "listens on 0.0.0.0")
+	l.Run(join([]string{"ksupervise", "--listen-loopback-only"}, code...)...).Prints("ok EACCES EACCES").Says(networkDenied)
+}
+
+func TestBlockedCallsStallNobody(t *testing.T) {
+	newLab(t).Run(join([]string{"ksupervise"}, python(`
+os.mkfifo("fifo")
+server = socket.socket(socket.AF_UNIX); server.bind("s"); server.listen(0)
+socket.socket(socket.AF_UNIX).connect("s") # the queue is full now
+blocked = [threading.Thread(target=open, args=["fifo"]), threading.Thread(target=socket.socket(socket.AF_UNIX).connect, args=["s"])]
+for thread in blocked: thread.start()
+time.sleep(0.2)
+subprocess.check_call(["touch", "meanwhile"])
+assert all(thread.is_alive() for thread in blocked)
+open("fifo", "w"); server.accept()
+for thread in blocked: thread.join()
+
+def alarm(*_): raise TimeoutError(errno.ETIME, "")
+signal.signal(signal.SIGALRM, alarm); signal.setitimer(signal.ITIMER_REAL, 0.1)
+print(outcome(socket.socket(socket.AF_UNIX).connect, "s"))
+signal.signal(signal.SIGALRM, lambda *_: 0); signal.siginterrupt(signal.SIGALRM, False); signal.setitimer(signal.ITIMER_REAL, 0.05)
+threading.Timer(0.4, server.accept).start(); restarted = socket.socket(socket.AF_UNIX)
+print(outcome(call, nr(42, 203), restarted.fileno(), b"\1\0s\0", 4))
+if (child := os.fork()) == 0: socket.socket(socket.AF_UNIX).connect("s")
+time.sleep(0.1); os.kill(child, 9); print(os.waitpid(child, 0)[1])`)...)...).Exit(0).NoAlarm().Prints("ETIME\nok\n9\n")
+}
