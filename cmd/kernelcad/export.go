@@ -34,10 +34,10 @@ func newExport() *cobra.Command {
 			case sameFile(args[1], options.Path):
 				return errors.New("--out names the script itself")
 			}
-			m, err := runScript(cmd, args[1])
+			m, _ := runScript(cmd, args[1]) // the error is among the diagnostics
 			defer m.Close()
 			switch {
-			case err != nil:
+			case exitCode(m.Diagnostics) != 0:
 				return finish(cmd, nil, m.Diagnostics, nil)
 			case all != "" || names != nil:
 				return exportParts(cmd, m, options, names)

@@ -136,7 +136,7 @@ func (b *builder) exit(s occt.Shape, at mesh.Transform, far float64) (depth floa
 	end := mouth.Add(inward.Scale(spans[0][1]))
 	for _, f := range b.Topology(s).Faces {
 		if f.Surface == "PLANE" && f.Normal.Angle(inward) < 1e-4 && f.Bounds.Overlaps(mesh.BoxOf(end), 1e-5) && math.Abs(f.Centroid.Sub(end).Dot(inward)) < 1e-5 {
-			return b.Center(f.Shape).Sub(mouth).Dot(inward), true
+			return f.Point.Sub(mouth).Dot(inward), true
 		}
 	}
 	return 0, true

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -28,16 +29,20 @@ const assetLimit = 256 << 20
 const badImport = "feature.import.invalid"
 
 // readFile reads at most limit bytes. A named pipe without a writer reads as empty.
-func readFile(path string, limit int64) ([]byte, error) {
+func readFile(ctx context.Context, path string, limit int64) ([]byte, error) {
 	var data []byte
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err == nil {
 		defer file.Close()
+		defer context.AfterFunc(ctx, func() { file.Close() })() // a pipe or a terminal may never answer
 		if info, statErr := file.Stat(); statErr == nil && info.Size() > limit {
 			err = syscall.EFBIG
 		} else if data, err = io.ReadAll(io.LimitReader(file, limit+1)); int64(len(data)) > limit {
 			err = syscall.EFBIG
 		}
+	}
+	if ctx.Err() != nil {
+		return nil, Diagnose(ctx.Err())
 	}
 	if errors.Is(err, syscall.EFBIG) {
 		return nil, diag.New(FileRead, fmt.Sprintf("Cannot read %s: it is larger than %d MiB.", path, limit>>20), "")
@@ -54,8 +59,8 @@ func decode(data []byte) []byte {
 	return text
 }
 
-func readText(path string, limit int64) (string, error) {
-	data, err := readFile(path, limit)
+func readText(ctx context.Context, path string, limit int64) (string, error) {
+	data, err := readFile(ctx, path, limit)
 	return string(decode(data)), err
 }
 
@@ -79,7 +84,7 @@ func (h host) Asset(path string) (string, error) {
 	if err != nil || h.b.keys[path] != "" {
 		return h.b.keys[path], err
 	}
-	data, err := readFile(path, assetLimit)
+	data, err := readFile(h.b.ctx, path, assetLimit)
 	if err != nil {
 		return "", err
 	}
@@ -102,7 +107,7 @@ func (h host) Outlines(path, unit string, tolerance float64) ([]outline.Outline,
 
 // measure gives each request a builder of its own, because the script may catch its error and go on.
 func measure[T any](h host, n *script.Node, read func(*builder, *Body) T) (T, error) {
-	b := h.b.session.builder(h.b.ctx)
+	b := h.b.builder(h.b.ctx)
 	result := read(b, b.build(n))
 	h.b.warnings = append(h.b.warnings, b.warnings...)
 	return outcome(b, result)

@@ -114,7 +114,7 @@ func Run(ctx context.Context, source Source, options Options) (*Model, error) {
 	s.source, s.options = source, options
 	var err error
 	if source.File != "" {
-		s.source.Code, err = readText(source.File, script.SizeLimit)
+		s.source.Code, err = readText(ctx, source.File, script.SizeLimit)
 	} else if len(source.Code) > script.SizeLimit {
 		err = diag.New(script.Limit, fmt.Sprintf("The script is larger than %d MiB.", script.SizeLimit>>20), "")
 	}

@@ -36,7 +36,7 @@ func (b *builder) matchFaces(body *Body, selector script.Faces) []Face {
 	for _, f := range b.Topology(body.shape).Faces {
 		flat := f.Surface == "PLANE"
 		switch {
-		case !at(q.Place, f.Centroid) || q.Within != nil && !(inside(q.Within, f.Bounds.Min) && inside(q.Within, f.Bounds.Max)):
+		case !at(q.Place, f.Centroid) || q.Within != nil && (!inside(q.Within, f.Bounds.Min) || !inside(q.Within, f.Bounds.Max)):
 		case q.Normal != mesh.Vec{} && !(flat && f.Normal.Angle(q.Normal) <= 8):
 		case q.PlaneNormal != mesh.Vec{} && !(flat && lineAngle(f.Normal, q.PlaneNormal) <= 10):
 		case q.Surface != "" && q.Surface != f.Surface || !inRange(f.Area, q.MinArea, q.MaxArea):

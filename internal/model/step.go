@@ -37,7 +37,7 @@ func InspectSTEP(ctx context.Context, file string) (*STEPReport, error) {
 	const detection = "complete"
 	b := newSession().builder(ctx)
 	defer b.kernel.Close()
-	data, err := readFile(file, assetLimit)
+	data, err := readFile(ctx, file, assetLimit)
 	b.Fail(err)
 	report := &STEPReport{File: file, HoleDetection: detection}
 	for i, p := range b.readSTEP(data, file, FileRead) {
@@ -67,7 +67,7 @@ func ImportSTEP(ctx context.Context, file, outDir, name string) (*Bundle, error)
 	if _, err := os.Lstat(outDir); err == nil {
 		b.fail(OutputExists, "Name a directory that does not exist yet.", "%s exists already.", outDir)
 	}
-	data, err := readFile(file, assetLimit)
+	data, err := readFile(ctx, file, assetLimit)
 	b.Fail(err)
 	name = cmp.Or(name, stem(file))
 	inside := func(name string) string { return strings.TrimSuffix(outDir, "/") + "/" + name }

@@ -50,7 +50,7 @@ func (b *builder) study(s script.Study, body *Body) *Study {
 		if body == nil || b.Err() != nil {
 			return nil
 		}
-		attempt := b.session.builder(b.ctx)
+		attempt := b.builder(b.ctx)
 		found := attempt.selectFaces(body, selectors...)
 		if err := attempt.Err(); err != nil {
 			if d := Diagnose(err); strings.HasPrefix(d.Code, "feature.") {

@@ -47,6 +47,7 @@ type Kernel struct {
 	serial int
 	dead   error // why it cannot be used any more
 
+	valid      map[Shape]bool
 	volumes    map[Shape]float64
 	bounds     map[Shape]mesh.Box
 	measures   map[Shape]Measures
@@ -78,7 +79,7 @@ func (k *Kernel) start(ctx context.Context) (err error) {
 	// This fails only where a lower limit is in force already, or the process has ended.
 	_ = unix.Prlimit(k.draw.PID(), unix.RLIMIT_DATA, &unix.Rlimit{Cur: memoryLimit, Max: memoryLimit}, nil)
 	k.mark = rand.Text()
-	k.volumes, k.bounds = map[Shape]float64{}, map[Shape]mesh.Box{}
+	k.valid, k.volumes, k.bounds = map[Shape]bool{}, map[Shape]float64{}, map[Shape]mesh.Box{}
 	k.measures, k.topologies = map[Shape]Measures{}, map[Shape]*Topology{}
 	_, err = k.ask(ctx, k.mark+"\npload MODELING; bnondestructive 1; setfillhistory 0")
 	if err != nil && k.dead == nil {

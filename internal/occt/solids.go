@@ -184,7 +184,7 @@ func (w *Work) Shell(solid Shape, thickness float64, open []Shape, sharp bool) S
 
 // Valid reports whether OpenCASCADE's check finds nothing wrong.
 func (w *Work) Valid(s Shape) bool {
-	return strings.Contains(w.do("checkshape %v", s), "seems to be valid")
+	return remember(w, w.kernel.valid, s, func() bool { return strings.Contains(w.do("checkshape %v", s), "seems to be valid") })
 }
 
 // CrossesItself reports whether faces pass through one another, which Valid does not notice.

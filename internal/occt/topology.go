@@ -133,9 +133,9 @@ func (t *tokens) face() (Face, float64) {
 		f.Radius = radius
 	}
 	f.turn = t.number()
-	middle := t.vec()
+	f.Point = t.vec()
 	f.Normal = t.vec().Cross(t.vec()).Unit().Scale(sense).Add(mesh.Vec{})
-	f.concave = f.Surface == "CYLINDER" && f.Normal.Dot(middle.Sub(f.origin)) < 0
+	f.concave = f.Surface == "CYLINDER" && f.Normal.Dot(f.Point.Sub(f.origin)) < 0
 	return f, sense
 }
 

@@ -26,6 +26,7 @@ type Face struct {
 	Edges    []int    `json:"edges"`
 
 	Shape        Shape    `json:"-"`
+	Point        mesh.Vec `json:"-"` // on its surface, and unlike Centroid not rounded
 	origin, axis mesh.Vec // of a cylinder
 	turn         float64  // how far a cylinder reaches round its axis, in radians
 	concave      bool     // a cylinder with the material outside

@@ -1,0 +1,36 @@
+package occt
+
+import (
+	"math"
+	"testing"
+
+	"ksupervise/internal/mesh"
+	"ksupervise/tests/harness"
+)
+
+func TestMain(m *testing.M) { harness.Unprivileged(m) }
+
+func TestTextCannotReachTcl(t *testing.T) {
+	defer func() {
+		if recover() == nil {
+			t.Error("a string was accepted")
+		}
+	}()
+	new(Kernel).Work(t.Context()).format("box s %v", "[exit]")
+}
+
+func TestAFailureStopsItsWorkButNotTheKernel(t *testing.T) {
+	k := new(Kernel)
+	defer k.Close()
+	for _, size := range []mesh.Vec{{0, 0, 0}, {1, 1, math.NaN()}} {
+		w := k.Work(t.Context())
+		w.Box(size)
+		if volume := w.Volume(w.Sphere(1)); w.Err() == nil || volume != 0 {
+			t.Errorf("after a box of %v: %v, %v", size, volume, w.Err())
+		}
+	}
+	w := k.Work(t.Context())
+	if volume := w.Volume(w.Box(mesh.Vec{1, 2, 3})); w.Err() != nil || math.Abs(volume-6) > 1e-9 {
+		t.Errorf("got %v, %v", volume, w.Err())
+	}
+}
