@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -31,19 +32,21 @@ func swapAction(signal unix.Signal, action, old *sigaction) error {
 	return asError(errno)
 }
 
+func changeFlags(signal unix.Signal, off, on uint64) error {
+	var action sigaction
+	if err := swapAction(signal, nil, &action); err != nil {
+		return err
+	}
+	action.flags = action.flags&^off | on
+	return swapAction(signal, &action, nil)
+}
+
 // open makes the calling thread the one that is rung. Go's handler ignores the
 // bell, but asks the kernel to restart the call that it interrupts.
 func (m *mailbox) open() error {
-	const restart = 0x10000000 // SA_RESTART
-	var action sigaction
-	err := swapAction(bell, nil, &action)
-	if action.flags &^= restart; err == nil {
-		err = swapAction(bell, &action, nil)
-	}
-	if err == nil {
-		err = hearBell()
-	}
-	if err != nil {
+	const restart, noChildStop = 0x10000000, 1 // SA_RESTART, SA_NOCLDSTOP
+	// A SIGCHLD for each stop would wake another thread for nothing.
+	if err := errors.Join(changeFlags(bell, restart, 0), changeFlags(unix.SIGCHLD, 0, noChildStop), hearBell()); err != nil {
 		return fmt.Errorf("preparing the trace thread: %w", err)
 	}
 	m.mu.Lock()
