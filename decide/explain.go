@@ -73,7 +73,7 @@ func (p *Policy) refuseFile(o *Object, access Access, root string, kind rootKind
 	v.Hint = "Use a path inside the workspace " + p.Workspace
 	if g := narrowest(o, access); p.mayPropose(g) {
 		v.Grant = g
-		v.Hint += ", or allow it with " + g.Flag()
+		v.Hint += ", or allow it with ksupervise " + g.Flag()
 	}
 	v.Hint += "."
 	return v

@@ -75,7 +75,7 @@ func (p *Policy) Connect(to netip.AddrPort, own func() bool) Verdict {
 	}
 	v := Verdict{Reason: "the sandbox refuses outbound network"}
 	if address.IsLoopback() {
-		v.Reason = "no listener of the supervised tree alone is there, and other local services can lead out"
+		v.Reason = "the supervised tree did not open that port, and other local services can lead out"
 	}
 	return p.withException(v, netip.AddrPortFrom(address, port).String())
 }
@@ -130,7 +130,7 @@ func (p *Policy) withException(v Verdict, address string) Verdict {
 	v.Hint = "Work with files in the workspace"
 	if g := (diag.Grant{Setting: "allow-connect", Value: address}); p.mayPropose(g) {
 		v.Grant = g
-		v.Hint += ", or allow this one destination with " + g.Flag()
+		v.Hint += ", or allow this one destination with ksupervise " + g.Flag()
 	}
 	v.Hint += "."
 	return v

@@ -181,7 +181,12 @@ func readTOML(file string, into any) error {
 	}
 	if malformed, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := malformed.Position()
-		return fmt.Errorf("%s:%d: %s", file, line, strings.TrimPrefix(malformed.Error(), "toml: "))
+		cause := strings.TrimPrefix(malformed.Error(), "toml: ")
+		if _, kind, ok := strings.Cut(cause, " of type "); ok { // the library names our struct's field
+			kinds := map[string]string{"bool": "true or false", "string": "text in quotes", "[]string": `a list, such as ["a", "b"]`}
+			cause = "the value must be " + cmp.Or(kinds[kind], "a whole number")
+		}
+		return fmt.Errorf("%s:%d: %s", file, line, cause)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", file, err)

@@ -35,7 +35,7 @@ func TestBadSettingsRunNothing(t *testing.T) {
 		"--policy $O/none.toml":            "no such file",
 		"--policy $O/broken.toml":          "broken.toml:3:",
 		"--policy $O/unknown.toml":         `unknown.toml:3: unknown key "raed"`,
-		"--policy $O/type.toml":            "type.toml:2:",
+		"--policy $O/type.toml":            "type.toml:2: the value must be true or false",
 		"--policy $O/value.toml":           "value.toml:2: allow-connect",
 		"--policy /dev/zero":               "larger than 1 MiB",
 	} {
