@@ -16,6 +16,10 @@ type Answer struct {
 // Check decides on a path argument, as the supervisor would on opening it for
 // reading or writing. Unlike the kernel it understands ~ and file: URLs.
 func (p *Policy) Check(view View, argument string, write bool) Answer {
+	return p.check(view, argument, write, maxLinks)
+}
+
+func (p *Policy) check(view View, argument string, write bool, tries int) Answer {
 	name := expandHome(argument, p.Home)
 	if len(name) > 5 && strings.EqualFold(name[:5], "file:") {
 		u, err := url.Parse(name)
@@ -30,5 +34,9 @@ func (p *Policy) Check(view View, argument string, write bool) Answer {
 	if write {
 		access = Write
 	}
-	return Answer{p.File(&o, access, view.Tree), o.Path}
+	v := p.File(&o, access, view.Tree)
+	if v.Allowed && o.intended != "" && tries > 0 { // a command may make the missing directories first
+		return p.check(view, o.intended, write, tries-1)
+	}
+	return Answer{v, o.Path}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,7 +31,7 @@ type View struct {
 // An Object is what a path leads to.
 type Object struct {
 	// Path is absolute and free of links. If the walk failed, it is where the walk
-	// stopped, joined with the rest. A pipe or socket has the kernel's name for it.
+	// stopped, joined with the rest unless that has a "..". A pipe or socket has the kernel's name for it.
 	Path string
 	// Err is what the kernel would say of the path; 0 means that the object exists.
 	Err  unix.Errno
@@ -38,6 +39,9 @@ type Object struct {
 	// FD is an O_PATH descriptor, if the object exists. Whatever happens to the
 	// path afterwards, it stays the object that was judged.
 	FD int
+
+	// intended is where a failed path with ".." would lead if what is missing were made.
+	intended string
 }
 
 // Exists reports whether the walk reached something.
@@ -203,6 +207,10 @@ func (o Object) fail(errno unix.Errno, rest string) Object {
 	o.Close()
 	if o.Path == "" {
 		return Object{Err: errno}
+	}
+	if slices.Contains(strings.Split(rest, "/"), "..") {
+		// Nothing is known of where the text leads, not even that nothing is there.
+		return Object{Path: o.Path, Err: errno, intended: path.Join(o.Path, rest)}
 	}
 	return Object{Path: path.Join(o.Path, rest), Err: errno}
 }

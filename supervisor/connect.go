@@ -15,6 +15,9 @@ import (
 	"ksupervise/diag"
 )
 
+// maxConnecting bounds the connections that wait at once, each of which holds a thread.
+const maxConnecting = 1024
+
 // connect judges a connection, and makes it itself, to its own copy of the address.
 func (s *Supervisor) connect(c *call) outcome {
 	inode, err := c.task.socketInode(c.int(0))
@@ -56,6 +59,9 @@ func (s *Supervisor) connect(c *call) outcome {
 		errno = s.admitUnix(&file)
 		a = append(binary.NativeEndian.AppendUint16(nil, unix.AF_UNIX), file.held()...)
 	}
+	if errno == 0 && s.sockets.connecting >= maxConnecting {
+		errno = unix.EAGAIN
+	}
 	if errno != 0 || s.floor.noConnect != nil {
 		file.Close()
 		return proceedUnless(errno)
@@ -65,6 +71,7 @@ func (s *Supervisor) connect(c *call) outcome {
 		file.Close()
 		return s.trouble(err)
 	}
+	s.sockets.connecting++
 	go s.performConnect(c.task, socket, a, file)
 	return outcome{action: deferred}
 }
@@ -180,7 +187,7 @@ func (s *Supervisor) performConnect(t *task, socket int, to address, file target
 	unix.Close(socket)
 	file.Close()
 	s.mail.post(func() {
-		switch {
+		switch s.sockets.connecting--; {
 		case s.tree.tasks[t.tid] != t: // it died meanwhile
 		case errno == unix.EINTR:
 			t.interrupt(unix.SYS_CONNECT)

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -37,6 +38,13 @@ func (s *Supervisor) listen(c *call) outcome {
 		return s.trouble(err)
 	}
 	defer unix.Close(socket)
+	if name, _ := unix.Getsockname(socket); name != nil {
+		// Any local user can connect to an abstract socket. One with a file is on record as that.
+		local, ok := name.(*unix.SockaddrUnix)
+		if ok && strings.HasPrefix(local.Name, "@") && !s.allow(diag.Event{Kind: diag.Net, Op: "listen", Address: "unix:" + local.Name}) {
+			return fail(unix.EIO)
+		}
+	}
 	on := localAddress(socket)
 	if errno := s.admitListener(on); errno != 0 || !s.policy.ListenLoopbackOnly {
 		return proceedUnless(errno)

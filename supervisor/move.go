@@ -32,17 +32,17 @@ func (s *Supervisor) move(c *call) outcome {
 	if c.Class == syscalls.Link && !from.Exists() {
 		return fail(from.Err)
 	}
-	to, err := s.target(c, c.Other, entry, false)
-	defer to.Close()
-	if c.Class == syscalls.Rename && !from.Exists() {
-		dir, _, _ := s.parent(&from) // the kernel stumbles there first
+	if !from.Exists() {
+		dir, _, _ := s.parent(&from) // the kernel stumbles there before it looks at the new name
 		if dir.Close(); !dir.Exists() {
 			return fail(dir.Err)
 		}
 	}
+	to, err := s.target(c, c.Other, entry, false)
 	if err != nil {
 		return s.trouble(err)
 	}
+	defer to.Close()
 	keeps := c.Class == syscalls.Link || c.flags() == unix.RENAME_NOREPLACE
 	if keeps && s.onlyVisible(&to) { // mv and ln try a directory as the new name first
 		return fail(unix.EEXIST)

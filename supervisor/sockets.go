@@ -18,11 +18,12 @@ import (
 
 // sockets is what the supervisor remembers of the tree's sockets, by inode.
 type sockets struct {
-	datagram  recent[uint64, bool] // asked for as UDP; forgetting one only changes the explanation
-	bound     recent[uint64, netip.AddrPort]
-	ports     recent[uint16, bool] // on which the tree has listened
-	listening map[uint64]bool      // true if seen since the last clean-up
-	listens   int
+	datagram   recent[uint64, bool] // asked for as UDP; forgetting one only changes the explanation
+	bound      recent[uint64, netip.AddrPort]
+	ports      recent[uint16, bool] // on which the tree has listened
+	listening  map[uint64]bool      // true if seen since the last clean-up
+	connecting int
+	listens    int
 }
 
 // recent is a map that forgets all but its latest entries.

@@ -19,6 +19,8 @@ type options struct {
 	policyFile  string
 	landlockABI int
 	output      session.Output
+	// namesWorkspace says that a flag or the policy file fixes the workspace.
+	namesWorkspace bool
 }
 
 func (o *options) addPolicyFlags(cmd *cobra.Command) {
@@ -60,12 +62,13 @@ func (o *options) settings(cmd *cobra.Command) (decide.Settings, error) {
 		o.flags.LandlockABI = &o.landlockABI
 	}
 	base := decide.FromEnvironment()
+	o.namesWorkspace = o.flags.Workspace != ""
 	if o.policyFile != "" {
 		file, err := decide.ReadSettings(o.policyFile)
 		if err != nil {
 			return file, err
 		}
-		base = file.Over(base)
+		base, o.namesWorkspace = file.Over(base), o.namesWorkspace || file.Workspace != ""
 	}
 	if cmd.Flags().Changed("allow-loopback") { // so that =false can take it back
 		base.AllowLoopback = false
@@ -76,13 +79,10 @@ func (o *options) settings(cmd *cobra.Command) (decide.Settings, error) {
 // config describes the run of argv.
 func (o *options) config(cmd *cobra.Command, argv []string) (session.Config, error) {
 	c := session.Config{Argv: argv, Version: version, Output: o.output, PolicyFile: o.policyFile, KeepHome: isKernelcad(argv)}
-	if c.KeepHome {
-		if err := o.takeWorkspace(argv); err != nil {
-			return c, err
-		}
-	}
 	var err error
-	c.Settings, err = o.settings(cmd)
+	if c.Settings, err = o.settings(cmd); err == nil && c.KeepHome {
+		err = takeWorkspace(&c.Settings, o.namesWorkspace, argv)
+	}
 	return c, err
 }
 
@@ -90,7 +90,7 @@ func isKernelcad(argv []string) bool { return filepath.Base(argv[0]) == "kernelc
 
 // takeWorkspace honours a --workspace among kernelcad's own arguments. It makes
 // that one absolute, since kernelcad may start in another directory.
-func (o *options) takeWorkspace(argv []string) error {
+func takeWorkspace(s *decide.Settings, fixed bool, argv []string) error {
 	for i := 1; i < len(argv) && argv[i] != "--"; i++ {
 		dir, joined := strings.CutPrefix(argv[i], "--workspace=")
 		if !joined {
@@ -104,10 +104,10 @@ func (o *options) takeWorkspace(argv []string) error {
 			return errors.New("kernelcad's --workspace is empty")
 		}
 		theirs, err := os.Stat(dir)
-		if ours, _ := os.Stat(o.flags.Workspace); o.flags.Workspace != "" && !os.SameFile(ours, theirs) && dir != o.flags.Workspace {
-			return fmt.Errorf("two workspaces are named, %s and %s; give one", o.flags.Workspace, dir)
+		if ours, _ := os.Stat(s.Workspace); fixed && !os.SameFile(ours, theirs) && dir != s.Workspace {
+			return fmt.Errorf("two workspaces are named, %s and %s; give one", s.Workspace, dir)
 		}
-		o.flags.Workspace = dir
+		s.Workspace, fixed = dir, true
 		if here, _ := os.Getwd(); err == nil && !filepath.IsAbs(dir) {
 			argv[i] = strings.TrimSuffix(argv[i], dir) + here + "/" + dir
 		}

@@ -12,6 +12,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"ksupervise/decide"
 )
@@ -66,11 +69,15 @@ func newScratch(p *decide.Policy) (*scratch, error) {
 }
 
 func (s *scratch) make() error {
+	top, err := s.workspace.Stat(".")
+	if err != nil {
+		return err
+	}
 	for _, dir := range slices.AppendSeq([]string{"", "tmp"}, maps.Values(scratchVariables)) {
 		dir = path.Join(ScratchName, dir)
 		info, err := s.workspace.Lstat(dir)
 		if err != nil {
-			err = s.workspace.MkdirAll(dir, 0o700)
+			err = s.mkdirLike(top, dir)
 		} else if !info.IsDir() {
 			err = fmt.Errorf("%s is a link or a file", dir)
 		}
@@ -87,6 +94,30 @@ func (s *scratch) make() error {
 		return err
 	}
 	return s.workspace.Mkdir(s.temp, 0o700)
+}
+
+// mkdirLike makes a directory that whoever can write the workspace can write, so
+// that a run by root or by a colleague does not lock the next user out.
+func (s *scratch) mkdirLike(workspace fs.FileInfo, name string) error {
+	if err := s.workspace.Mkdir(name, 0o700); errors.Is(err, fs.ErrExist) {
+		return nil // another run has just made it
+	} else if err != nil {
+		return err
+	}
+	dir, err := s.workspace.OpenFile(name, os.O_RDONLY|unix.O_DIRECTORY, 0)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	// Some file systems have neither owners nor modes, and only root can give a directory away.
+	owner := workspace.Sys().(*syscall.Stat_t)
+	if dir.Chown(int(owner.Uid), int(owner.Gid)) != nil {
+		_ = dir.Chown(-1, int(owner.Gid))
+	}
+	if workspace.Mode()&0o022 != 0 {
+		_ = dir.Chmod(workspace.Mode())
+	}
+	return nil
 }
 
 // tidy keeps the run's temporary directory unless it is empty: tools put their default outputs there.

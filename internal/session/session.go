@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"strings"
 	"time"
@@ -147,7 +146,7 @@ func (s *Session) run(c Config, program string, env []string) (int, error) {
 		cmd.Dir = s.Policy.Workspace
 		cmd.Env = setVariables(env, map[string]string{"PWD": cmd.Dir})
 	}
-	s.hurryOn(c.Grace, unix.SIGTERM, unix.SIGHUP)
+	ended := s.watchShutdown(c.Grace)
 	if c.Ready != nil {
 		c.Ready(s)
 	}
@@ -155,7 +154,7 @@ func (s *Session) run(c Config, program string, env []string) (int, error) {
 	if err != nil {
 		status = StatusFailed
 	}
-	s.hurryOn(0, unix.SIGINT) // from here on, Ctrl-C is meant for the hashing
+	close(ended)
 	if c.Ended != nil {
 		c.Ended(status)
 	}
@@ -177,24 +176,6 @@ func (s *Session) surprises() (weaker []string) {
 		}
 	}
 	return weaker
-}
-
-// hurryOn has the log sealed quickly after one of the signals, since SIGKILL tends
-// to follow. With a grace, it also ends the tree after that long.
-func (s *Session) hurryOn(grace time.Duration, signals ...os.Signal) {
-	arrived := make(chan os.Signal, 1)
-	for _, sig := range signals {
-		if !signal.Ignored(sig) {
-			signal.Notify(arrived, sig)
-		}
-	}
-	go func() {
-		<-arrived
-		if s.log.Hurry(); grace > 0 {
-			time.Sleep(grace)
-			s.Kill()
-		}
-	}()
 }
 
 // releaseStreams gives up this process's hold on the command's input and output,

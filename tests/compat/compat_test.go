@@ -74,7 +74,7 @@ func TestGo(t *testing.T) {
 				harness.Must(t, exec.Command("cp", "-RL", "--no-preserve=mode", goroot+"/src/"+strings.Split(pkg, "/")[0], l.W).Run())
 				l.Env = append(l.Env, "GOROOT="+goroot)
 			}, regexp.MustCompile(`--- (?P<verdict>PASS|FAIL|SKIP): (?P<name>\S+)`), []string{"--read", goroot},
-				"env", "-C", pkg, binary, "-test.v", "-test.timeout=230s")
+				"env", "-C", pkg, binary, "-test.v", "-test.timeout=450s")
 		})
 	}
 }

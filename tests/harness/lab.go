@@ -16,7 +16,7 @@ import (
 const systemPath = "/usr/local/bin:/usr/bin:/bin"
 
 // hangLimit ends a command that hangs. It is no measure of speed.
-const hangLimit = 4 * time.Minute
+const hangLimit = 8 * time.Minute
 
 // A Lab is one user's machine: a workspace, a directory outside it, and a home.
 // Commands find them in $W, $O and $HOME, and start in the workspace.

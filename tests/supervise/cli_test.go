@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"ksupervise/tests/harness"
 )
@@ -63,6 +64,7 @@ func TestPolicyFileAndVariables(t *testing.T) {
 	l.Write(l.O+"/p.toml", "\ufeffWorkspace = '../w'\r\nread = ['my lib']\r\n")
 	l.Sh(`cd / && ksupervise --policy $O/p.toml cp "$O/my lib/f" $W/one`).Exit(0).NoAlarm()
 	l.Sh(`cd / && KERNELCAD_WORKSPACE=$W KERNELCAD_SANDBOX_READ_PATHS="$O/my lib:" ksupervise cp "$O/my lib/f" $W/two; cat $W/one $W/two`).Prints("librarylibrary")
+	l.Sh(`ln -s /bin/true $O/kernelcad; ksupervise --policy $O/p.toml $O/kernelcad --workspace $O`).Exit(125).Says("two workspaces")
 	l.Write("policy.toml", "read = ['../o']")
 	l.Run("ksupervise", "cat", l.O+"/secret").Exit(1)
 	l.Run("ksupervise", "--policy", "policy.toml", "cat", l.O+"/secret").Exit(0).Says("can change the policy file")
@@ -79,6 +81,15 @@ func TestEnvironment(t *testing.T) {
 		t.Error("NO_PROXY stayed")
 	}
 	l.Sh(`rm -r .kernelcad-sandbox; a=$(ksupervise sh -c 'realpath $TMPDIR'); [ "$a" != "$(ksupervise sh -c 'realpath $TMPDIR')" ]`).Exit(0)
+}
+
+func TestTheScratchIsAsOpenAsTheWorkspace(t *testing.T) {
+	l := newLab(t)
+	l.Sh(`chmod 2770 .; ksupervise true; stat -c %a .kernelcad-sandbox/tmp; rm -r .kernelcad-sandbox; chmod 00755 .`).Exit(0).Prints("2770")
+	l.Root = true
+	l.Run("ksupervise", "--audit", l.O+"/log", "true").Exit(0)
+	l.Root = false
+	l.Sh(`ksupervise stat -c %a .kernelcad-sandbox/tmp`).Exit(0).Prints("700")
 }
 
 func TestNothingPlantedInTheWorkspaceIsFollowed(t *testing.T) {
@@ -98,7 +109,7 @@ func TestOutputForms(t *testing.T) {
 	l := newLab(t)
 	evil := l.Write(l.O+"/\x1b[2J\xff", "")
 	script := []string{"sh", "-c", `test -e $O/secret; cat "$0" 2>/dev/null; true`, evil}
-	if r := l.Run(join([]string{"ksupervise"}, script...)...).Says(`\x1b[2J\xff`); strings.ContainsAny(r.Stderr, "\x1b\xff") || strings.Contains(r.Stderr, "secret") {
+	if r := l.Run(join([]string{"ksupervise"}, script...)...).Says(`\x1b[2J\xff`); strings.Contains(r.Stderr, "\x1b") || !utf8.ValidString(r.Stderr) || strings.Contains(r.Stderr, "secret") {
 		t.Errorf("%q", r.Stderr)
 	}
 	l.Run(join([]string{"ksupervise", "--verbose"}, script...)...).Says("INFO [cli.sandbox-path-denied]", "/secret")
@@ -127,6 +138,7 @@ func TestStatusAndCheck(t *testing.T) {
 		t.Errorf("%+v", status)
 	}
 	l.Run("ksupervise", "check", "new/file", "--write").Exit(0).Prints("allowed")
+	l.Run("ksupervise", "check", "new/../../file", "--write").Exit(2)
 	l.Run("ksupervise", "check", "~/x").Exit(2).Prints("REFUSED", l.H+"/x")
 	l.Run("ksupervise", "check", "--json", "file://"+l.O+"/secret").Exit(2).Prints(`"allowed":false`, `"resolved":"`+l.O+`/secret"`)
 	l.Run("ksupervise", "check", "--write="+l.O, "--write", l.O+"/new").Exit(0)

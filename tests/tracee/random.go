@@ -97,7 +97,7 @@ func random(seed int) {
 		if s.Mode&unix.S_IFMT == unix.S_IFREG {
 			content, _ = os.ReadFile(path)
 		}
-		fmt.Println(strings.ReplaceAll(fmt.Sprintln(path, s.Mode, s.Nlink, target, content, err, statErr), top, "TOP"))
+		fmt.Println(strings.ReplaceAll(fmt.Sprintln(path, s.Mode, s.Nlink, target, string(content), err, statErr), top, "TOP"))
 		return nil
 	}))
 }
