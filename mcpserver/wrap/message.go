@@ -85,7 +85,8 @@ func readLines(from io.Reader, each func(line []byte), tooLong func(*outline)) {
 	for {
 		piece, err := in.ReadSlice('\n')
 		pieces = append(pieces, bytes.Clone(piece))
-		if size += len(bytes.TrimRight(piece, "\r\n")); size > maxLine {
+		lineEnd := len(piece) - len(bytes.TrimSuffix(bytes.TrimSuffix(piece, []byte("\n")), []byte("\r")))
+		if size += len(piece); size-lineEnd > maxLine {
 			if long == nil {
 				long = new(outline)
 			}
