@@ -130,15 +130,16 @@ func IsRemote(value string) bool {
 	return match != nil && !strings.EqualFold(match[1], "file")
 }
 
-var userInfo = regexp.MustCompile(`^([^/]*//)?[^/]*@`)
+// userInfo matches a URL up to its host. A password may hold ?, # and /, unless it reads as a port and a path.
+var userInfo = regexp.MustCompile(`^([^/?#]*//)?(?:[^/?#@:\[]*:(?:[^/@]*|(?:/|\d*[^\d/@])[^@]*)@)?(?:[^/?#]*@)?`)
 
 // RefuseURL records and returns the refusal of a URL. It leaves out the parts
 // that carry passwords and tokens, since the message is logged.
 func RefuseURL(subject, value, hint string) *diag.Diagnostic {
+	value = userInfo.ReplaceAllString(strings.TrimSpace(value), "$1")
 	if end := strings.IndexAny(value, "?#"); end >= 0 {
 		value = value[:end]
 	}
-	value = userInfo.ReplaceAllString(strings.TrimSpace(value), "$1")
 	if len(value) > maxURLShown {
 		value = strings.ToValidUTF8(value[:maxURLShown], "") + "…"
 	}

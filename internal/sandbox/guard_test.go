@@ -19,7 +19,10 @@ func TestExpand(t *testing.T) {
 }
 
 func TestARefusedURLLosesItsSecrets(t *testing.T) {
-	for _, given := range []string{"https://me:secret@parts.invalid/a.step", "https://parts.invalid/a.step?token=secret", " https://parts.invalid/a.step#secret"} {
+	for _, given := range []string{
+		"https://me:secret#x@parts.invalid/a.step", "https://me:secret?/x@parts.invalid/a.step", "https://parts.invalid/a.step?to=me@secret",
+		"https://me:secret@parts.invalid/a.step", "https://parts.invalid/a.step?token=secret", " https://parts.invalid/a.step#secret",
+	} {
 		if message := RefuseURL("url", given, "").Message; strings.Contains(message, "secret") || !strings.Contains(message, `"https://parts.invalid/a.step"`) {
 			t.Errorf("%s: %s", given, message)
 		}
