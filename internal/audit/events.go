@@ -86,7 +86,7 @@ func (f fields) attempt(e *diag.Event) fields {
 	if e.Given != e.Path && e.Decision != diag.Allow {
 		f = f.text("given", e.Given)
 	}
-	f = f.text("to", e.To).text("address", e.Address).flag("write", e.Write).flag("exists", e.Exists)
+	f = f.text("to", e.To).text("address", address(e)).flag("write", e.Write).flag("exists", e.Exists)
 	f = f.text("decision", string(e.Decision)).text("code", e.Code)
 	if e.Reported {
 		f = f.flag("reported", true).text("reason", maskText(e.Reason))
@@ -101,6 +101,14 @@ func (f fields) attempt(e *diag.Event) fields {
 		f = append(f.text("value", e.Grant.Value), '}')
 	}
 	return f
+}
+
+// address returns e's address. A reported one may be a whole URL, with its secrets.
+func address(e *diag.Event) string {
+	if e.Reported {
+		return maskText(e.Address)
+	}
+	return e.Address
 }
 
 // calls numbers the MCP tool calls of a run, and knows which are in flight.

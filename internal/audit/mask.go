@@ -14,20 +14,20 @@ const (
 
 	// secretName matches the end of a name whose value is a secret. So
 	// --api-key and DB_PASSWORD match; --password-store and --token-file do not.
-	secretName = `(?:pass(?:word|wd|phrase)|[-_]pass|secret|token|credentials?|(?:api|access|secret|private|licen[cs]e|auth)[-_]?key|_key|access[-_]?code)`
+	secretName = `(?:pass(?:word|wd|phrase)|[-_]p(?:ass|wd)|secret|token|credentials?|(?:api|access|secret|private|licen[cs]e|auth)[-_]?key|_key|access[-_]?code)`
 	// secretValue matches a quoted string or a word.
 	secretValue = `(?:"[^"]*"|'[^']*'|[^\s"'&;|]+)`
 )
 
 // secretSigns are cheap to look for, and every secret pattern needs one of them.
 var secretSigns = []string{
-	"pass", "secret", "token", "credential", "key", "authorization", "cookie", "bearer", "access", "@", "-u",
+	"pass", "pwd", "secret", "token", "credential", "key", "authorization", "cookie", "bearer", "access", "@", "-u",
 	"ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "sk-", "xox", "akia", "eyj",
 }
 
 type secretPatterns struct {
 	flag  *regexp.Regexp   // an argument whose successor is a secret
-	login *regexp.Regexp   // USER:PASSWORD, after -u or --user
+	login *regexp.Regexp   // USER:PASSWORD, after -u, --user or --proxy-user
 	whole *regexp.Regexp   // an argument that is NAME=SECRET, whatever the secret holds
 	parts []*regexp.Regexp // secrets within text; groups 1 and 2 stand before and after
 }
@@ -39,11 +39,14 @@ var secrets = sync.OnceValue(func() secretPatterns {
 		whole: regexp.MustCompile(`(?is)^(-[\w.-]*` + secretName + `=).+$|^([\w.]*` + secretName + `=)\S+$`),
 		parts: []*regexp.Regexp{
 			regexp.MustCompile(`(://[^\s/:@]*:)[^\s/]+(@)`),
+			// A password with a slash, unless it reads as a port and a path.
+			regexp.MustCompile(`(://[^\s/:@\[]*:)(?:/|\d*[^\s\d/@"';|])[^\s@"';|]*(@)`),
+			regexp.MustCompile(`(?i)(https?://)[^\s/:@?#"';|]+(@)`),
 			regexp.MustCompile(`(?i)((?:authorization|cookie|x-[\w-]*(?:key|token)|private-token): *)[^"'\n]+`),
 			regexp.MustCompile(`(?i)(\bbearer +)[\w.~+/=-]{8,}`),
-			regexp.MustCompile(`(?i)(` + secretName + `(?:=|["']: *))` + secretValue),
-			regexp.MustCompile(`(?i)(\s--[\w-]*` + secretName + ` +)` + secretValue),
-			regexp.MustCompile(`((?:^|\s)(?:-u|--user)[ =]["']?[\w.@-]+:)[^\s"']*[^\s"'\d][^\s"']*`),
+			regexp.MustCompile(`(?i)(` + secretName + `(?:=|["']? += *|["']: *|: +))` + secretValue),
+			regexp.MustCompile(`(?i)((?:^|\s)-[\w-]*` + secretName + ` +)` + secretValue),
+			regexp.MustCompile(`((?:^|\s)(?:-u[ =]?|--(?:proxy-)?user[ =])["']?[\w.@-]+:)[^\s"']*[^\s"'\d][^\s"']*`),
 			regexp.MustCompile(`\b(?:(?:gh[pos]_|github_pat_|glpat-|sk-|xox[a-z]-)[\w-]{20,}|AKIA[A-Z0-9]{16}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)`),
 		},
 	}
@@ -71,7 +74,7 @@ func maskText(s string) string {
 // maskArgument hides the secrets in arg, which follows the argument previous.
 func maskArgument(previous, arg string) string {
 	switch {
-	case previous == "-u" || previous == "--user":
+	case previous == "-u" || previous == "--user" || previous == "--proxy-user":
 		return maskText(secrets().login.ReplaceAllString(arg, "${1}"+masked))
 	case strings.HasPrefix(previous, "-") && !strings.HasPrefix(arg, "--") && mayHoldSecret(previous) && secrets().flag.MatchString(previous):
 		return masked

@@ -26,6 +26,9 @@ func TestSecretsAreMasked(t *testing.T) {
 		{"curl", "https://api.example/?access_token=hunter2&x=1"}, {"curl", "-H", "Authorization: Basic hunter2"},
 		{"curl", "-u", "me:hunter2"}, {"curl", "--user=me:hunter2"}, {"curl", "-d", `{"password": "a hunter2"}`},
 		{"sh", "-c", "TOKEN='a hunter2' run"}, {"sh", "-c", "run --secret hunter2 && ls"}, {"sh", "-c", "curl -u me:hunter2 x"},
+		{"curl", "https://al:pa/hunter2@h/"}, {"curl", "https://hunter2@h/"}, {"curl", "-uAl:hunter2"}, {"curl", "--proxy-user", "al:hunter2"},
+		{"env", "MYSQL_PWD=hunter2"}, {"sh", "-c", "curl --proxy-user al:hunter2 x"}, {"sh", "-c", "x -password hunter2"},
+		{"python3", "-c", `password = "hunter2"`}, {"sh", "-c", "echo password: hunter2"},
 	} {
 		got := loggedArgv(t, argv...).Argv
 		if line := strings.Join(printed(got), " "); strings.Contains(line, "hunter2") || !strings.Contains(line, masked) || len(got) != len(argv) {
@@ -46,6 +49,7 @@ func TestOrdinaryArgumentsAreKept(t *testing.T) {
 		{"chromium", "--password-store=basic", "--use-mock-keychain", "--user-data-dir=/w/p"}, {"ffmpeg", "-pass", "2", "-force_key_frames", "0"},
 		{"x", "--token-file", "t.txt"}, {"sort", "--key", "2"}, {"sort", "-u", "a.txt"}, {"docker", "-u", "1000:1000"},
 		{"cat", "secret.txt", "/o/password"}, {"npx", "@scope/pkg@1.2", "http://127.0.0.1:80/a@b"}, {"x", ""},
+		{"env", "PWD=/w", "OLDPWD=/"}, {"git", "clone", "ssh://git@h/r", "http://[::1]:80/a@b"}, {"sh", "-c", "ffmpeg -pass 2; TOKEN= rm x"},
 	} {
 		if got := printed(loggedArgv(t, argv...).Argv); !slices.Equal(got, argv) {
 			t.Errorf("%q is logged as %q", argv, got)

@@ -18,7 +18,8 @@ type changes struct {
 	paths pathSet
 	// moved holds "INODE PATH" for each directory that may have arrived at PATH.
 	// The inode tells later whether it did: mv first tries the name of the
-	// directory that it moves something into.
+	// directory that it moves something into. Where the source could not be examined,
+	// "!INODE PATH" stands for any directory but the one that was there.
 	moved pathSet
 }
 
@@ -29,14 +30,40 @@ func (c *changes) note(e *diag.Event) (replaces bool, err error) {
 	if e.To == "" {
 		return false, c.add(e.Path)
 	}
-	var from, to unix.Stat_t
-	replaces = unix.Lstat(e.To, &to) == nil
-	if err = c.add(e.To); e.Op != "rename" {
-		return replaces, err
+	to := examine(e.To)
+	// A link's source counts, because it can be changed under its new name.
+	if err = errors.Join(c.add(e.To), c.add(e.Path)); e.Op == "rename" {
+		from := examine(e.Path)
+		// RENAME_EXCHANGE moves both.
+		err = errors.Join(err, c.arrives(from, to, e.To), c.arrives(to, from, e.Path))
 	}
-	_ = unix.Lstat(e.Path, &from) // what is missing is no directory
-	// RENAME_EXCHANGE moves both.
-	return replaces, errors.Join(err, c.add(e.Path), c.arrives(&from, e.To), c.arrives(&to, e.Path))
+	return to.inode != "", err
+}
+
+// An occupant is what has a name just before a rename or link.
+type occupant struct {
+	inode              string // empty if there is none, or it is unknown
+	directory, unknown bool
+}
+
+func examine(path string) occupant {
+	if tooDeep(path) {
+		return occupant{unknown: true}
+	}
+	var st unix.Stat_t
+	if err := unix.Lstat(path, &st); err != nil {
+		return occupant{unknown: !errors.Is(err, unix.ENOENT) && !errors.Is(err, unix.ENOTDIR)}
+	}
+	return occupant{inode: strconv.FormatUint(st.Ino, 10), directory: st.Mode&unix.S_IFMT == unix.S_IFDIR}
+}
+
+var errTooDeep = errors.New("it lies deeper than a path can name")
+
+// tooDeep reports whether path has the "…" that stands for directories past
+// PATH_MAX. One that comes sooner than they can begin is a real name.
+func tooDeep(path string) bool {
+	const soonest = unix.PathMax - unix.NAME_MAX - 16
+	return len(path) > soonest && strings.Contains(path[soonest:]+"/", "/…/")
 }
 
 func (c *changes) add(path string) error {
@@ -46,11 +73,23 @@ func (c *changes) add(path string) error {
 	return c.paths.add(path)
 }
 
-func (c *changes) arrives(st *unix.Stat_t, path string) error {
-	if st.Mode&unix.S_IFMT != unix.S_IFDIR || len(path) > maxText {
-		return nil
+// arrives remembers that mover may take the place of former, at path.
+func (c *changes) arrives(mover, former occupant, path string) error {
+	switch {
+	case len(path) > maxText:
+	case mover.directory:
+		return c.moved.add(mover.inode + " " + path)
+	case mover.unknown:
+		return c.moved.add("!" + former.inode + " " + path)
 	}
-	return c.moved.add(strconv.FormatUint(st.Ino, 10) + " " + path)
+	return nil
+}
+
+// arrived reports whether the open directory is the one that an entry of moved expects.
+func arrived(dir int, expected string) bool {
+	var st unix.Stat_t
+	inode, anyOther := strings.CutPrefix(expected, "!")
+	return unix.Fstat(dir, &st) == nil && (strconv.FormatUint(st.Ino, 10) == inode) != anyOther
 }
 
 // describe calls emit with the members of an output record for each changed path,
@@ -60,8 +99,7 @@ func (c *changes) describe(h hasher, emit func(fields) bool) (complete bool, err
 	err = c.moved.drain(func(entry string) bool {
 		inode, path, _ := strings.Cut(entry, " ")
 		if dir, err := openDirectory(path); err == nil {
-			var st unix.Stat_t
-			if unix.Fstat(dir, &st) == nil && strconv.FormatUint(st.Ino, 10) == inode && c.addTree(h, dir, ".", path) != nil {
+			if arrived(dir, inode) && c.addTree(h, dir, ".", path) != nil {
 				complete = false
 			}
 			unix.Close(dir)
@@ -151,6 +189,8 @@ func (d *lastDirectory) close() {
 func (h hasher) state(f fields, parent *lastDirectory, path string) fields {
 	if h.late() {
 		return f.unreachable(errNoTime)
+	} else if tooDeep(path) {
+		return f.unreachable(errTooDeep)
 	}
 	dir, err := parent.open(filepath.Dir(path))
 	if err != nil {

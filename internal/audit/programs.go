@@ -8,6 +8,7 @@ import (
 	"os"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -19,14 +20,20 @@ const (
 	maxKnownPrograms = 8192
 	// maxWaitingPrograms bounds the descriptors that are held open for hashing.
 	maxWaitingPrograms = 256
-	// maxHashed keeps a sparse file of absurd size from putting off the seal for ever.
+	// maxHashed keeps one file from putting off the seal for ever.
 	maxHashed = 64 << 30
+	// maxHoles does so for all of a run's sparse files, which cost nothing to make.
+	maxHoles = 16 << 30
+	// smallHoles are not counted: a small file may be stored without any block.
+	smallHoles = 64 << 10
 )
 
 var (
 	errNoTime   = errors.New("the run was told to stop")
 	errTooLarge = errors.New("larger than 64 GiB")
 	errUnsteady = errors.New("it changed while it was being hashed")
+	errHoles    = errors.New("the run's sparse files have more than 16 GiB of holes")
+	errTouched  = errors.New("it was renamed, removed or altered before its hash was done")
 )
 
 // A fileVersion tells one content of one file from another.
@@ -34,14 +41,16 @@ type fileVersion struct {
 	dev, ino uint64
 	size     int64
 	modified unix.Timespec
+	changed  unix.Timespec // unlike the time of modification, it cannot be set back
 }
 
-func versionOf(st *unix.Stat_t) fileVersion { return fileVersion{st.Dev, st.Ino, st.Size, st.Mtim} }
+func versionOf(st *unix.Stat_t) fileVersion {
+	return fileVersion{st.Dev, st.Ino, st.Size, st.Mtim, st.Ctim}
+}
 
 type programKey struct {
 	fileVersion
-	changed unix.Timespec // unlike the time of modification, it cannot be set back
-	exe     string        // only where the file cannot be examined
+	exe string // only where the file cannot be examined
 }
 
 type programJob struct {
@@ -71,7 +80,7 @@ func (p *programs) identify(w *Writer, e *diag.Event) (number int, unhashed stri
 	key := programKey{exe: e.Exe}
 	var st unix.Stat_t
 	if unix.Stat(link, &st) == nil {
-		key = programKey{fileVersion: versionOf(&st), changed: st.Ctim}
+		key = programKey{fileVersion: versionOf(&st)}
 	}
 	if number := p.known[key]; number != 0 {
 		return number, ""
@@ -98,7 +107,7 @@ func (p *programs) identify(w *Writer, e *diag.Event) (number int, unhashed stri
 }
 
 func (p *programs) hashAll(w *Writer) {
-	h := newHasher(w.giveUp)
+	h := w.newHasher()
 	for job := range p.waiting {
 		f := h.content(programFields(job.number, job.exe), job.file, job.version)
 		_ = job.file.Close()
@@ -122,9 +131,10 @@ func (p *programs) finish() {
 type hasher struct {
 	buffer []byte
 	giveUp <-chan struct{}
+	holes  *atomic.Int64 // bytes of holes that the run's hashers have taken on
 }
 
-func newHasher(giveUp <-chan struct{}) hasher { return hasher{make([]byte, 128<<10), giveUp} }
+func (w *Writer) newHasher() hasher { return hasher{make([]byte, 128<<10), w.giveUp, &w.holes} }
 
 func (h hasher) late() bool {
 	select {
@@ -139,15 +149,37 @@ func (h hasher) late() bool {
 func (h hasher) content(f fields, file *os.File, version fileVersion) fields {
 	f = f.integer("size", version.size)
 	sum, err := h.sum(file, version)
+	if errors.Is(err, errTouched) {
+		f = f.text("laterSha256", hex.EncodeToString(sum))
+	}
 	if err != nil {
 		return f.text("unhashed", cause(err).Error())
 	}
 	return f.text("sha256", hex.EncodeToString(sum))
 }
 
+// affordHoles charges a file's holes to the run's budget, if they fit.
+func (h hasher) affordHoles(st *unix.Stat_t) bool {
+	holes := st.Size - st.Blocks*512
+	if holes > smallHoles && h.holes.Add(holes) > maxHoles {
+		h.holes.Add(-holes)
+		return false
+	}
+	return true
+}
+
+// sum hashes that version of a file. With errTouched it returns the hash of what may be a later one.
 func (h hasher) sum(file *os.File, version fileVersion) ([]byte, error) {
 	if version.size > maxHashed {
 		return nil, errTooLarge
+	}
+	var st unix.Stat_t
+	if err := unix.Fstat(int(file.Fd()), &st); err != nil {
+		return nil, err
+	} else if st.Size != version.size {
+		return nil, errUnsteady
+	} else if !h.affordHoles(&st) {
+		return nil, errHoles
 	}
 	hash := sha256.New()
 	for left := version.size; left > 0; {
@@ -163,11 +195,12 @@ func (h hasher) sum(file *os.File, version fileVersion) ([]byte, error) {
 		hash.Write(h.buffer[:n])
 		left -= int64(n)
 	}
-	var st unix.Stat_t
 	if err := unix.Fstat(int(file.Fd()), &st); err != nil {
 		return nil, err
-	} else if versionOf(&st) != version {
+	} else if st.Size != version.size || st.Mtim != version.modified {
 		return nil, errUnsteady
+	} else if st.Ctim != version.changed {
+		return hash.Sum(nil), errTouched
 	}
 	return hash.Sum(nil), nil
 }

@@ -84,6 +84,8 @@ type Content struct {
 	Size     *int64 `json:"size,omitempty"`
 	SHA256   Text   `json:"sha256,omitempty"`
 	Unhashed Text   `json:"unhashed,omitempty"`
+	// LaterSHA256 is the hash of a file that may have changed since it ran.
+	LaterSHA256 Text `json:"laterSha256,omitempty"`
 }
 
 // Policy is the recorded form of decide.Policy.

@@ -70,7 +70,7 @@ func (w *Writer) checkpointIfSlow() error {
 func (w *Writer) awaitHashes() bool {
 	done := make(chan bool, 1)
 	go func() {
-		complete, err := w.changes.describe(newHasher(w.giveUp), func(f fields) bool {
+		complete, err := w.changes.describe(w.newHasher(), func(f fields) bool {
 			return w.background(func() { w.add(Output, time.Now(), f) })
 		})
 		w.programs.finish()

@@ -76,3 +76,23 @@ func TestStalledSyslogHoldsNothingUpAndIsNoted(t *testing.T) {
 		t.Errorf("the log holds %d refusals", n)
 	}
 }
+
+func TestReportedAddressIsMasked(t *testing.T) {
+	t.Chdir(t.TempDir())
+	// Not "log": the sender of a stalled daemon's test may still be trying that name.
+	daemon, err := net.ListenPacket("unixgram", "masked")
+	harness.Must(t, err)
+	defer daemon.Close()
+	harness.Must(t, daemon.SetDeadline(time.Now().Add(time.Minute)))
+	message, l := make([]byte, 8192), audittest.Start(t, func(o *audit.Options) { o.Syslog = "masked" })
+	l.Add(diag.Event{Kind: diag.Net, Op: "fetch", Address: "https://al:hunter2@h/", Decision: diag.Deny, Reported: true})
+	const want = "https://al:***@h/"
+	if got := l.Records(diag.Net)[0].Address; got != want {
+		t.Errorf("the log has %s", got)
+	}
+	_, _, err = daemon.ReadFrom(message) // run.start
+	harness.Must(t, err)
+	if n, _, err := daemon.ReadFrom(message); !strings.Contains(string(message[:n]), want) {
+		t.Errorf("%q, %v", message[:n], err)
+	}
+}

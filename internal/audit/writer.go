@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -54,6 +55,7 @@ type Writer struct {
 	hurry     chan struct{} // closed by Hurry
 	hurryOnce sync.Once
 	giveUp    chan struct{} // closed when there is no more time for hashing
+	holes     atomic.Int64  // see hasher
 	programs  programs
 
 	mu      sync.Mutex // guards all below

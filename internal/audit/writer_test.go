@@ -182,7 +182,7 @@ func TestHurryMarksWhatItCannotHash(t *testing.T) {
 	l := audittest.Start(t)
 	huge := l.Workspace + "/huge"
 	harness.Must(t, os.WriteFile(huge, nil, 0o600))
-	harness.Must(t, os.Truncate(huge, 60<<30))
+	harness.Must(t, os.Truncate(huge, 15<<30))
 	go l.Add(audittest.Change("write", huge)).Hurry()
 	outputs, end := l.Seal(143).Records(audit.Output), l.Records(audit.RunEnd)[0]
 	if marked := len(outputs) == 1 && outputs[0].Unhashed != "" && outputs[0].SHA256 == ""; *end.Status != 143 || !marked && !end.Incomplete {

@@ -136,6 +136,8 @@ func TestDocumentedCheckWithStandardTools(t *testing.T) {
 	l.Sh("sh check.sh $O/log key.pem").Exit(0).Prints("Verified")
 	l.Sh("sh check.sh $O/log other.pem").Exit(1)
 	l.Sh("sed 2s/touch/other/ $O/log > changed; sh check.sh changed key.pem").Exit(1).Prints("line 3")
+	l.Sh(`{ cat $O/log; printf '{"seq":99}'; } > longer; sh check.sh longer key.pem`).Exit(1).Prints("chain breaks")
+	l.Sh(`sed '2s/touch/to\x00uch/' $O/log > nul; sh check.sh nul key.pem`).Exit(1).Prints("NUL")
 	l.Sh("head -n 2 $O/log > cut; sh check.sh cut key.pem").Exit(3)
 	l.Sh("openssl genpkey -algorithm ed25519 -out $O/made.key && ksupervise --audit-key $O/made.key true && " +
 		"openssl pkey -in $O/made.key -pubout > made.pem && ksupervise audit verify --key made.pem").Exit(0)

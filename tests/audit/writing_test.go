@@ -152,3 +152,33 @@ func TestToolCallsOwnTheirFiles(t *testing.T) {
 	}
 	ks(l, "report", "-o", "-").Exit(0).Prints("Tool calls", "in call 1, 2")
 }
+
+func TestChangeThroughAHardLinkIsShown(t *testing.T) {
+	l := harness.NewLab(t)
+	l.Sh(`mkdir -p .git/hooks && : > .git/hooks/pre-commit &&
+		ksupervise sh -c 'ln .git/hooks/pre-commit x; echo changed >> x; rm x'`).Exit(0)
+	hash := l.Run("sha256sum", ".git/hooks/pre-commit").Exit(0).Stdout[:12]
+	ks(l, "summary").Exit(0).Prints("linked .git/hooks/pre-commit", hash, "git runs hooks")
+}
+
+func TestDirectoryMovedUpFromPastPathMaxIsShown(t *testing.T) {
+	l := harness.NewLab(t)
+	l.Write("bystander", "b")
+	l.Run("ksupervise", "/usr/bin/python3", "-c", `import os
+top = os.getcwd()
+for _ in range(22):
+    os.mkdir("d" * 200)
+    os.chdir("d" * 200)
+os.mkdir(".vscode")
+open(".vscode/tasks.json", "w").close()
+open("stays", "w").close()
+os.system("mv .vscode " + top)`).Exit(0)
+	states := map[string]audit.Text{}
+	for _, r := range show(l, "--event", "output") {
+		states[filepath.Base(string(r.Path))] = r.State
+	}
+	if states["stays"] != audit.StateUnknown || states["bystander"] != "" {
+		t.Errorf("%v", states)
+	}
+	ks(l, "summary").Exit(0).Prints("moved in .vscode/tasks.json", "editors run tasks")
+}

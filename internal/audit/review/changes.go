@@ -17,6 +17,7 @@ const (
 	Modified  = "modified"
 	Removed   = "removed"
 	Moved     = "moved in"  // with its directory
+	Linked    = "linked"    // given another name, under which it may have been changed
 	Temporary = "temporary" // not there before, and not there after
 	Touched   = "touched"   // the log does not say how it ended
 )
@@ -35,10 +36,8 @@ type Change struct {
 }
 
 func (r *Run) takeChange(e *audit.Record) {
-	if e.To == "" || e.Op == "rename" {
-		makes := slices.Contains([]Text{"create", "mkdir", "mknod", "symlink"}, e.Op)
-		r.touch(e, e.Path, e.Exists || !makes)
-	}
+	makes := slices.Contains([]Text{"create", "mkdir", "mknod", "symlink"}, e.Op)
+	r.touch(e, e.Path, e.Exists || !makes)
 	if e.To != "" {
 		r.touch(e, e.To, e.Replaces)
 	}
@@ -61,14 +60,18 @@ func (r *Run) takeOutput(e *audit.Record) {
 		return
 	}
 	c.Content, c.Link = e.Content, clip(e.To, maxField)
+	// A file made with O_TMPFILE is linked from a name that never was.
+	linked := c.existed && slices.Equal(c.Ops, []Text{"link"})
 	switch absent := e.State == audit.StateAbsent; {
 	case e.State == audit.StateUnknown:
-	case absent && c.existed:
+	case absent && c.existed && !linked:
 		c.Outcome = Removed
 	case absent:
 		c.Outcome = Temporary
 	case c.Count == 0:
 		c.Outcome = Moved
+	case linked:
+		c.Outcome = Linked
 	case c.existed:
 		c.Outcome = Modified
 	default:

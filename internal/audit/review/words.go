@@ -67,6 +67,9 @@ func Describe(c audit.Content) string {
 	if c.Unhashed != "" {
 		parts = append(parts, "not hashed: "+c.Unhashed.String())
 	}
+	if c.LaterSHA256 != "" {
+		parts = append(parts, "afterwards sha256 "+c.LaterSHA256.String())
+	}
 	return strings.Join(parts, ", ")
 }
 
