@@ -15,6 +15,9 @@ import (
 // maxLinks is how many symbolic links the kernel follows in one path.
 const maxLinks = 40
 
+// deleted ends the kernel's name for a file that has none any more.
+const deleted = " (deleted)"
+
 // A View is the file system as one thread sees it: its working directory,
 // descriptors, root and /proc/self. It is looked at through /proc, with the
 // caller's permissions.
@@ -22,6 +25,9 @@ type View struct {
 	PID, TID int
 	// Chrooted says that the thread's root may differ from the caller's.
 	Chrooted bool
+	// Quick finds a directory by its name where it can, which saves calls. If the
+	// directory is replaced at that moment, the object may be its successor's.
+	Quick bool
 	// Tree says whose links under /proc/PID may be followed.
 	Tree Tree
 
@@ -69,6 +75,11 @@ func (v View) Resolve(dirfd int, name string, follow bool) Object {
 			return o
 		}
 	}
+	if v.Quick && name != "" && !path.IsAbs(name) {
+		if o, ok := v.leapByName(dirfd, name, follow); ok {
+			return o
+		}
+	}
 	start := v.start(dirfd, name)
 	if !start.Exists() || name == "" {
 		return start
@@ -83,17 +94,36 @@ func (v View) Resolve(dirfd int, name string, follow bool) Object {
 }
 
 func (v View) start(dirfd int, name string) Object {
-	switch {
-	case path.IsAbs(name):
+	if path.IsAbs(name) {
 		return v.root()
-	case dirfd == unix.AT_FDCWD:
-		return jump(unix.AT_FDCWD, v.proc("cwd"))
 	}
-	o := jump(unix.AT_FDCWD, v.proc("fd/"+strconv.Itoa(dirfd)))
-	if o.Err == unix.ENOENT {
+	o := jump(unix.AT_FDCWD, v.directory(dirfd))
+	if o.Err == unix.ENOENT && dirfd != unix.AT_FDCWD {
 		o.Err = unix.EBADF
 	}
 	return o
+}
+
+// directory returns the link in /proc to where relative paths start.
+func (v View) directory(dirfd int) string {
+	if dirfd == unix.AT_FDCWD {
+		return v.proc("cwd")
+	}
+	return v.proc("fd/" + strconv.Itoa(dirfd))
+}
+
+func (v View) leapByName(dirfd int, name string, follow bool) (Object, bool) {
+	link := v.directory(dirfd)
+	dir, err := readlink(unix.AT_FDCWD, link)
+	if err != nil || !path.IsAbs(dir) || strings.HasSuffix(dir, deleted) {
+		return Object{}, false
+	}
+	o, ok := v.leap(unix.AT_FDCWD, "/", dir+"/"+name, follow)
+	if ok && !o.Exists() { // unless that is because the directory has just moved
+		again, _ := readlink(unix.AT_FDCWD, link)
+		ok = again == dir
+	}
+	return o, ok
 }
 
 func (v View) proc(entry string) string { return "/proc/" + strconv.Itoa(v.TID) + "/" + entry }
@@ -269,7 +299,7 @@ func jump(dirfd int, name string) Object {
 		return o.fail(errnoOf(err), "")
 	}
 	if o.Stat.Nlink == 0 {
-		o.Path = strings.TrimSuffix(o.Path, " (deleted)")
+		o.Path = strings.TrimSuffix(o.Path, deleted)
 	}
 	return o
 }

@@ -69,7 +69,9 @@ func TestResolveAgreesWithTheKernel(t *testing.T) {
 		}
 		for range 300 {
 			name, from, flags := path(), []int{unix.AT_FDCWD, dirfd}[r.IntN(2)], []int{0, unix.O_NOFOLLOW}[r.IntN(2)]
-			got := Own().Resolve(from, name, flags == 0)
+			view := Own()
+			view.Quick = r.IntN(2) == 0
+			got := view.Resolve(from, name, flags == 0)
 			got.Close()
 			want, errno := kernel(from, name, unix.O_PATH|flags)
 			outcomes[errno]++

@@ -85,7 +85,10 @@ func (c *call) rewrite(arg int, value int) error {
 }
 
 func (s *Supervisor) view(t *task) decide.View {
-	return decide.View{PID: t.pid, TID: t.tid, Chrooted: s.chrooted, Tree: &s.tree}
+	// Where the supervisor will act on the object itself, it must be the very one.
+	acts := s.call.Class == syscalls.Alter || s.call.Class == syscalls.Connect ||
+		s.floor.abi < abiRefer && (s.call.Class == syscalls.Rename || s.call.Class == syscalls.Link)
+	return decide.View{PID: t.pid, TID: t.tid, Chrooted: s.chrooted, Quick: !acts, Tree: &s.tree}
 }
 
 // stopped serves a seccomp stop: decode, decide, record, act.

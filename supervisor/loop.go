@@ -14,7 +14,7 @@ import (
 
 // pollFor is how long the loop polls before it sleeps, while stops come that fast.
 // Waking a sleeping thread costs more than judging a call does.
-const pollFor = 50 * time.Microsecond
+const pollFor = 150 * time.Microsecond
 
 // trace serves the tracees until none is left. On the trace thread, like all in this file.
 func (s *Supervisor) trace() {
@@ -23,7 +23,7 @@ func (s *Supervisor) trace() {
 		s.mail.deliver()
 		began := time.Now()
 		tid, status, errno := wait(began, busy)
-		busy = runtime.NumCPU() > 1 && time.Since(began) < pollFor
+		busy = runtime.NumCPU() > 1 && time.Since(began) < 3*pollFor // waking is part of that time
 		switch errno {
 		case 0:
 			s.handle(tid, status)

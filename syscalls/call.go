@@ -101,13 +101,18 @@ func numbered(goarch string) []Call {
 		names[0] = arch.X86_64.SyscallNumbers
 		names = append(names, map[int]string{336: "uprobe"})
 	}
-	rows := byName()
-	calls := make([]Call, 512)
-	for _, numbers := range names {
-		for number, name := range numbers {
-			calls[number] = rows[name]
+	numbers := make(map[string]int, 512)
+	for _, list := range names {
+		for number, name := range list {
+			numbers[name] = number
 		}
 	}
+	calls := make([]Call, 512)
+	eachRow(func(c Call) {
+		if number, ok := numbers[c.Name]; ok {
+			calls[number] = c
+		}
+	})
 	return calls
 }
 

@@ -214,14 +214,13 @@ const free = `
 	uretprobe uprobe landlock_create_ruleset landlock_add_rule landlock_restrict_self
 	lsm_get_self_attr lsm_set_self_attr lsm_list_modules`
 
-func byName() map[string]Call {
-	rows := make(map[string]Call, 512)
+func eachRow(visit func(Call)) {
 	for _, c := range judged() {
-		rows[c.Name] = c
+		visit(c)
 	}
 	add := func(names string, class Class, reason string) {
 		for name := range strings.FieldsSeq(names) {
-			rows[name] = Call{Name: name, Class: class, Reason: reason}
+			visit(Call{Name: name, Class: class, Reason: reason})
 		}
 	}
 	for reason, names := range forbidden {
@@ -229,5 +228,4 @@ func byName() map[string]Call {
 	}
 	add(absent, Absent, "")
 	add(free, Free, "")
-	return rows
 }
