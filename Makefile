@@ -1,6 +1,6 @@
 export CGO_ENABLED = 0
 
-LINTER = github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
 .PHONY: build demo test lint stress compat bench clean
 
@@ -17,7 +17,7 @@ test:
 
 lint:
 	go vet ./...
-	go run $(LINTER) run
+	$(LINT) run
 
 stress:
 	@scripts/setup test

@@ -27,7 +27,7 @@ func (s *Supervisor) aim(c *call, pid int, decision diag.Decision) outcome {
 
 // aimAtGroup lets a call go ahead if a process group is one that the tree made.
 func (s *Supervisor) aimAtGroup(c *call, group int, decision diag.Decision) outcome {
-	if !sharesNamespace(c.task.tid, "pid") || group != unix.Getpgrp() && (len(s.members(group)) > 0 || !hasLiving(group)) {
+	if !sharesNamespace(c.task.tid, "pid") || group != unix.Getpgrp() && (len(s.members(group)) > 0 || !s.hasOutsider(group)) {
 		return proceed
 	}
 	return s.forbid(c, decision, fmt.Sprintf("process group %d reaches outside the supervised tree", group))
@@ -43,19 +43,27 @@ func (s *Supervisor) members(group int) (pids []int) {
 	return pids
 }
 
-func hasLiving(group int) bool {
-	if errors.Is(unix.Kill(-group, 0), unix.ESRCH) {
+// hasOutsider reports whether a group has a living process outside the tree. The
+// group of a helper that has just ended may still have dead ones, which go as we look.
+func (s *Supervisor) hasOutsider(group int) bool {
+	exists := func() bool { return !errors.Is(unix.Kill(-group, 0), unix.ESRCH) }
+	if !exists() {
 		return false
 	}
-	entries, err := os.ReadDir("/proc")
+	seen := false
+	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
-		if pid, _ := strconv.Atoi(entry.Name()); pid > 0 {
-			if its, err := unix.Getpgid(pid); err == nil && its == group && !readStatus(pid).dead() {
-				return true
-			}
+		pid, _ := strconv.Atoi(entry.Name())
+		if its, err := unix.Getpgid(pid); pid <= 0 || err != nil || its != group {
+			continue
 		}
+		status := readStatus(pid)
+		if status != "" && !status.dead() && status.number("TracerPid") != s.tree.tracer {
+			return true
+		}
+		seen = seen || status != ""
 	}
-	return err != nil
+	return !seen && exists() // /proc may hide them
 }
 
 func (s *Supervisor) signal(c *call) outcome {

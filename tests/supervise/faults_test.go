@@ -148,6 +148,11 @@ threading.Thread(target=rest).start(); call(nr(60, 93), 0)`,
 		"a zombie": `
 child = subprocess.Popen(["true"], start_new_session=True); os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
 print(outcome(os.kill, child.pid, 15), outcome(os.killpg, child.pid, 15), child.wait(), outcome(os.kill, child.pid, 15))`,
+		"a group that is ending": `
+for _ in range(40):
+    child = subprocess.Popen(["sh", "-c", "true & true & true &"], start_new_session=True); child.wait()
+    assert all(outcome(os.killpg, child.pid, 9) != "EPERM" for _ in range(20))
+print("no refusal")`,
 		"a program in memory": `f = os.memfd_create("p"); os.write(f, open("/bin/echo", "rb").read()); os.execve(f, ["echo", "ran"], {})`,
 		"a file without a name": `
 f = os.open(".", os.O_TMPFILE | os.O_RDWR); os.fchmod(f, 0o640); call(nr(265, 37), -100, b"/proc/self/fd/%d" % f, -100, b"named", 0x400)
