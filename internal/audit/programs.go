@@ -109,7 +109,8 @@ func (p *programs) identify(w *Writer, e *diag.Event) (number int, unhashed stri
 func (p *programs) hashAll(w *Writer) {
 	h := w.newHasher()
 	for job := range p.waiting {
-		f := h.content(programFields(job.number, job.exe), job.file, job.version)
+		sum, err := h.programSum(job.file, job.version)
+		f := programFields(job.number, job.exe).hashed(job.version, sum, err)
 		_ = job.file.Close()
 		w.background(func() {
 			w.add(Program, time.Now(), f)
@@ -147,8 +148,12 @@ func (h hasher) late() bool {
 
 // content appends a regular file's size, and its hash or why there is none.
 func (h hasher) content(f fields, file *os.File, version fileVersion) fields {
-	f = f.integer("size", version.size)
 	sum, err := h.sum(file, version)
+	return f.hashed(version, sum, err)
+}
+
+func (f fields) hashed(version fileVersion, sum []byte, err error) fields {
+	f = f.integer("size", version.size)
 	if errors.Is(err, errTouched) {
 		f = f.text("laterSha256", hex.EncodeToString(sum))
 	}

@@ -50,6 +50,14 @@ func TestChromiumDrawsWebGL(t *testing.T) {
 	})
 }
 
+func TestALargeProgramHasItsTrueHashInEveryLog(t *testing.T) {
+	l := newLab(t)
+	sum := l.Sh(`sha256sum <$(command -v node)`).Exit(0).Stdout[:64]
+	for range 2 { // the second time it may come from the cache
+		l.Sh(`ksupervise node -v && ksupervise audit show --json`).Exit(0).Prints(`"sha256":"` + sum)
+	}
+}
+
 func TestFileRefusals(t *testing.T) {
 	asEachUser(t, func(t *testing.T, newLab func() *harness.Lab) {
 		for _, c := range []struct{ name, setUp, script, program, path string }{
