@@ -22,7 +22,7 @@ func (s *Supervisor) trace() {
 	for {
 		s.mail.deliver()
 		began := time.Now()
-		tid, status, errno := wait(began, busy)
+		tid, status, errno := s.wait(began, busy)
 		busy = runtime.NumCPU() > 1 && time.Since(began) < 3*pollFor // waking is part of that time
 		switch errno {
 		case 0:
@@ -37,13 +37,16 @@ func (s *Supervisor) trace() {
 	}
 }
 
-func wait(began time.Time, poll bool) (int, unix.WaitStatus, unix.Errno) {
+func (s *Supervisor) wait(began time.Time, poll bool) (int, unix.WaitStatus, unix.Errno) {
 	const anyChild, flags = ^uintptr(0), unix.WALL | unix.WNOTHREAD
 	var status unix.WaitStatus
 	for poll && time.Since(began) < pollFor {
 		tid, _, errno := unix.RawSyscall6(unix.SYS_WAIT4, anyChild, uintptr(unsafe.Pointer(&status)), flags|unix.WNOHANG, 0, 0, 0)
 		if tid != 0 {
 			return int(tid), status, errno
+		}
+		if s.mail.full.Load() { // its bell interrupts nothing here
+			return 0, 0, unix.EINTR
 		}
 	}
 	tid, _, errno := unix.Syscall6(unix.SYS_WAIT4, anyChild, uintptr(unsafe.Pointer(&status)), flags, 0, 0, 0)
