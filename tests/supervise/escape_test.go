@@ -2,6 +2,7 @@ package supervise
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 	"strings"
 	"testing"
@@ -102,6 +103,20 @@ func TestCallsThatNeedPrivilegeAreAnsweredFirst(t *testing.T) {
 master, terminal = os.openpty()
 print(outcome(fcntl.ioctl, terminal, 0x5412, b"x"), outcome(call, nr(304, 265), -100, bytes(16), 0), outcome(call, 0x40000027), outcome(call, 511))`)...)...).
 			Exit(0).Prints("EPERM EPERM ENOSYS ENOSYS").Says("system call ioctl", "system call open_by_handle_at")
+	})
+}
+
+func TestTypingIntoATerminalIsRefused(t *testing.T) {
+	code := python(`
+os.setsid(); master, terminal = os.openpty(); fcntl.ioctl(terminal, 0x540e, 0) # TIOCSCTTY
+print(outcome(fcntl.ioctl, terminal, 0x5412, b"x"), flush=True); os._exit(0)`)
+	free := "ok"
+	if setting, _ := os.ReadFile("/proc/sys/dev/tty/legacy_tiocsti"); string(setting) == "0\n" {
+		free = "EIO" // this kernel allows it to nobody
+	}
+	newLab(t).Run(code...).Prints(free)
+	atEachABI(t, func(t *testing.T, ks []string) {
+		newLab(t).Run(join(ks, code...)...).Prints("EPERM").Says(syscallDenied, "system call ioctl")
 	})
 }
 
