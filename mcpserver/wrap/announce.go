@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // instruct puts the constraints first in the instructions, since clients cut
@@ -52,10 +53,15 @@ func paragraphs(first, second string) value {
 type places struct{ paths, urls []string }
 
 var (
-	wordStart = regexp.MustCompile(`([a-z0-9])([A-Z])`)
-	pathName  = regexp.MustCompile(`(?i)(^|[^a-z])((file|dir)?(path|file|dir|folder)s?|(file|dir)_?names?|director(y|ies)|cwd|workdir|source|destination)$`)
-	urlName   = regexp.MustCompile(`(?i)(^|[^a-z])(ur[li]|endpoint|host(name)?)s?$`)
+	wordStart = lazyPattern(`([a-z0-9])([A-Z])`)
+	pathName  = lazyPattern(`(?i)(^|[^a-z])((file|dir)?(path|file|dir|folder)s?|(file|dir)_?names?|director(y|ies)|cwd|workdir|source|destination)$`)
+	urlName   = lazyPattern(`(?i)(^|[^a-z])(ur[li]|endpoint|host(name)?)s?$`)
 )
+
+// lazyPattern keeps the cost of compiling out of the start of every supervised run.
+func lazyPattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+}
 
 const maxSchemaDepth = 12
 
@@ -76,10 +82,10 @@ func (p *places) search(schema object, name string, depth int) {
 		slices.Contains(p.paths, name) || slices.Contains(p.urls, name) {
 		return
 	}
-	words, format := wordStart.ReplaceAllString(name, "${1}_$2"), schema.get("format").text()
-	if urlName.MatchString(words) || format == "uri" {
+	words, format := wordStart().ReplaceAllString(name, "${1}_$2"), schema.get("format").text()
+	if urlName().MatchString(words) || format == "uri" {
 		p.urls = append(p.urls, name)
-	} else if pathName.MatchString(words) || strings.HasSuffix(format, "path") {
+	} else if pathName().MatchString(words) || strings.HasSuffix(format, "path") {
 		p.paths = append(p.paths, name)
 	}
 }

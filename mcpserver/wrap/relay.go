@@ -32,9 +32,10 @@ type Config struct {
 	Record func(diag.Event) error
 	// Warn tells the user of a fault in the server's output. It is not called after Drain, or from two goroutines.
 	Warn func(text string)
-	// Patience is how long a client may take no output once it has closed its
+
+	// patience is how long a client may take no output once it has closed its
 	// side or the server has ended. Zero means ten seconds.
-	Patience time.Duration
+	patience time.Duration
 }
 
 // A Relay carries the messages of one client and one server.
@@ -54,7 +55,7 @@ type Relay struct {
 
 // Start begins to relay. End it with Drain and Flush.
 func Start(config Config) *Relay {
-	config.Patience = cmp.Or(config.Patience, 10*time.Second)
+	config.patience = cmp.Or(config.patience, 10*time.Second)
 	r := &Relay{
 		config: config, client: newOutbox(config.ToClient), server: newOutbox(config.ToServer),
 		ledger: newLedger(config.Record), drained: make(chan struct{}),
@@ -62,7 +63,7 @@ func Start(config Config) *Relay {
 	go func() {
 		readLines(config.FromClient, r.fromClient, func(o *outline) { r.rejectClient(o, invalidRequest, tooLong) })
 		r.server.close()
-		r.client.await(config.Patience) // or the server could wait for ever to write its last results
+		r.client.await(config.patience) // or the server could wait for ever to write its last results
 	}()
 	go func() {
 		defer close(r.drained)
@@ -97,12 +98,14 @@ func (r *Relay) Drain() {
 // Flush, after Drain, waits for the client to take the rest. It returns false if the client has stopped reading.
 func (r *Relay) Flush() bool {
 	r.client.close()
-	return r.client.await(r.config.Patience)
+	return r.client.await(r.config.patience)
 }
 
-var tooLong = fmt.Sprintf("is larger than the limit of %d MiB", maxLine>>20)
-
-const malformed = "is not valid JSON-RPC"
+// Why a line is not relayed.
+const (
+	tooLong   = "is larger than the limit of 64 MiB" // maxLine
+	malformed = "is not valid JSON-RPC"
+)
 
 func (r *Relay) fromClient(line []byte) {
 	line = bytes.TrimPrefix(line, []byte("\uFEFF"))

@@ -154,7 +154,10 @@ func TestClientStopsReading(t *testing.T) {
 			harness.Must(t, r.server.out.Close())
 			r.Drain()
 			r.recorded("start t 1", "start t 2", "end t 1", "end t 2")
-			r.Flush()
+			// A closed pipe is no stall: there is nobody to wait for.
+			if stalled := !r.Flush(); stalled != (name != "and closes its input") {
+				t.Errorf("stalled: %v", stalled)
+			}
 		})
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"sync"
 
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
@@ -27,8 +28,11 @@ var (
 	fileClass    = item{1001, "File System Activity"}
 	processClass = item{1007, "Process Activity"}
 	networkClass = item{4001, "Network Activity"}
+)
 
-	fileActivities = map[audit.Text]item{
+// activities has OCSF's activity for each operation on a file or on the network.
+var activities = sync.OnceValue(func() map[audit.Text]item {
+	return map[audit.Text]item{
 		"create": {1, "Create"}, "mkdir": {1, "Create"}, "mknod": {1, "Create"}, "symlink": {1, "Create"}, "link": {1, "Create"},
 		"read": {2, "Read"}, "list": {2, "Read"},
 		"write": {3, "Update"}, "truncate": {3, "Update"},
@@ -37,9 +41,10 @@ var (
 		"utimes": {6, "Set Attributes"}, "xattr": {6, "Set Attributes"},
 		"chmod": {7, "Set Security"}, "chown": {7, "Set Security"},
 		"stat": {8, "Get Attributes"},
+
+		"connect": {1, "Open"}, "send": {6, "Traffic"}, "bind": {7, "Listen"}, "listen": {7, "Listen"},
 	}
-	networkActivities = map[audit.Text]item{"connect": {1, "Open"}, "send": {6, "Traffic"}, "bind": {7, "Listen"}, "listen": {7, "Listen"}}
-)
+})
 
 // newOCSF writes JSON Lines. Records about the log itself have no class, and are left out.
 func newOCSF(out *bufio.Writer) Encoder {
@@ -81,7 +86,7 @@ func classify(event, actor object, start *audit.Start, r *audit.Record) (class, 
 		if event["file"] = file(r.Path, r.Content); r.To != "" {
 			event["file_result"] = file(r.To, r.Content)
 		}
-		return fileClass, fileActivities[r.Op], true
+		return fileClass, activities()[r.Op], true
 	case r.Event == audit.Output:
 		event["file"] = file(r.Path, r.Content)
 		return fileClass, item{other, "State at the end of the run"}, true
@@ -90,7 +95,7 @@ func classify(event, actor object, start *audit.Start, r *audit.Record) (class, 
 		return fileClass, item{other, "Program hashed"}, true
 	case r.Event == diag.Net:
 		event["src_endpoint"], event["dst_endpoint"] = object{"hostname": start.Host.String()}, endpoint(r.Address)
-		return networkClass, networkActivities[r.Op], true
+		return networkClass, activities()[r.Op], true
 	case r.Event == diag.Exec:
 		launched := process(r.PID, r.Exe)
 		launched["cmd_line"] = review.CommandLine(r.Argv, r.ArgvCut).String()

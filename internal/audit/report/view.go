@@ -56,12 +56,11 @@ type tick struct {
 	Label string
 }
 
-var titles = map[audit.Text]string{
-	diag.PathDenied: "File access", diag.NetworkDenied: "Network", diag.SyscallDenied: "System call", diag.CommandRefused: "Command",
-}
-
 func newRunView(run *review.Run, anchor int) *runView {
 	v := &runView{Run: run, Sorted: run.SortChanges(), Anchor: anchor, Duration: max(run.Ended.Sub(run.Started), time.Microsecond)}
+	titles := map[audit.Text]string{
+		diag.PathDenied: "File access", diag.NetworkDenied: "Network", diag.SyscallDenied: "System call", diag.CommandRefused: "Command",
+	}
 	groups := map[audit.Text]*refusalGroup{}
 	for _, a := range run.Refusals.Rows {
 		reason := a.Reason
