@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"sync"
 	"syscall"
 
 	"github.com/chromedp/cdproto/fetch"
@@ -59,7 +58,7 @@ type browser struct {
 	reap   func() // waits for the process, once end was called
 	cmd    *exec.Cmd
 	dir    string
-	output firstWords
+	output helper.Tail
 }
 
 // openBrowser starts Chromium, with its own sandbox if that can be had.
@@ -242,23 +241,4 @@ func (b *browser) close() {
 	}
 	_ = os.RemoveAll(b.dir)
 	b.dir = ""
-}
-
-// firstWords keeps the first 64 KiB that a program prints.
-type firstWords struct {
-	mu   sync.Mutex // guards kept
-	kept []byte
-}
-
-func (w *firstWords) Write(p []byte) (int, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.kept = append(w.kept, p[:min(len(p), 64<<10-len(w.kept))]...)
-	return len(p), nil
-}
-
-func (w *firstWords) String() string {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	return string(w.kept)
 }

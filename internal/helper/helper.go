@@ -81,7 +81,7 @@ type Process struct {
 	done   chan struct{}
 	err    error // set before done is closed
 	pid    int
-	output tail
+	output Tail
 }
 
 // Start starts the program. It is killed, with its children, when ctx ends, at
@@ -187,13 +187,13 @@ func LastLines(output string, n int) string {
 	return strings.Join(lines[max(0, len(lines)-n):], " | ")
 }
 
-// tail keeps the end of what is written to it.
-type tail struct {
+// A Tail keeps the last 64 KiB that are written to it.
+type Tail struct {
 	mu   sync.Mutex // guards kept
 	kept []byte
 }
 
-func (t *tail) Write(p []byte) (int, error) {
+func (t *Tail) Write(p []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.kept = append(t.kept, p...)
@@ -201,7 +201,7 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (t *tail) String() string {
+func (t *Tail) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return string(t.kept)

@@ -31,7 +31,7 @@ func TestBrokenHelpers(t *testing.T) {
 		says                           []string
 	}{
 		{"no chromium", "KERNELCAD_CHROMIUM", "", still, 1, []string{"cli.helper-missing", "apt install chromium"}},
-		{"chromium fails", "KERNELCAD_CHROMIUM", "echo no libnss3 >&2; exit 127", still, 1, []string{"cli.helper-failed", "chromium", "127", "no libnss3"}},
+		{"chromium fails", "KERNELCAD_CHROMIUM", "seq 30000 >&2; echo no libnss3 >&2; exit 127", still, 1, []string{"cli.helper-failed", "chromium", "127", "no libnss3"}},
 		{"chromium crashes", "KERNELCAD_CHROMIUM", "ulimit -c 0; sleep 300 3<&- 4<&- & kill -SEGV $$", film, 2, []string{"chromium crashed (segmentation fault)"}},
 		{"chromium hangs", "KERNELCAD_CHROMIUM", "sleep 300 & wait", still, 1, []string{"cli.helper-timeout", "chromium made no progress"}},
 		{"no ffmpeg", "KERNELCAD_FFMPEG", "", film, 2, []string{"cli.helper-missing", "apt install ffmpeg"}},
