@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -32,12 +30,10 @@ func newAudit() *cobra.Command {
 
 // A reviewer is what the commands that read logs share.
 type reviewer struct {
+	auditOutput
 	keyFiles []string
-	asJSON   bool
 	everyRun bool // without arguments take all the user's runs, not the latest
 
-	cmd    *cobra.Command
-	out    *bufio.Writer
 	logs   []string
 	trust  audit.Trust
 	status int
@@ -47,7 +43,7 @@ type reviewer struct {
 func (r *reviewer) command(cmd *cobra.Command, run func() error) *cobra.Command {
 	cmd.Flags().StringArrayVar(&r.keyFiles, "key", nil, "trust the public keys in this `FILE` (repeats; default: your own key)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		r.cmd, r.out = cmd, bufio.NewWriterSize(cmd.OutOrStdout(), 64<<10)
+		r.open(cmd)
 		if r.trust.Keys, err = audit.TrustedKeys(r.keyFiles); err != nil {
 			return err
 		}
@@ -92,22 +88,10 @@ func auditLogDir() (string, error) {
 	return audit.DefaultDir()
 }
 
-// print writes value as JSON or, without --json, the text.
-func (r *reviewer) print(value any, text func() string) error {
-	if r.asJSON {
-		lines := json.NewEncoder(r.out)
-		lines.SetEscapeHTML(false)
-		return lines.Encode(value)
-	}
-	_, err := r.out.WriteString(text())
-	return err
-}
-
 // tell says on stderr that a log is not intact.
 func (r *reviewer) tell(v audit.Verdict) {
 	if v.Result != audit.Intact {
-		_ = r.out.Flush() // keeps the order; a failure shows at the last flush
-		fmt.Fprintf(r.cmd.ErrOrStderr(), "ksupervise: %s: %s: %s\n", v.File, v.Result, v.Explanation())
+		r.say("ksupervise: %s", v)
 	}
 }
 

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,7 +19,11 @@ func newAuditShow() *cobra.Command {
 	}
 	addQueryFlags(cmd, query)
 	return r.withJSON(cmd, func() error {
-		return r.eachRecord(query, func(start *audit.Start, record *audit.Record) error {
+		matches, err := queryFilter(cmd, query)
+		if err != nil {
+			return err
+		}
+		return r.eachRecord(matches, func(start *audit.Start, record *audit.Record) error {
 			record.Run = start.Run
 			return r.print(record, func() string {
 				if record.Event == audit.Checkpoint && query.Events == nil {
@@ -38,14 +43,15 @@ func newAuditExport() *cobra.Command {
 	format := cmd.Flags().String("format", "csv", "`csv`, or ocsf for OCSF events as JSON Lines")
 	addQueryFlags(cmd, query)
 	return r.command(cmd, func() error {
-		if _, err := query.Filter(time.Now()); err != nil {
-			return err // before the header is printed
+		matches, err := queryFilter(cmd, query)
+		if err != nil {
+			return err
 		}
 		encode, err := export.New(*format, r.out)
 		if err != nil {
 			return err
 		}
-		return r.eachRecord(query, encode)
+		return r.eachRecord(matches, encode)
 	})
 }
 
@@ -60,12 +66,15 @@ func addQueryFlags(cmd *cobra.Command, q *review.Query) {
 	flags.IntVar(&q.Call, "call", 0, "only what happened during MCP tool call `N`")
 }
 
-// eachRecord visits the records that match query, and warns of each log that is not intact.
-func (r *reviewer) eachRecord(query *review.Query, visit export.Encoder) error {
-	matches, err := query.Filter(time.Now())
-	if err != nil {
-		return err
+func queryFilter(cmd *cobra.Command, q *review.Query) (func(*audit.Record) bool, error) {
+	if cmd.Flags().Changed("call") && q.Call < 1 {
+		return nil, fmt.Errorf("--call %d is no call: they are numbered from 1, as `summary` shows them", q.Call)
 	}
+	return q.Filter(time.Now())
+}
+
+// eachRecord visits the records that match, and warns of each log that is not intact.
+func (r *reviewer) eachRecord(matches func(*audit.Record) bool, visit export.Encoder) error {
 	for _, path := range r.logs {
 		var start audit.Start
 		verdict, err := audit.ReadFile(path, r.trust, func(record *audit.Record) error {

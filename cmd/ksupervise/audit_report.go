@@ -44,7 +44,8 @@ func newAuditReport() *cobra.Command {
 		} else if err := report.Save(*output, write); err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(r.out, "Wrote the report of %s to %s\n", review.Count(len(r.logs), "run"), audit.Text(*output))
-		return err
+		return r.print(nil, func() string {
+			return fmt.Sprintf("Wrote the report of %s to %s\n", review.Count(len(r.logs), "run"), audit.Text(*output))
+		})
 	})
 }

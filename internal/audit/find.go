@@ -12,7 +12,8 @@ import (
 )
 
 // Find returns the logs that args name, each once. An argument is a file; a directory,
-// which stands for every *.jsonl in or below it; or the id of a run whose log is in dir.
+// which stands for every *.jsonl in or below it; or the id of a run whose log is in dir,
+// which may be empty.
 func Find(args []string, dir string) ([]string, error) {
 	var logs []string
 	seen := map[string]bool{}
@@ -35,24 +36,31 @@ func find(arg, dir string) ([]string, error) {
 	if err == nil && !info.IsDir() {
 		return []string{arg}, nil
 	} else if err == nil {
-		logs, err := InDir(arg)
-		if err == nil && len(logs) == 0 {
-			err = fmt.Errorf("there is no audit log (*%s) in %s", extension, arg)
-		}
-		return logs, err
-	}
-	if id, _, _ := strings.Cut(strings.ToLower(arg), "-"); len(id) == shortID && strings.Trim(arg, "-0123456789abcdefABCDEF") == "" {
-		logs, _ := InDir(dir) // the error that matters is that arg was not found
-		if logs = slices.DeleteFunc(logs, func(path string) bool { return !strings.HasSuffix(path, "-"+id+extension) }); len(logs) > 0 {
-			return logs, nil
-		}
+		return below(arg)
+	} else if logs := ofRun(arg, dir); len(logs) > 0 {
+		return logs, nil
 	}
 	return nil, fmt.Errorf("cannot read the audit log %s: %w", arg, cause(err))
 }
 
-// InDir returns the logs in and below dir by name, which puts those that
-// ksupervise named in order of time. A missing directory has none.
-func InDir(dir string) ([]string, error) {
+// ofRun returns the logs in dir that are named after the run with that id, short or whole.
+func ofRun(id, dir string) (logs []string) {
+	short, _, _ := strings.Cut(strings.ToLower(id), "-")
+	if len(short) != shortID || strings.Trim(id, "-0123456789abcdefABCDEF") != "" {
+		return nil
+	}
+	entries, _ := os.ReadDir(dir) // the error that matters is that id was not found
+	for _, entry := range entries {
+		if entry.Type().IsRegular() && strings.HasSuffix(entry.Name(), "-"+short+extension) {
+			logs = append(logs, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return logs
+}
+
+// below returns the logs in and below dir by name, which puts those that
+// ksupervise named in order of time. It returns all of them, or an error.
+func below(dir string) ([]string, error) {
 	var logs []string
 	// The slash makes the walk follow dir if it is a link.
 	err := filepath.WalkDir(dir+"/", func(path string, entry fs.DirEntry, err error) error {
@@ -65,8 +73,10 @@ func InDir(dir string) ([]string, error) {
 		}
 		return nil
 	})
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err != nil {
 		return nil, fmt.Errorf("cannot list the audit logs: %w", err)
+	} else if len(logs) == 0 {
+		return nil, fmt.Errorf("there is no audit log (*%s) in %s", extension, dir)
 	}
 	slices.SortStableFunc(logs, func(a, b string) int { return strings.Compare(filepath.Base(a), filepath.Base(b)) })
 	return logs, nil

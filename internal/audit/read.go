@@ -29,7 +29,9 @@ type Trust struct {
 	Head string
 }
 
-// ReadFile verifies the log at path. See Read.
+// ReadFile verifies the log at path in one pass, in constant memory. Unless visit is
+// nil it gets each record that can be decoded, also those after an alteration; the
+// first is always a run.start. An error is one of the file or of visit.
 func ReadFile(path string, trust Trust, visit func(*Record) error) (Verdict, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -37,15 +39,12 @@ func ReadFile(path string, trust Trust, visit func(*Record) error) (Verdict, err
 	}
 	defer file.Close()
 	running := errors.Is(unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
-	v, err := Read(file, trust, visit)
+	v, err := read(file, trust, visit)
 	v.File, v.Running = Text(path), running && v.Result == Unsealed
 	return v, err
 }
 
-// Read verifies a log in one pass, in constant memory. Unless visit is nil it gets
-// each record that can be decoded, also those after an alteration; the first is
-// always a run.start. An error is one of in or of visit.
-func Read(in io.Reader, trust Trust, visit func(*Record) error) (Verdict, error) {
+func read(in io.Reader, trust Trust, visit func(*Record) error) (Verdict, error) {
 	c := checker{trust: trust}
 	lines := bufio.NewScanner(in)
 	lines.Buffer(make([]byte, 64<<10), maxLine+len(byteOrderMark)+1)
@@ -149,6 +148,8 @@ func (c *checker) check(line []byte, decode bool) *Record {
 		record.Seq, record.Event = h.seq, h.kind
 	}
 	switch {
+	case len(bytes.TrimSpace(line)) == 0:
+		c.fault(n, "it is blank, which no line of a log is")
 	case c.sealed:
 		c.fault(n, "text follows the end of the run")
 	case !ok:

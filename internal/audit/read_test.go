@@ -142,6 +142,7 @@ func TestVerdicts(t *testing.T) {
 		"edited":             {strings.Replace(text, "/o/0", "/o/9", 1), trust, audit.Altered, "line 5: "},
 		"appended":           {text + lines[1], trust, audit.Altered, "follows the end"},
 		"appended, torn":     {text + "x", trust, audit.Altered, "follows the end"},
+		"blank line":         {text + "\n", trust, audit.Altered, "it is blank"},
 		"no signatures":      {strings.Join(rechain(append(lines[:1:1], withoutSignatures...), nil), ""), trust, audit.Unsealed, "; 1 of "},
 		"zeros at the end":   {lines[0] + "\x00\x00\x00", trust, audit.Unsealed, "torn"},
 		"saved on Windows":   {"\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), trust, audit.Intact, "CRLF"},
@@ -169,5 +170,9 @@ func TestKeyFilesAsPeopleSaveThem(t *testing.T) {
 	keys, err := audit.TrustedKeys([]string{"team.pem", "key"})
 	if err != nil || len(keys) != 3 || !keys[0].Equal(keys[2]) || !keys[1].Equal(keys[2]) {
 		t.Errorf("%v, %v", keys, err)
+	}
+	harness.Must(t, os.WriteFile("huge.pem", []byte(public+strings.Repeat("\n", 1<<20)), 0o644))
+	if _, err := audit.TrustedKeys([]string{"huge.pem"}); err == nil || !strings.Contains(err.Error(), "1 MiB") {
+		t.Errorf("a key file past the limit: %v", err)
 	}
 }

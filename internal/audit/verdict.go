@@ -47,6 +47,9 @@ func (v Verdict) ExitStatus() int {
 	return 1
 }
 
+// String returns the file, the result and its explanation on one line.
+func (v Verdict) String() string { return fmt.Sprintf("%s: %s: %s", v.File, v.Result, v.Explanation()) }
+
 // Explanation returns the finding in words, to follow the result.
 func (v Verdict) Explanation() string {
 	var text string

@@ -32,6 +32,9 @@ func TestReviewNeedsNoSetUp(t *testing.T) {
 	ks(l, "export", "--format", "ocsf", "--decision", "deny").Exit(0).Prints(`"class_uid":1001`, `"action_id":2`, `"disposition_id":2`)
 	ks(l, "export", "--format", "xml").Exit(125).Says("csv")
 	ks(l, "show", "--since", "yesterday").Exit(125).Says("not a time")
+	ks(l, "export", "--call", "0").Exit(125).Says("numbered from 1")
+	ks(l, "key").Exit(0).Prints("BEGIN PUBLIC KEY").Says("Fingerprint: SHA256:")
+	ks(l, "key", "--json", l.O+"/new.key").Exit(0).Prints(`"made":true`, `"fingerprint":"SHA256:`)
 	ks(l, "verify", "nowhere").Exit(125).Says("nowhere")
 }
 

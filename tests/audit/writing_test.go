@@ -65,8 +65,10 @@ func TestFullDiskStopsTheRun(t *testing.T) {
 
 func TestLogAndKeyAreOutOfReach(t *testing.T) {
 	l := harness.NewLab(t)
-	l.Sh(`ksupervise --audit $O/run.jsonl sh -c 'cat $O/run.jsonl; echo x >> $O/run.jsonl; rm -f $O/run.jsonl
-		echo done'`).Prints("done")
+	l.Write("spoil.sh", `cat $O/run.jsonl; echo x >> $O/run.jsonl; rm -f $O/run.jsonl; echo done`)
+	if r := l.Sh("ksupervise --audit $O/run.jsonl sh spoil.sh"); r.Stdout != "done\n" {
+		t.Errorf("the command printed %q", r.Stdout)
+	}
 	ks(l, "verify", l.O+"/run.jsonl").Exit(0)
 	key := l.H + "/.local/state/ksupervise/audit.key"
 	l.Run("cat", key).Exit(0).Prints("PRIVATE KEY")
@@ -80,6 +82,9 @@ func TestLogAndKeyAreOutOfReach(t *testing.T) {
 	l.Sh("ksupervise --audit $O/run.jsonl touch ran").Exit(125).Says("already exists")
 	if l.Exists("ran") || l.Read(l.O+"/run.jsonl") != before {
 		t.Error("the command ran, or the log was replaced")
+	}
+	if l.Sh("sh spoil.sh").Prints("run.start"); l.Exists(l.O + "/run.jsonl") {
+		t.Error("the log cannot be removed even unsupervised")
 	}
 }
 

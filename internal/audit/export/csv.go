@@ -36,7 +36,7 @@ func newCSV(out *bufio.Writer) Encoder {
 		for i, cell := range []string{
 			start.Run.String(), strconv.FormatInt(r.Seq, 10), r.Time.UTC().Format("2006-01-02T15:04:05.000000Z"), start.User.String(), start.Host.String(),
 			string(r.Event), positive(r.PID), positive(r.PPID), r.Exe.String(), r.Op.String(), r.Decision.String(), r.Code.String(),
-			r.Path.String(), r.To.String(), r.Address.String(), positive(r.Count()), strings.ReplaceAll(review.Join(r.Calls), ",", ""),
+			r.Path.String(), r.To.String(), r.Address.String(), positive(r.Count()), review.Join(r.Calls, " "),
 			optional(r.Size), r.SHA256.String(), optional(r.Status), review.Detail(r),
 		} {
 			if i > 0 {

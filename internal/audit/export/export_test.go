@@ -54,6 +54,16 @@ func TestCSVCellsStayText(t *testing.T) {
 	}
 }
 
+func TestCSVNamesEveryCallInFlight(t *testing.T) {
+	l := audittest.Start(t)
+	for i := range 16 {
+		l.Add(audittest.Call("start", "mesh", fmt.Sprint(i)))
+	}
+	if text := exported(t, "csv", l.Add(audittest.Read("/w/a"))); !strings.Contains(text, ",1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16,") || strings.Contains(text, "…") {
+		t.Error(text)
+	}
+}
+
 func TestOCSF(t *testing.T) {
 	l, probe := audittest.Start(t), audittest.Refusal("/o/maybe")
 	probe.Decision, probe.Op = diag.Probe, "stat"

@@ -32,7 +32,7 @@ const maxDetail = 16 << 20
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"stamp": review.Stamp, "span": review.Span, "count": review.Count, "name": review.Name, "size": size,
-		"texts": review.Join[audit.Text], "numbers": review.Join[int],
+		"texts": review.Listed[audit.Text], "numbers": review.Listed[int],
 		"rows": func(run *runView, rows any) rowsView { return rowsView{run, rows} },
 	}).Parse(pageText))
 })

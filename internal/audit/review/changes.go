@@ -13,13 +13,13 @@ const scratchName = ".kernelcad-sandbox"
 
 // What a run's changes to a path came to.
 const (
-	Created   = "created"
-	Modified  = "modified"
-	Removed   = "removed"
-	Moved     = "moved in"  // with its directory
-	Linked    = "linked"    // given another name, under which it may have been changed
-	Temporary = "temporary" // not there before, and not there after
-	Touched   = "touched"   // the log does not say how it ended
+	wasCreated   = "created"
+	wasModified  = "modified"
+	wasRemoved   = "removed"
+	wasMoved     = "moved in"  // with its directory
+	wasLinked    = "linked"    // given another name, under which it may have been changed
+	wasTemporary = "temporary" // not there before, and not there after
+	wasTouched   = "touched"   // the log does not say how it ended
 )
 
 // A Change is a path that the run was allowed to change.
@@ -65,17 +65,17 @@ func (r *Run) takeOutput(e *audit.Record) {
 	switch absent := e.State == audit.StateAbsent; {
 	case e.State == audit.StateUnknown:
 	case absent && c.existed && !linked:
-		c.Outcome = Removed
+		c.Outcome = wasRemoved
 	case absent:
-		c.Outcome = Temporary
+		c.Outcome = wasTemporary
 	case c.Count == 0:
-		c.Outcome = Moved
+		c.Outcome = wasMoved
 	case linked:
-		c.Outcome = Linked
+		c.Outcome = wasLinked
 	case c.existed:
-		c.Outcome = Modified
+		c.Outcome = wasModified
 	default:
-		c.Outcome = Created
+		c.Outcome = wasCreated
 	}
 }
 
@@ -90,7 +90,7 @@ func (r *Run) change(path Text) (c *Change, fresh bool) {
 		table = &r.Flagged
 	}
 	if c, fresh = table.row(path, 0); fresh {
-		*c = Change{Path: path, Outcome: Touched, Flag: flag}
+		*c = Change{Path: path, Outcome: wasTouched, Flag: flag}
 	}
 	return c, fresh
 }
@@ -111,7 +111,7 @@ type Sorted struct {
 func (r *Run) SortChanges() (s Sorted) {
 	s.Minor = slices.Clone(r.Scratch.Rows)
 	for _, c := range slices.Concat(r.Flagged.Rows, r.Changes.Rows) {
-		if c.Outcome == Temporary || c.State == audit.StateDirectory {
+		if c.Outcome == wasTemporary || c.State == audit.StateDirectory {
 			s.Minor = append(s.Minor, c)
 		} else if s.Lasting = append(s.Lasting, c); c.Flag != "" {
 			s.Flagged = append(s.Flagged, c)

@@ -2,8 +2,10 @@ package review
 
 import (
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -20,7 +22,7 @@ type Query struct {
 }
 
 var (
-	decisions = []string{string(diag.Allow), string(diag.Deny), string(diag.Probe)}
+	decisions = []Text{audit.Allow, audit.Deny, audit.Probe}
 	events    = []diag.Kind{
 		audit.RunStart, diag.Exec, diag.Exit, audit.Program, diag.File, diag.Net, diag.Syscall,
 		diag.MCPCall, diag.Notice, audit.Checkpoint, audit.Output, audit.RunEnd,
@@ -50,12 +52,20 @@ func (q Query) Filter(now time.Time) (func(*audit.Record) bool, error) {
 	}
 	program, path := pattern(q.Program, "$"), pattern(q.Path, "(/|$)")
 	return func(r *audit.Record) bool {
-		return (wanted == nil || slices.Contains(wanted, string(r.Decision))) &&
+		return (wanted == nil || slices.Contains(wanted, r.Decision)) &&
 			(kinds == nil || slices.Contains(kinds, r.Event)) &&
 			(q.Call == 0 || r.Call == q.Call || slices.Contains(r.Calls, q.Call)) &&
 			!r.Time.Before(since) && (q.Until == "" || r.Time.Before(until)) &&
-			program(r.Exe) && (path(r.Target()) || path(r.To) || path(r.Given))
+			program(r.Exe) && (path(r.Target()) || path(place(r.Address)) || path(r.To) || path(r.Given))
 	}, nil
+}
+
+// place returns an address without its port, or the path of a Unix socket.
+func place(address Text) Text {
+	if a, err := netip.ParseAddrPort(string(address)); err == nil {
+		return Text(a.Addr().String())
+	}
+	return Text(strings.TrimPrefix(string(address), "unix:"))
 }
 
 func choose[T ~string](flag string, given []string, known []T) (chosen []T, err error) {
@@ -91,12 +101,8 @@ func parseTime(flag, text string, now time.Time) (time.Time, time.Duration, erro
 	if text == "" {
 		return time.Time{}, 0, nil
 	}
-	if days, ok := strings.CutSuffix(text, "d"); ok {
-		if d, err := time.ParseDuration(days + "h"); err == nil && d >= 0 {
-			return now.Add(-24 * d), 0, nil
-		}
-	} else if d, err := time.ParseDuration(text); err == nil && d >= 0 {
-		return now.Add(-d), 0, nil
+	if age, err := parseAge(strings.ToLower(strings.TrimSpace(text))); err == nil && age >= 0 {
+		return now.Add(-age), 0, nil
 	}
 	clean := strings.Replace(strings.TrimSuffix(strings.ToUpper(strings.TrimSpace(text)), " UTC"), " ", "T", 1)
 	for layout, unit := range map[string]time.Duration{time.DateOnly: 24 * time.Hour, "2006-01-02T15:04": time.Minute, "2006-01-02T15:04:05": time.Second} {
@@ -109,4 +115,14 @@ func parseTime(flag, text string, now time.Time) (time.Time, time.Duration, erro
 		}
 	}
 	return time.Time{}, 0, fmt.Errorf("%s %q is not a time: give 2026-03-01, \"2026-03-01 14:30\" (UTC), RFC 3339, or an age such as 90m or 7d", flag, text)
+}
+
+// parseAge is time.ParseDuration, which also takes a number of days.
+func parseAge(text string) (time.Duration, error) {
+	if number, ok := strings.CutSuffix(text, "d"); ok {
+		if days, err := strconv.ParseFloat(number, 64); err == nil {
+			text = fmt.Sprintf("%fh", days*24)
+		}
+	}
+	return time.ParseDuration(text)
 }

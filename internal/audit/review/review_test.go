@@ -65,6 +65,18 @@ func TestFloodHidesNoFlagAndIsAdmitted(t *testing.T) {
 	}
 }
 
+func TestFloodOfTemporaryFlaggedFilesIsAdmitted(t *testing.T) {
+	l := audittest.Start(t)
+	// Long names spend a table's 4 MiB well before its rows.
+	for i := range 1500 {
+		l.Add(audittest.Change("create", fmt.Sprint(l.Workspace, "/.vscode/", strings.Repeat("d/", 1500), i)))
+	}
+	run := load(t, l.Add(audittest.Change("remove", l.Workspace+"/.git/hooks/pre-push")), 0)
+	if summary := run.Summary(); !strings.Contains(summary, "unsupervised; no room for ") || run.Entry().Flagged == 0 {
+		t.Errorf("%d flagged in\n%s", run.Entry().Flagged, summary)
+	}
+}
+
 func TestCallsOwnTheirEvents(t *testing.T) {
 	own := audittest.Call("end", "export", "2")
 	own.Failed, own.Code = true, diag.PathDenied
@@ -105,7 +117,7 @@ func TestFilter(t *testing.T) {
 		true: {
 			{}, {Decisions: []string{"deny", " Allow"}}, {Events: []string{"file"}}, {Program: "gmsh"}, {Program: "/usr/*/gm?h"}, {Call: 2},
 			{Path: "*.msh"}, {Path: "/w"}, {Path: "./out dir/"}, {Path: "/w/**/out dir"}, {Path: "caf\xe9 [1].msh"},
-			{Since: "1h"}, {Since: "2d"}, {Since: "2026-03-01", Until: "2026-03-01"}, {Until: "2026-03-01 14:30"}, {Since: "2026-03-01T15:30:00+01:00"},
+			{Since: "1h"}, {Since: "2d"}, {Since: " 0.5D"}, {Since: "2026-03-01", Until: "2026-03-01"}, {Until: "2026-03-01 14:30"}, {Since: "2026-03-01T15:30:00+01:00"},
 			{Since: "2026-03-01 14:30:00 UTC", Until: "2026-03-01T14:30:00.500Z"},
 		},
 		false: {
@@ -119,10 +131,34 @@ func TestFilter(t *testing.T) {
 			}
 		}
 	}
-	for _, q := range []review.Query{{Decisions: []string{"maybe"}}, {Events: []string{"x"}}, {Since: "01/02/2026"}, {Since: "1h", Until: "2h"}} {
+	for _, q := range []review.Query{{Decisions: []string{"maybe"}}, {Events: []string{"x"}}, {Since: "01/02/2026"}, {Since: "1h2d"}, {Since: "200000d"}, {Since: "-1d"}, {Since: "1h", Until: "2h"}} {
 		if _, err := q.Filter(now); err == nil {
 			t.Errorf("%+v is taken", q)
 		}
+	}
+}
+
+func TestFilterFindsAnAddressByItsHostOrPath(t *testing.T) {
+	for _, c := range []struct {
+		address review.Text
+		pattern string
+		want    bool
+	}{
+		{"192.0.2.1:443", "192.0.2.1", true}, {"192.0.2.1:443", "*:443", true}, {"192.0.2.10:443", "192.0.2.1", false},
+		{"[2001:db8::1]:443", "2001:db8::1", true}, {"unix:/run/a.sock", "/run", true}, {"unix:/run/a.sock", "/a.sock", false},
+	} {
+		matches, err := review.Query{Path: c.pattern}.Filter(time.Now())
+		if err != nil || matches(&audit.Record{Time: time.Now(), Address: c.address}) != c.want {
+			t.Errorf("%+v: %v", c, err)
+		}
+	}
+}
+
+func TestSuggestionAdmitsUnrecordedReads(t *testing.T) {
+	suggestion := review.NewSuggestion("/home/reviewer")
+	harness.Must(t, suggestion.Add(load(t, audittest.Start(t, func(o *audit.Options) { o.Layers.Watch = decide.WatchChanges }), 1)))
+	if !strings.Contains(suggestion.TOML(), "--watch changes") {
+		t.Error(suggestion.TOML())
 	}
 }
 

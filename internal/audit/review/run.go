@@ -4,8 +4,8 @@ package review
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"ksupervise/diag"
@@ -255,7 +255,7 @@ func appendNew[T comparable](list []T, item T) []T {
 	return append(list, item)
 }
 
-func number[N int | int64](n N) Text { return Text(fmt.Sprint(n)) }
+func number[N int | int64](n N) Text { return Text(strconv.FormatInt(int64(n), 10)) }
 
 // clip cuts t to about n bytes, between characters.
 func clip(t Text, n int) Text {

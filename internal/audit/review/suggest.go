@@ -55,8 +55,9 @@ func (s *Suggestion) Add(r *Run) error {
 	s.ListenLoopbackOnly = p.ListenLoopbackOnly && (len(s.Runs) == 0 || s.ListenLoopbackOnly)
 	s.Runs, s.Workspace = append(s.Runs, r.Run), p.Workspace
 	const had = "the run had it"
-	for setting, values := range map[string][]Text{settingRead: p.Read, settingWrite: p.Write, settingConnect: p.AllowConnect} {
-		for _, value := range values {
+	values := map[string][]Text{settingRead: p.Read, settingWrite: p.Write, settingConnect: p.AllowConnect}
+	for _, setting := range []string{settingRead, settingWrite, settingConnect} {
+		for _, value := range values[setting] {
 			// A range of addresses is never proposed afresh, but it was the user's own choice.
 			if g := (diag.Grant{Setting: setting, Value: string(value)}); setting == settingConnect && utf8.ValidString(g.Value) {
 				s.choose(g, had)
@@ -81,6 +82,9 @@ func (s *Suggestion) addRefusals(r *Run) {
 	}
 	if r.Refusals.Omitted > 0 {
 		s.withhold(Count(r.Refusals.Omitted, "further refusal") + ", too many to consider")
+	}
+	if !r.ReadsRecorded() {
+		s.withhold("refused reads, which a run with --watch changes does not record")
 	}
 	if r.Status == nil || *r.Status == 0 {
 		return
@@ -139,7 +143,7 @@ func (s *Suggestion) narrow() {
 // TOML returns the suggestion as a policy file.
 func (s *Suggestion) TOML() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "# Suggested from run %s.\n", Join(s.Runs[:min(len(s.Runs), maxListed)]))
+	fmt.Fprintf(&b, "# Suggested from run %s.\n", Listed(s.Runs))
 	b.WriteString("# The supervised programs chose what to ask for: keep only what you want them to have.\n")
 	fmt.Fprintf(&b, "workspace = %s\n", quoteTOML(s.Workspace))
 	if s.ListenLoopbackOnly {

@@ -3,11 +3,8 @@ package review
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
-	"time"
 
 	"ksupervise/internal/audit"
 )
@@ -45,7 +42,7 @@ func (r *Run) Summary() string {
 	for _, p := range r.Programs.Rows {
 		names = appendNew(names, Name(p.Exe))
 	}
-	line("Programs", "%s, in %s", cmp.Or(Join(names), "none"), amount(len(r.Processes.Rows), r.Processes.Omitted, "process"))
+	line("Programs", "%s, in %s", cmp.Or(Listed(names), "none"), amount(len(r.Processes.Rows), r.Processes.Omitted, "process"))
 	b.WriteString("\n")
 	r.summariseLists(&b)
 	return b.String()
@@ -54,12 +51,16 @@ func (r *Run) Summary() string {
 func (r *Run) summariseLists(b *strings.Builder) {
 	changes := r.SortChanges()
 	list(b, "Refused", Count(r.Refused, "attempt"), r.Refusals.Rows, r.describeAttempt)
-	if len(changes.Flagged) > 0 {
-		list(b, "Flagged", amount(len(changes.Flagged), r.Flagged.Omitted, "file")+" that may later run unsupervised", changes.Flagged, func(c *Change) string {
+	if len(changes.Flagged) > 0 || r.Flagged.Omitted > 0 {
+		heading := Count(len(changes.Flagged), "file") + " that may later run unsupervised"
+		if r.Flagged.Omitted > 0 {
+			heading += "; no room for " + Count(r.Flagged.Omitted, "further record") + ", which `audit show` lists"
+		}
+		list(b, "Flagged", heading, changes.Flagged, func(c *Change) string {
 			return fmt.Sprintf("%s: %s", r.brief(c.Path), c.Flag)
 		})
 	}
-	heading := amount(len(changes.Lasting), r.Changes.Omitted, "file")
+	heading := amount(len(changes.Lasting), r.Changes.Omitted+r.Flagged.Omitted, "file")
 	if len(changes.Minor) > 0 {
 		heading += fmt.Sprintf(", and %d more among directories, temporary files and scratch", len(changes.Minor))
 	}
@@ -68,10 +69,10 @@ func (r *Run) summariseLists(b *strings.Builder) {
 	}
 	list(b, "Changed", heading, changes.Lasting, func(c *Change) string {
 		content := c.Content
-		if content.SHA256 = clip(c.SHA256, 12); c.Outcome == Removed || content == (audit.Content{}) {
+		if content.SHA256 = clip(c.SHA256, 12); c.Outcome == wasRemoved || content == (audit.Content{}) {
 			return fmt.Sprintf("%s %s%s", c.Outcome, r.brief(c.Path), c.tail(false))
 		}
-		return fmt.Sprintf("%s %s (%s)%s", c.Outcome, r.brief(c.Path), Describe(content), c.tail(false))
+		return fmt.Sprintf("%s %s (%s)%s", c.Outcome, r.brief(c.Path), describeContent(content), c.tail(false))
 	})
 	reads := slices.DeleteFunc(slices.Clone(r.Reads.Rows), r.IsMinor)
 	if heading = amount(len(reads), r.Reads.Omitted, "file"); !r.ReadsRecorded() {
@@ -86,7 +87,7 @@ func (r *Run) summariseLists(b *strings.Builder) {
 		})
 	}
 	if len(r.Notices.Rows) > 0 {
-		list(b, "Notices", fmt.Sprint(len(r.Notices.Rows)), r.Notices.Rows, func(a *Attempt) string { return clip(a.Reason, 300).String() })
+		list(b, "Notices", amount(len(r.Notices.Rows), r.Notices.Omitted, "notice"), r.Notices.Rows, func(a *Attempt) string { return clip(a.Reason, 300).String() })
 	}
 }
 
@@ -107,13 +108,13 @@ func (r *Run) describeAttempt(a *Attempt) string {
 
 func (u *Use) tail(counted bool) (text string) {
 	if len(u.Programs) > 0 {
-		text = ", by " + Join(u.Programs)
+		text = ", by " + Listed(u.Programs)
 	}
 	if counted && u.Count > 1 {
 		text += ", " + Count(u.Count, "time")
 	}
 	if len(u.Calls) > 0 {
-		text += ", in call " + Join(u.Calls)
+		text += ", in call " + Listed(u.Calls)
 	}
 	return text
 }
@@ -138,43 +139,4 @@ func list[T any](b *strings.Builder, label, heading string, rows []T, describe f
 		}
 		fmt.Fprintf(b, "  %s\n", describe(row))
 	}
-}
-
-// An Entry is a run as a line of a list.
-type Entry struct {
-	Run       Text            `json:"run"`
-	File      Text            `json:"file"`
-	Started   time.Time       `json:"started"`
-	User      Text            `json:"user"`
-	Host      Text            `json:"host"`
-	Command   Text            `json:"command"`
-	Status    *int            `json:"status"`
-	Refused   int             `json:"refused"`
-	Flagged   int             `json:"flagged"`
-	Integrity audit.Integrity `json:"integrity"`
-
-	ShortID Text   `json:"-"`
-	Result  string `json:"-"`
-}
-
-// Entry returns the run's line of a list.
-func (r *Run) Entry() Entry {
-	return Entry{
-		r.Run, r.Verdict.File, r.Started, r.User, r.Host, clip(r.Command(), maxField), r.Status,
-		r.Refused, len(r.SortChanges().Flagged), r.Verdict.Result, r.ShortID(), r.Result(),
-	}
-}
-
-// BriefCommand returns the command, cut to fit a table.
-func (e Entry) BriefCommand() Text { return clip(e.Command, 70) }
-
-// WriteList writes a table of runs.
-func WriteList(out io.Writer, entries []Entry) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "RUN\tSTARTED\tUSER\tRESULT\tREFUSED\tLOG\tCOMMAND")
-	for _, e := range entries {
-		command := cmp.Or(e.BriefCommand(), "("+e.File+")")
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\t%s\n", e.ShortID, Stamp(e.Started), e.User, e.Result, e.Refused, e.Integrity, command)
-	}
-	return table.Flush()
 }

@@ -40,20 +40,25 @@ func Span(d time.Duration) string {
 	return d.Round(time.Second).String()
 }
 
-// Join returns the items with commas between them.
-func Join[T any](items []T) string {
+// Join returns the items with the separator between them.
+func Join[T any](items []T, separator string) string {
 	words := make([]string, len(items))
 	for i, item := range items {
 		words[i] = fmt.Sprint(item)
 	}
-	if len(items) == maxListed {
-		words = append(words, "…")
-	}
-	return strings.Join(words, ", ")
+	return strings.Join(words, separator)
 }
 
-// Describe says what was found at a path, with the whole hash.
-func Describe(c audit.Content) string {
+// Listed returns one of a row's short lists. One that is full may have lost items, and ends in "…".
+func Listed[T any](items []T) string {
+	if len(items) >= maxListed {
+		return Join(items[:maxListed], ", ") + ", …"
+	}
+	return Join(items, ", ")
+}
+
+// describeContent says what was found at a path, with the whole hash.
+func describeContent(c audit.Content) string {
 	var parts []string
 	if c.State != "" && c.State != audit.StateFile {
 		parts = append(parts, c.State.String())
@@ -102,7 +107,7 @@ func Detail(r *audit.Record) string {
 	add(r.Target() != "", "%s", r.Target())
 	add(r.To != "", "-> %s", r.To)
 	add(r.Given != "", `(given as "%s")`, r.Given)
-	add(r.Content != audit.Content{}, "(%s)", Describe(r.Content))
+	add(r.Content != audit.Content{}, "(%s)", describeContent(r.Content))
 	if r.Status != nil {
 		add(true, "status %d", *r.Status)
 	}
@@ -112,7 +117,7 @@ func Detail(r *audit.Record) string {
 	add(r.Reported, "reported by the program:")
 	add(r.Reason != "", "%s", r.Reason)
 	add(r.Repeats > 0, "(%s)", Count(r.Repeats, "more time"))
-	add(len(r.Calls) > 0, "(in call %s)", Join(r.Calls))
+	add(len(r.Calls) > 0, "(in call %s)", Join(r.Calls, ", "))
 	return strings.Join(parts, " ")
 }
 

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"ksupervise/internal/audit"
+)
+
+func newAuditKey() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "key [FILE]",
+		Short: "Print the public key that verifies your logs",
+		Long: "Print the public half of your signing key, or of the one in FILE, for a reviewer's `verify --key`.\n" +
+			"The key is made if there is none. An existing one is never replaced.",
+		Args: cobra.MaximumNArgs(1),
+	}
+	var output auditOutput
+	cmd.Flags().BoolVar(&output.asJSON, "json", false, "print JSON")
+	file := cmd.Flags().String("audit-key", "", "the same as `FILE`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if len(args) > 0 && *file != "" {
+			return errors.New("name the key once: as FILE, or with --audit-key")
+		} else if len(args) > 0 {
+			*file = args[0]
+		} else if *file == "" {
+			if *file, err = audit.DefaultKeyFile(); err != nil {
+				return err
+			}
+		}
+		key, made, err := audit.MakeKey(*file)
+		if err != nil {
+			return err
+		}
+		output.open(cmd)
+		public := audit.PublicKey(key)
+		fingerprint, text := audit.Fingerprint(public), audit.PublicPEM(public)
+		if !output.asJSON {
+			if made {
+				output.say("Made the key %s. Keep that file to yourself.", audit.Text(*file))
+			}
+			output.say("Fingerprint: %s", fingerprint)
+		}
+		value := map[string]any{"file": audit.Text(*file), "made": made, "fingerprint": fingerprint, "publicKey": text}
+		return cmp.Or(output.print(value, func() string { return text }), output.out.Flush())
+	}
+	return cmd
+}

@@ -1,0 +1,52 @@
+package review
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"ksupervise/internal/audit"
+)
+
+// An Entry is a run as a line of a list.
+type Entry struct {
+	Run       Text            `json:"run"`
+	File      Text            `json:"file"`
+	Started   time.Time       `json:"started"`
+	User      Text            `json:"user"`
+	Host      Text            `json:"host"`
+	Command   Text            `json:"command"`
+	Status    *int            `json:"status"`
+	Refused   int             `json:"refused"`
+	Flagged   int             `json:"flagged"`
+	Integrity audit.Integrity `json:"integrity"`
+
+	ShortID Text   `json:"-"`
+	Result  string `json:"-"`
+}
+
+// Entry returns the run's line of a list.
+func (r *Run) Entry() Entry {
+	// Flagged changes that found no room count as one, so that a flood cannot make a run look clean.
+	flagged := len(r.SortChanges().Flagged) + min(r.Flagged.Omitted, 1)
+	return Entry{
+		r.Run, r.Verdict.File, r.Started, r.User, r.Host, clip(r.Command(), maxField), r.Status,
+		r.Refused, flagged, r.Verdict.Result, r.ShortID(), r.Result(),
+	}
+}
+
+// BriefCommand returns the command, cut to fit a table.
+func (e Entry) BriefCommand() Text { return clip(e.Command, 70) }
+
+// WriteList writes a table of runs.
+func WriteList(out io.Writer, entries []Entry) error {
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "RUN\tSTARTED\tUSER\tRESULT\tREFUSED\tLOG\tCOMMAND")
+	for _, e := range entries {
+		command := cmp.Or(e.BriefCommand(), "("+e.File+")")
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\t%s\n", e.ShortID, Stamp(e.Started), e.User, e.Result, e.Refused, e.Integrity, command)
+	}
+	return table.Flush()
+}
