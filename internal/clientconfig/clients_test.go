@@ -66,6 +66,8 @@ func TestFilesThatAreLeftAlone(t *testing.T) {
 		{"c.json", `{"mcpServers": {"kernelcad": {"url": "x"}}}`, "remote"},
 		{"c.json", strings.Repeat("[", 1<<20), "nested"},
 		{"c.json", "\xff\xfe{\x00}\x00", "UTF-8"},
+		{"c.json", strings.Repeat(" ", maxFile+1), "larger than 64 MiB"},
+		{"c.toml", "a = " + strings.Repeat("[", 1<<20), "nested"},
 		{"c.toml", "a = 1\nb = ", "line 2"},
 		{"c.toml", "[mcp_servers.kernelcad]\nurl = 'x'", "remote"},
 		{"c.toml", "mcp_servers = {x = {command = 'x'}}", "not written as tables"},

@@ -21,23 +21,26 @@ import (
 
 // The codes of this package's diagnostics, besides those of package helper.
 const (
-	BelowMinimum      = "fea.safety-factor.below-min"
-	SolverUnavailable = "fea.solver.unavailable"
-	NoEquilibrium     = "fea.solver.no-equilibrium"
-	NoStudy           = "fea.study.missing"
-	LoadUnresolved    = "fea.study.load-unresolved"
-	Unconstrained     = "fea.study.unconstrained"
-	QualityLow        = "fea.mesh.quality-low"
-	MeshTooLarge      = "fea.mesh.too-large"
-	GateSkipped       = "fea.gate.skipped"
+	belowMinimum      = "fea.safety-factor.below-min"
+	solverUnavailable = "fea.solver.unavailable"
+	noEquilibrium     = "fea.solver.no-equilibrium"
+	noStudy           = "fea.study.missing"
+	loadUnresolved    = "fea.study.load-unresolved"
+	unconstrained     = "fea.study.unconstrained"
+	qualityLow        = "fea.mesh.quality-low"
+	meshTooLarge      = "fea.mesh.too-large"
+	gateSkipped       = "fea.gate.skipped"
 )
 
-// Limits and their defaults.
 const (
-	MaxElements        = 100_000
+	maxElements        = 100_000
 	maxRefinedElements = 30_000
-	DefaultMeshLimit   = 2 * time.Minute
-	DefaultSolveLimit  = 5 * time.Minute
+)
+
+// The time that one run of gmsh and of ccx may take, unless Options say otherwise.
+const (
+	DefaultMeshLimit  = 2 * time.Minute
+	DefaultSolveLimit = 5 * time.Minute
 )
 
 // Options say which study to run, and how. The zero value runs the script's last study.
@@ -86,7 +89,7 @@ type Result struct {
 	Images  []picture.Image `json:"images"`
 	Legend  Legend          `json:"legend"`
 	OutDir  string          `json:"out_dir"`
-	// Artifacts are the paths of the other files: summary, deck and results.
+	// Artifacts are the paths of the other files: summary, deck, results and reactions.
 	Artifacts map[string]string `json:"artifacts"`
 	// Diagnostics are the model's, then the study's.
 	Diagnostics []*diag.Diagnostic `json:"diagnostics"`
@@ -118,7 +121,7 @@ func choose(ctx context.Context, m *model.Model, options Options) (*model.Study,
 		return m.InlineStudy(ctx, options.Inline)
 	}
 	if len(m.Studies) == 0 {
-		return nil, diag.New(NoStudy, "The script declares no study.",
+		return nil, diag.New(noStudy, "The script declares no study.",
 			"Call shape.feaStudy({material, fixed, loads}) in it, or give the material, fixed faces and loads inline.")
 	}
 	var names []string
@@ -142,7 +145,7 @@ func Gate(ctx context.Context, m *model.Model, progress func(stage string)) []*d
 			continue
 		}
 		if strings.EqualFold(strings.TrimSpace(os.Getenv("KERNELCAD_FEA_GATE")), "off") {
-			found = append(found, warning(study, GateSkipped,
+			found = append(found, warning(study, gateSkipped,
 				fmt.Sprintf("The safety factor of study %q was not checked, because KERNELCAD_FEA_GATE is off.", study.Name), "Unset it before you rely on the part."))
 			continue
 		}
@@ -181,13 +184,13 @@ func fallsShort(s Summary) bool { return s.MinSafetyFactor < s.RequiredSafetyFac
 
 func judge(study *model.Study, s Summary) (found []*diag.Diagnostic) {
 	if !s.Trust.MeshTrusted {
-		found = append(found, warning(study, QualityLow,
+		found = append(found, warning(study, qualityLow,
 			fmt.Sprintf("The stresses of study %q are uncertain: %s.", study.Name, strings.Join(s.Trust.Reasons, "; ")),
 			fmt.Sprintf("Compare with a mesh size below %.3g mm. At a sharp inside corner the stress grows with every refinement: give it a fillet.", s.MeshSize)))
 	}
 	if fallsShort(s) {
 		// Rounded down, so that a near miss does not read as the required value.
-		found = append(found, about(study, diag.New(BelowMinimum,
+		found = append(found, about(study, diag.New(belowMinimum,
 			fmt.Sprintf("Study %q has a safety factor of %.3f, below the required %g: %.4g MPa at %.4g, against a yield strength of %g MPa.",
 				study.Name, math.Floor(s.MinSafetyFactor*1000)/1000, s.RequiredSafetyFactor, s.MaxVonMises, s.MaxVonMisesAt, s.Material.Yield),
 			"Add material or a fillet there, choose a stronger material, or lower the load.")))

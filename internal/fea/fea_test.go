@@ -43,7 +43,7 @@ func solved(t *testing.T, code string, options Options) Summary {
 	harness.Must(t, err)
 	s := r.Summary
 	t.Logf("%d elements, %+v, %+v, residual %.1e", s.ElementCount, s.Trust, s.Coarse, s.EquilibriumResidual)
-	if s.EquilibriumResidual > 1e-5 {
+	if s.EquilibriumResidual > 1e-6 {
 		t.Errorf("a load of %v has a reaction of %v", s.AppliedForce, s.ReactionForce)
 	}
 	return s
@@ -100,7 +100,7 @@ func TestPullGivesAnEvenStressUpToTheLoadedFace(t *testing.T) {
 func TestACoarseMeshIsRefinedOrDistrusted(t *testing.T) {
 	code := study("box(60, 12, 2)", "'left'", "'right'", "[0, 0, -4]", "meshSize: 4")
 	coarse, fine := solved(t, code, Options{NoRefine: true}), solved(t, code, Options{})
-	if coarse.Trust.MeshTrusted || coarse.Coarse != nil || judge(&model.Study{}, coarse)[0].Code != QualityLow {
+	if coarse.Trust.MeshTrusted || coarse.Coarse != nil || judge(&model.Study{}, coarse)[0].Code != qualityLow {
 		t.Errorf("one element through the thickness gave %+v", coarse)
 	}
 	if fine.Coarse == nil || fine.MeshSize != 2.4 || !fine.Trust.MeshTrusted || fine.ElementCount <= coarse.ElementCount {
@@ -143,12 +143,12 @@ func TestStudiesThatCannotBeSolved(t *testing.T) {
 		code, want string
 		options    Options
 	}{
-		{"return box(1, 1, 1)", NoStudy, Options{}},
+		{"return box(1, 1, 1)", noStudy, Options{}},
 		{cantilever(""), model.InvalidArgs, Options{Study: "other"}},
 		{cantilever(""), model.InvalidArgs, Options{MeshSize: math.NaN()}},
-		{cantilever(""), MeshTooLarge, Options{MeshSize: 0.01}},
-		{study("box(9, 9, 9)", "'left'", "'left'", "[0, 0, 1]", ""), LoadUnresolved, Options{}},
-		{study("box(9, 9, 9).union(box(9, 9, 9).translate(20, 0, 0))", "{atX: 0}", "{atX: 29}", "[0, 0, 1]", ""), Unconstrained, Options{MeshSize: 5}},
+		{cantilever(""), meshTooLarge, Options{MeshSize: 0.01}},
+		{study("box(9, 9, 9)", "'left'", "'left'", "[0, 0, 1]", ""), loadUnresolved, Options{}},
+		{study("box(9, 9, 9).union(box(9, 9, 9).translate(20, 0, 0))", "{atX: 0}", "{atX: 29}", "[0, 0, 1]", ""), unconstrained, Options{MeshSize: 5}},
 	} {
 		c.options.OutDir = filepath.Join(t.TempDir(), "out")
 		_, err := Run(t.Context(), build(t, c.code), c.options)
@@ -178,12 +178,12 @@ func TestGate(t *testing.T) {
 		}
 	}
 	check("minSafetyFactor: 3")
-	check("minSafetyFactor: 5", "error "+BelowMinimum)
+	check("minSafetyFactor: 5", "error "+belowMinimum)
 	t.Setenv("KERNELCAD_CCX", "/nowhere/ccx")
 	check("")
-	check("minSafetyFactor: 3", "error "+SolverUnavailable)
+	check("minSafetyFactor: 3", "error "+solverUnavailable)
 	t.Setenv("KERNELCAD_FEA_GATE", "off")
-	check("minSafetyFactor: 5", "warn "+GateSkipped)
+	check("minSafetyFactor: 5", "warn "+gateSkipped)
 }
 
 func TestCancellingAtEachStageLeavesNothing(t *testing.T) {

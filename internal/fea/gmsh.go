@@ -37,7 +37,7 @@ EndFor
 // tetrahedra meshes the body in dir, with elements of at most size.
 func (a *analysis) tetrahedra(ctx context.Context, dir string, size float64) (*tetMesh, error) {
 	// gmsh fills space with about 4.5 tetrahedra to the cube of the size, and covers a surface with 2.3 triangles to its square.
-	if max(4.5*a.body.Volume/(size*size*size), 2.3*a.body.Area/(size*size)) > MaxElements {
+	if max(4.5*a.body.Volume/(size*size*size), 2.3*a.body.Area/(size*size)) > maxElements {
 		return nil, tooFine(size)
 	}
 	err := errors.Join(
@@ -68,7 +68,7 @@ func (a *analysis) tetrahedra(ctx context.Context, dir string, size float64) (*t
 }
 
 func tooFine(size float64) error {
-	return diag.New(MeshTooLarge, fmt.Sprintf("A mesh size of %.3g mm needs more than the limit of %d elements.", size, MaxElements),
+	return diag.New(meshTooLarge, fmt.Sprintf("A mesh size of %.3g mm needs more than the limit of %d elements.", size, maxElements),
 		"Use a larger mesh size, or leave out small holes and fillets that carry no load.")
 }
 

@@ -92,7 +92,7 @@ func (p *mshParser) element(fields []string) error {
 		}
 	}
 	switch {
-	case kind == mshTet10 && len(p.tets) == MaxElements:
+	case kind == mshTet10 && len(p.tets) == maxElements:
 		return errTooManyElements
 	case kind == mshTet10 && len(nodes) == 10:
 		nodes[8], nodes[9] = nodes[9], nodes[8] // gmsh's order to CalculiX's

@@ -58,13 +58,13 @@ func solve(ctx context.Context, study *model.Study, options Options, dir string)
 func prepare(ctx context.Context, study *model.Study, options Options) (a *analysis, err error) {
 	for _, program := range []helper.Program{gmsh, ccx} {
 		if _, err := program.Find(); err != nil {
-			return nil, diag.New(SolverUnavailable, err.Error(), program.InstallHint())
+			return nil, diag.New(solverUnavailable, err.Error(), program.InstallHint())
 		}
 	}
 	fixed := indexes(study.Fixed)
 	for i, load := range study.Loads {
 		if slices.ContainsFunc(load.Faces, func(face model.Face) bool { return slices.Contains(fixed, face.Index) }) {
-			return nil, diag.New(LoadUnresolved, fmt.Sprintf("Load %s acts on a face that is fixed, where it would stress nothing.", cmp.Or(load.Name, fmt.Sprint(i+1))),
+			return nil, diag.New(loadUnresolved, fmt.Sprintf("Load %s acts on a face that is fixed, where it would stress nothing.", cmp.Or(load.Name, fmt.Sprint(i+1))),
 				"Narrow the selectors until they share no face. atX, atY and atZ reach 1 mm unless a tolerance is given.")
 		}
 	}
@@ -122,7 +122,7 @@ func (a *analysis) pass(ctx context.Context, dir string, size float64, coarse *C
 	}
 	p.summary = a.summarize(p, size, reaction, coarse)
 	if !(p.summary.MaxVonMises > 0) || p.summary.EquilibriumResidual > maxResidual {
-		return nil, diag.New(NoEquilibrium, fmt.Sprintf("The solution is void: the reaction of %.4g N does not balance the load of %.4g N, or nothing is stressed.",
+		return nil, diag.New(noEquilibrium, fmt.Sprintf("The solution is void: the reaction of %.4g N does not balance the load of %.4g N, or nothing is stressed.",
 			reaction, p.summary.AppliedForce), "Check that the fixed faces hold the whole body, and try a smaller mesh size.")
 	}
 	return p, nil
@@ -140,7 +140,7 @@ func (a *analysis) checkMesh(m *tetMesh) error {
 		}
 	}
 	if at, loose := m.loosePoint(indexes(a.study.Fixed)); loose {
-		return diag.New(Unconstrained, fmt.Sprintf("No fixed face holds the solid at %.4g.", tidy(at)),
+		return diag.New(unconstrained, fmt.Sprintf("No fixed face holds the solid at %.4g.", tidy(at)),
 			"Contact is not modelled: union solids that are joined, or fix a face of each.")
 	}
 	return nil

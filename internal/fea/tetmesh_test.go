@@ -1,6 +1,7 @@
 package fea
 
 import (
+	"errors"
 	"math"
 	"strings"
 	"testing"
@@ -91,6 +92,16 @@ func TestResultsThatAreCutOrNotNumbersAreRefused(t *testing.T) {
 	for _, bad := range []string{"", "$Nodes\n1\n1 0 0 0\n", "$Nodes\n1\n1 0 0 0\n$EndNodes\n$Elements\n1\n1 11 2 0 1 1 2\n$EndElements\n"} {
 		if _, err := readMsh(strings.NewReader(bad), nil); err == nil {
 			t.Errorf("accepted %q", bad)
+		}
+	}
+}
+
+// The estimate that comes before meshing knows nothing of small curved faces, so the mesh is counted too.
+func TestAMeshPastTheLimitIsRefused(t *testing.T) {
+	for count, want := range map[int]error{maxElements: nil, maxElements + 1: errTooManyElements} {
+		text := "$Nodes\n1 0 0 0\n$Elements\n" + strings.Repeat("1 11 2 0 1 1 1 1 1 1 1 1 1 1 1\n", count) + "$EndElements\n"
+		if _, err := readMsh(strings.NewReader(text), nil); !errors.Is(err, want) {
+			t.Errorf("%d elements: got %v, want %v", count, err, want)
 		}
 	}
 }
