@@ -24,7 +24,7 @@ func stepLimit() (time.Duration, error) {
 	if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds >= 0.01 && seconds <= 86400 {
 		return time.Duration(seconds * float64(time.Second)), nil
 	}
-	return 0, diag.New("cli.invalid-args", fmt.Sprintf("%s is %q; it must be a number of seconds, at most 86400.", limitSetting, text), "")
+	return 0, diag.New("cli.invalid-args", fmt.Sprintf("%s is %q; it must be a number of seconds from 0.01 to 86400.", limitSetting, text), "")
 }
 
 // watch calls expire unless stop is called within the limit. It counts ticks

@@ -120,14 +120,14 @@ func TestPlayer(t *testing.T) {
 
 	t.Run("each environment has its own light", func(t *testing.T) {
 		var seen []string
-		environments := []Environment{{Intensity: 0.5}, {Rotation: 90}}
+		environments := []Environment{{Intensity: new(0.5)}, {Intensity: new(0.0)}, {Rotation: 90}}
 		for name := range presets {
 			environments = append(environments, Environment{Preset: name})
 		}
 		for _, e := range environments {
 			seen = append(seen, draw(t, red, Shot{Width: 64, Height: 64, Environment: e}).hex(32, 32))
 		}
-		if slices.Sort(seen); len(slices.Compact(seen)) != 7 {
+		if slices.Sort(seen); len(slices.Compact(seen)) != len(environments) {
 			t.Errorf("colours: %v", seen)
 		}
 	})

@@ -11,6 +11,15 @@ import (
 	"ksupervise/tests/harness"
 )
 
+func TestBadTimeLimits(t *testing.T) {
+	for _, text := range []string{"0", "-1", "NaN", "86401", "2m"} {
+		t.Setenv(limitSetting, text)
+		if limit, err := stepLimit(); err == nil {
+			t.Errorf("%s gives %v", text, limit)
+		}
+	}
+}
+
 func TestEncoderHangs(t *testing.T) {
 	// A large frame fills the pipe; a small one lets the hang come at the end.
 	for _, size := range []int{1 << 20, 1} {

@@ -1,14 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"ksupervise/diag"
 	"ksupervise/internal/model"
@@ -22,7 +19,6 @@ func newAnimateCommand() *cobra.Command {
 	var (
 		film      picture.Film
 		elevation float64
-		backdrop  string
 		quiet     bool
 	)
 	cmd := &cobra.Command{
@@ -38,6 +34,9 @@ The exit status is 1 if the film was written but parts collide in it, and 2 if i
 			if err := rejectZero(cmd, "width", "height", "fps", "duration-ms", "verify-every"); err != nil {
 				return err
 			}
+			if cmd.Flag("verify-every").Changed && (film.NoVerify || film.Turntable) {
+				return errors.New("--verify-every cannot go with --no-verify or --turntable, which look for no collisions")
+			}
 			switch {
 			case len(args) == 2 && film.FramesDir != "":
 				return errors.New("give either a video file or --frames, not both")
@@ -49,7 +48,6 @@ The exit status is 1 if the film was written but parts collide in it, and 2 if i
 			if cmd.Flag("elevation").Changed {
 				film.Elevation = &elevation
 			}
-			film.Background = cmp.Or(film.Background, backdrop)
 			return animate(cmd, args[0], film, quiet)
 		},
 	}
@@ -63,21 +61,21 @@ The exit status is 1 if the film was written but parts collide in it, and 2 if i
 	flags.BoolVar(&film.Turntable, "turntable", false, "go once round the model")
 	flags.Float64Var(&film.DurationMs, "duration-ms", 0, "of a turntable (default 6000)")
 	flags.Float64Var(&elevation, "elevation", 22, "of a turntable's camera, in degrees")
-	flags.StringVar(&backdrop, "backdrop", "", "the same as --background")
-	flags.Bool("lock-frame", false, "no effect: the camera always stands still and takes in the whole motion")
+	flags.StringVar(&film.Background, "backdrop", "", "the same as --background")
+	flags.Bool("lock-frame", false, "no effect, because the framing is always locked: one camera takes in the whole motion")
 	flags.BoolVar(&quiet, "quiet", false, "show no progress")
 	return cmd
 }
 
 func animate(cmd *cobra.Command, file string, film picture.Film, quiet bool) error {
-	const clearLine = "\r\x1b[K"
 	var capture *picture.Capture
 	diagnostics := portray(cmd, file, &film.Style, func(m *model.Model) []*diag.Diagnostic {
-		if !quiet && term.IsTerminal(int(os.Stderr.Fd())) {
-			defer fmt.Fprint(os.Stderr, clearLine)
+		if !quiet {
+			show := progressLine()
+			defer show("")
 			film.Progress = func(stage string, done, total int) {
 				const width = 30
-				fmt.Fprintf(os.Stderr, "%s%-7s [%-*s] %d/%d", clearLine, stage, width, strings.Repeat("=", width*done/total), done, total)
+				show(fmt.Sprintf("%-7s [%-*s] %d/%d", stage, width, strings.Repeat("=", width*done/total), done, total))
 			}
 		}
 		capture, _ = picture.Animate(cmd.Context(), m, film) // the capture holds the error

@@ -16,7 +16,7 @@ func newEvaluate() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			m, _ := runScript(cmd, args[0]) // the error is among the diagnostics
 			defer m.Close()
-			progress := stageLine()
+			progress := progressLine()
 			diagnostics := append(m.Diagnostics, fea.Gate(cmd.Context(), m, progress)...)
 			progress("")
 			if !wantsJSON(cmd) {

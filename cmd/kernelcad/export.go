@@ -48,7 +48,7 @@ func newExport() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVarP(&options.Path, "out", "o", "", "the `path` to write; with --part or --parts, a directory")
-	cmd.Flags().StringArrayVar(&names, "part", nil, "write the part of this `name` to a file of its own (repeatable)")
+	cmd.Flags().StringArrayVar(&names, "part", nil, "write the part of this `name` to a file of its own (repeats)")
 	cmd.Flags().StringVar(&all, "parts", "", "`all`: write each part to a file of its own")
 	cmd.Flags().BoolVar(&options.NoVerify, "no-verify", false, "write a mesh even if it is not watertight")
 	addParamFlag(cmd)

@@ -4,11 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"ksupervise/internal/fea"
 )
@@ -34,10 +32,8 @@ func newFEACommand() *cobra.Command {
   kernelcad fea beam.kcad.ts --material steel --fixed left --load right=0,0,-100`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			for _, name := range []string{"mesh-size", "min-safety-factor", "mesh-timeout", "solve-timeout"} {
-				if flag := cmd.Flag(name); flag.Changed && strings.TrimSuffix(flag.Value.String(), "s") == "0" {
-					return errors.New("--" + name + " cannot be 0")
-				}
+			if err := rejectZero(cmd, "mesh-size", "min-safety-factor", "mesh-timeout", "solve-timeout"); err != nil {
+				return err
 			}
 			if options.Inline, err = inline.spec(); err != nil {
 				return err
@@ -70,13 +66,13 @@ func (s inlineStudy) spec() (map[string]any, error) {
 	if s.material == "" || s.fixed == "" || len(s.loads) == 0 {
 		return nil, errors.New("an inline study needs all of --material, --fixed and --load")
 	}
-	var problems []error
+	var problem error
 	nameOrJSON := func(flag, text string) (value any) {
 		if text = strings.TrimSpace(text); !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[") {
 			return text
 		}
 		if err := json.Unmarshal([]byte(text), &value); err != nil {
-			problems = append(problems, fmt.Errorf("%s is not valid JSON: %w", flag, err))
+			problem = fmt.Errorf("%s is not valid JSON: %w", flag, err)
 		}
 		return value
 	}
@@ -93,26 +89,16 @@ func (s inlineStudy) spec() (map[string]any, error) {
 	if s.minSafetyFactor != 0 {
 		spec["minSafetyFactor"] = s.minSafetyFactor
 	}
-	return spec, errors.Join(problems...)
-}
-
-// stageLine returns a function that shows each stage in place of the last one, if
-// stderr is a terminal. The empty stage clears the line.
-func stageLine() func(stage string) {
-	if !term.IsTerminal(int(os.Stderr.Fd())) {
-		return func(string) {}
-	}
-	return func(stage string) { fmt.Fprint(os.Stderr, "\r\x1b[K", stage) }
+	return spec, problem
 }
 
 func runFEA(cmd *cobra.Command, file string, options fea.Options) error {
 	m, err := runScript(cmd, file)
+	defer m.Close()
 	if err != nil {
-		m.Close()
 		return finish(cmd, nil, m.Diagnostics, nil)
 	}
-	defer m.Close()
-	options.Progress = stageLine()
+	options.Progress = progressLine()
 	r, err := fea.Run(cmd.Context(), m, options)
 	options.Progress("")
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 
 // plainFlags take text that is neither a path nor a URL, in whichever command.
 var plainFlags = strings.Fields(`--backdrop --background --channels --explode-mode --fixed --focus --hide --load --material
-	--name --param --part --parts --pose --preset --section --study --token`)
+	--name --part --parts --pose --preset --section --study --token`)
 
 func TestEveryArgumentIsClassified(t *testing.T) {
 	seen := map[string]bool{}

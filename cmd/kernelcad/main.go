@@ -32,6 +32,13 @@ func newRoot() *cobra.Command {
 	return root
 }
 
+// group returns a command that only holds others.
+func group(name, short string, members ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
+	cmd.AddCommand(members...)
+	return cmd
+}
+
 func main() { os.Exit(run(os.Args[1:])) }
 
 // run runs one command and returns its exit status. A signal ends the

@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"ksupervise/diag"
 	"ksupervise/internal/model"
@@ -36,6 +39,11 @@ func printJSON(cmd *cobra.Command, value any) error {
 	return encoder.Encode(value)
 }
 
+// printJSONLine writes value to stdout on one line.
+func printJSONLine(cmd *cobra.Command, value any) error {
+	return json.NewEncoder(cmd.OutOrStdout()).Encode(value)
+}
+
 // printLine writes one line to stdout. Nothing in it can act on the terminal.
 func printLine(cmd *cobra.Command, format string, args ...any) {
 	fmt.Fprintln(cmd.OutOrStdout(), diag.Printable(fmt.Sprintf(format, args...)))
@@ -46,6 +54,15 @@ func printDiagnostics(cmd *cobra.Command, diagnostics []*diag.Diagnostic) {
 	for _, d := range diagnostics {
 		fmt.Fprint(cmd.ErrOrStderr(), d.Text())
 	}
+}
+
+// progressLine returns a function that shows each text in place of the last one, if
+// stderr is a terminal. The empty text clears the line.
+func progressLine() func(text string) {
+	if !term.IsTerminal(int(os.Stderr.Fd())) {
+		return func(string) {}
+	}
+	return func(text string) { fmt.Fprint(os.Stderr, "\r\x1b[K", text) }
 }
 
 // exitCode is 2 after a refusal, an unreadable input or an invalid value, 1
@@ -110,7 +127,7 @@ func conclude(cmd *cobra.Command, err error) int {
 	if _, aboutFile := errors.AsType[*fs.PathError](err); aboutFile {
 		d = model.Diagnose(err)
 	} else if !ok {
-		d = diag.New(model.InvalidArgs, err.Error(), "See "+cmd.CommandPath()+" --help.")
+		d = usageError(cmd, err)
 	}
 	diagnostics := []*diag.Diagnostic{d}
 	if diag.IsRefusal(d.Code) && wantsJSON(cmd) {
@@ -119,4 +136,14 @@ func conclude(cmd *cobra.Command, err error) int {
 	}
 	status, _ := errors.AsType[exitStatus](finish(cmd, nil, diagnostics, nil))
 	return max(1, int(status))
+}
+
+// usageError makes a hint of the commands that cobra suggests on further lines of its error.
+func usageError(cmd *cobra.Command, err error) *diag.Diagnostic {
+	message, similar, found := strings.Cut(err.Error(), "\n\nDid you mean this?")
+	hint := "See " + cmd.CommandPath() + " --help."
+	if found {
+		hint = "Did you mean " + strings.Join(strings.Fields(similar), " or ") + "? " + hint
+	}
+	return diag.New(model.InvalidArgs, message, hint)
 }

@@ -27,19 +27,9 @@ func addStyleFlags(cmd *cobra.Command, style *picture.Style, sizes string) {
 	flags.StringVar(&style.BaseURL, "base-url", "", "not in this build, which has only its embedded player")
 	flags.BoolVar(&style.NoWatermark, "no-watermark", false, "leave out the word kernelCAD")
 	flags.BoolVar(&style.NoShadow, "no-shadow", false, "leave out the shadow on the floor")
-	flags.BoolVar(&style.HideReferenceImages, "hide-reference-images", false, "leave out the script's reference images")
+	flags.BoolVar(&style.HideReferenceImages, "hide-reference-images", false, "leave out the script's reference images, which only stills show")
 	addParamFlag(cmd)
 	addJSONFlag(cmd)
-}
-
-// rejectZero refuses a 0 given for a flag whose zero value stands for its default.
-func rejectZero(cmd *cobra.Command, names ...string) error {
-	for _, name := range names {
-		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "0" {
-			return errors.New("--" + name + " cannot be 0")
-		}
-	}
-	return nil
 }
 
 // scriptStem returns a script's path without .kcad.ts, or whatever other extension it has.
@@ -55,19 +45,12 @@ func scriptStem(path string) string {
 // portray runs a script and lets draw make pictures of it. It returns what there is to say about both.
 func portray(cmd *cobra.Command, file string, style *picture.Style, draw func(*model.Model) []*diag.Diagnostic) []*diag.Diagnostic {
 	m, err := runScript(cmd, file)
-	diagnostics := m.Diagnostics
 	defer m.Close()
 	if err != nil {
-		return diagnostics
+		return m.Diagnostics
 	}
 	style.Title = filepath.Base(file)
-	style.Notice = func(text string) {
-		d := diag.New("render.browser.no-sandbox", text, "")
-		d.Severity = diag.Info
-		diagnostics = append(diagnostics, d)
-	}
-	more := draw(m)
-	return append(diagnostics, more...)
+	return append(m.Diagnostics, draw(m)...)
 }
 
 // stills runs a command that writes images, and lists them and any further files.
@@ -115,6 +98,9 @@ func newRenderCommand() *cobra.Command {
 			} else if flip {
 				return errors.New("--section-flip needs --section")
 			}
+			if cmd.Flag("explode-mode").Changed && !cmd.Flag("explode").Changed {
+				return errors.New("--explode-mode needs --explode")
+			}
 			if separate {
 				request.Views = picture.StandardViews
 			}
@@ -150,7 +136,7 @@ func newRenderCommand() *cobra.Command {
 	flags.Float64Var(&request.Explode, "explode", 0, "move parts apart by this `factor` of their distance from the centre")
 	flags.StringVar(&request.ExplodeMode, "explode-mode", "radial", "radial, x, y or z")
 	flags.StringVar(&request.Preset, "preset", "", "publish: on white, without titles, axes or dimensions")
-	flags.Bool("no-mechanism-check", false, "no effect: only animate looks for collisions")
+	flags.Bool("no-mechanism-check", false, "no effect, because render checks no mechanism: only animate looks for collisions")
 	cmd.AddCommand(newRenderInspectCommand())
 	return cmd
 }

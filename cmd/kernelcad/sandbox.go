@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,18 +10,11 @@ import (
 
 	"ksupervise/decide"
 	"ksupervise/diag"
+	"ksupervise/internal/sandbox"
 	"ksupervise/mcpserver/wrap"
-	"ksupervise/supervisor/inside"
 )
 
 func init() { commands = append(commands, newSandboxCommand) }
-
-// group returns a command that only holds others.
-func group(name, short string, members ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(members...)
-	return cmd
-}
 
 func newSandboxCommand() *cobra.Command {
 	status := &cobra.Command{Use: "status", Short: "Say whether sandbox mode is on, and what it enforces", Args: cobra.NoArgs, RunE: sandboxStatus}
@@ -84,15 +76,15 @@ func sandboxCheck(cmd *cobra.Command, args []string) (err error) {
 	}
 	answer := decide.Answer{Verdict: decide.Verdict{Allowed: true, Reason: "sandbox mode is off"}}
 	if guard != nil {
-		answer, err = inside.Check(args[0], write)
+		answer, err = guard.Check(args[0], write)
 	} else {
-		answer.Resolved, err = filepath.Abs(args[0])
+		answer.Resolved, err = filepath.Abs(sandbox.Expand(args[0]))
 	}
 	switch {
 	case err != nil:
 		return err
 	case wantsJSON(cmd):
-		err = json.NewEncoder(cmd.OutOrStdout()).Encode(struct {
+		err = printJSONLine(cmd, struct {
 			Sandbox bool   `json:"sandbox"`
 			Access  string `json:"access"`
 			decide.Answer

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
 	"ksupervise/diag"
@@ -47,8 +48,8 @@ type Capture struct {
 	Collisions              []Collision // never nil
 	// FailureKind is "environment" if a helper, the sandbox or the disk caused the error, else "model".
 	FailureKind string
-	// Diagnostics has the error, or an error for each pair of parts that collide,
-	// and any warnings; but not those of the model that was passed in. It is never nil.
+	// Diagnostics has the error first, if there is one, then an error for each pair of parts that
+	// collide, and any warnings; but not those of the model that was passed in. It is never nil.
 	Diagnostics []*diag.Diagnostic
 }
 
@@ -69,7 +70,7 @@ func Failed(err error) *Capture {
 
 func (c *Capture) fail(err error) {
 	d := model.Diagnose(err)
-	c.Path, c.Verified, c.FailureKind, c.Diagnostics = "", false, "model", append(c.Diagnostics, d)
+	c.Path, c.Verified, c.FailureKind, c.Diagnostics = "", false, "model", slices.Insert(c.Diagnostics, 0, d)
 	if strings.HasPrefix(d.Code, "cli.helper-") || diag.IsRefusal(d.Code) || d.Code == helper.Interrupted || d.Code == model.FileWrite {
 		c.FailureKind = "environment"
 	}
@@ -107,6 +108,9 @@ func (f Film) capture(ctx context.Context, m *model.Model, c *Capture) error {
 	}
 	if f.Out != "" && base.Background == "transparent" {
 		return invalid("Write frames instead.", "A video cannot have a transparent background.")
+	}
+	if base.Camera, err = f.direction(); err != nil {
+		return err
 	}
 	if err := f.schedule(m, c); err != nil {
 		return err
@@ -148,7 +152,7 @@ func (f Film) shoot(ctx context.Context, m *model.Model, base render.Shot, c *Ca
 	if err != nil {
 		return err
 	}
-	player, err := f.start(ctx)
+	player, err := StartPlayer(ctx, &c.Diagnostics)
 	if err != nil {
 		return err
 	}

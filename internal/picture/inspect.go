@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"ksupervise/internal/mesh"
@@ -77,7 +76,7 @@ func (b Bundle) channels() ([]string, error) {
 	}
 	var channels []string
 	for _, given := range b.Channels {
-		channel := strings.ToLower(strings.TrimSpace(given))
+		channel := keyword(given)
 		if encodings[channel] == "" {
 			return nil, invalid("The channels are rgb, mask, depth and normals.", "There is no channel %q.", given)
 		}
@@ -97,7 +96,7 @@ func (b Bundle) write(ctx context.Context, m *model.Model) (*Rendering, error) {
 	if err != nil {
 		return nil, err
 	}
-	player, err := b.start(ctx)
+	player, err := StartPlayer(ctx, &t.Warnings)
 	if err != nil {
 		return nil, err
 	}

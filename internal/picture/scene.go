@@ -2,30 +2,17 @@ package picture
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"ksupervise/diag"
 	"ksupervise/internal/mesh"
 	"ksupervise/internal/model"
 	"ksupervise/render"
-	"ksupervise/supervisor/inside"
 )
 
 // palette colours the parts that the script left plain, so that they can be told apart.
 var palette = []string{"#a9b6c6", "#e0a458", "#6b9bd1", "#86b38a", "#cf7f78", "#a48fc4", "#d6c875", "#6fb7b7"}
-
-// start starts the browser.
-func (s Style) start(ctx context.Context) (*render.Player, error) {
-	return render.Start(ctx, func(text string) {
-		inside.Notice(text)
-		if s.Notice != nil {
-			s.Notice(text)
-		}
-	})
-}
 
 // scene returns the parts that the style shows, where it shows them.
 func (s Style) scene(ctx context.Context, m *model.Model) (render.Scene, error) {
@@ -140,18 +127,4 @@ func matching(parts []*model.Part, patterns []string) ([]bool, error) {
 		}
 	}
 	return marks, nil
-}
-
-func warning(code, hint, format string, args ...any) *diag.Diagnostic {
-	d := diag.New(code, fmt.Sprintf(format, args...), hint)
-	d.Severity = diag.Warn
-	return d
-}
-
-// diagnosed returns err as a *diag.Diagnostic, or nil.
-func diagnosed(err error) error {
-	if err == nil {
-		return nil
-	}
-	return model.Diagnose(err)
 }

@@ -41,7 +41,7 @@ type Image struct {
 type Rendering struct {
 	Images   []Image
 	Bounds   mesh.Box           // of the parts that are shown
-	Warnings []*diag.Diagnostic // without the model's own
+	Warnings []*diag.Diagnostic // and notes, without the model's own
 }
 
 // A sitting is a model that is ready to have stills taken.
@@ -167,7 +167,7 @@ func (s Stills) render(ctx context.Context, m *model.Model) (*Rendering, error) 
 		t.Images = append(t.Images, Image{v.name, s.Path(v.name), v.description})
 		layouts = append(layouts, []render.Shot{t.shot(v)})
 	}
-	player, err := s.start(ctx)
+	player, err := StartPlayer(ctx, &t.Warnings)
 	if err != nil {
 		return nil, err
 	}

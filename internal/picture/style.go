@@ -5,16 +5,12 @@ package picture
 
 import (
 	"cmp"
-	"fmt"
 	"math"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
 
-	"ksupervise/diag"
 	"ksupervise/internal/model"
-	"ksupervise/internal/sandbox"
 	"ksupervise/render"
 )
 
@@ -39,10 +35,6 @@ type Style struct {
 	BaseURL     string // an error unless empty: there is only the embedded player
 
 	NoWatermark, NoShadow, HideReferenceImages bool
-
-	// Notice is told if Chromium runs without its own sandbox. It may be nil.
-	// The audit log of a supervised run is told in any case.
-	Notice func(text string)
 }
 
 // A Section keeps what lies before Position on Axis (x, y or z), or with Flip what lies beyond.
@@ -50,10 +42,6 @@ type Section struct {
 	Axis     string
 	Position float64
 	Flip     bool
-}
-
-func invalid(hint, format string, args ...any) error {
-	return diag.New(model.InvalidArgs, fmt.Sprintf(format, args...), hint)
 }
 
 // number reads a finite number.
@@ -72,8 +60,11 @@ func ParseSection(text string, flip bool) (*Section, error) {
 	return &Section{strings.TrimSpace(axis), at, flip}, nil
 }
 
+// keyword returns a name without regard to letter case and the spaces round it.
+func keyword(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
+
 func axisIndex(name string) (int, bool) {
-	i, ok := map[string]int{"x": 0, "y": 1, "z": 2}[strings.ToLower(strings.TrimSpace(name))]
+	i, ok := map[string]int{"x": 0, "y": 1, "z": 2}[keyword(name)]
 	return i, ok
 }
 
@@ -83,7 +74,7 @@ var (
 )
 
 func parseBackground(text string) (string, error) {
-	color := strings.ToLower(strings.TrimSpace(text))
+	color := keyword(text)
 	switch named, ok := backgrounds[color]; {
 	case ok:
 		return named, nil
@@ -95,7 +86,7 @@ func parseBackground(text string) (string, error) {
 	return color, nil
 }
 
-func (s Style) lettered() bool { return s.Preset == "" }
+func (s Style) lettered() bool { return keyword(s.Preset) == "" }
 
 // shot checks the style, and returns what all of its shots have in common.
 func (s Style) shot(m *model.Model, width, height int) (render.Shot, error) {
@@ -109,15 +100,15 @@ func (s Style) shot(m *model.Model, width, height int) (render.Shot, error) {
 	if _, err := s.shown(m.Parts); err != nil {
 		return shot, err
 	}
-	if _, alongAxis := axisIndex(s.ExplodeMode); !alongAxis && s.ExplodeMode != "" && s.ExplodeMode != "radial" {
+	if _, alongAxis := axisIndex(s.ExplodeMode); !alongAxis && cmp.Or(keyword(s.ExplodeMode), "radial") != "radial" {
 		return shot, invalid("The modes are radial, x, y and z.", "This build has no explode mode %q.", s.ExplodeMode)
 	}
 	if !(s.Explode >= 0 && s.Explode <= 100) {
 		return shot, invalid("", "The explode factor is %v; it must be from 0 to 100.", s.Explode)
 	}
-	if s.Preset == "publish" {
+	if keyword(s.Preset) == "publish" {
 		s.Background = cmp.Or(s.Background, "white")
-	} else if s.Preset != "" {
+	} else if !s.lettered() {
 		return shot, invalid("The one preset is publish.", "There is no preset %q.", s.Preset)
 	}
 	if !s.NoWatermark {
@@ -140,20 +131,13 @@ func (s Style) shot(m *model.Model, width, height int) (render.Shot, error) {
 
 func (s Style) environment(view model.View) (render.Environment, error) {
 	const presets = "Use a preset: studio, softbox, neutral, outdoor or warehouse."
-	e := render.Environment{Preset: cmp.Or(s.Environment, view.URL, view.Preset), Intensity: view.Intensity, Rotation: view.Rotation}
+	name := cmp.Or(s.Environment, view.URL, view.Preset)
+	e := render.Environment{Preset: keyword(name), Intensity: &view.Intensity, Rotation: view.Rotation}
 	switch {
 	case e.Check() == nil:
 		return e, nil
-	case strings.ContainsAny(e.Preset, "/."):
-		return e, offline(e.Preset, "environment", presets)
+	case strings.ContainsAny(name, "/."):
+		return e, offline(name, "environment", presets)
 	}
-	return e, invalid(presets, "There is no environment %q.", e.Preset)
-}
-
-// offline is the error for something that would have to be loaded from a URL or a file.
-func offline(source, what, hint string) error {
-	if sandbox.IsRemote(source) && os.Getenv("KERNELCAD_SANDBOX") == "1" {
-		return sandbox.RefuseURL("render "+what, source, hint)
-	}
-	return invalid(hint, "This build cannot load the %s %s: it has only those that are built in.", what, source)
+	return e, invalid(presets, "There is no environment %q.", name)
 }

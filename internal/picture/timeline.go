@@ -61,29 +61,31 @@ func (f Film) schedule(m *model.Model, c *Capture) error {
 	return nil
 }
 
-func (f Film) view(elevation float64) (view, error) {
-	if f.Pose != "" {
-		return parsePose(f.Pose)
+// direction returns a camera that looks as the first frame's does, and is not fitted yet.
+func (f Film) direction() (camera render.Camera, err error) {
+	v := standardViews["iso"]
+	if f.Turntable {
+		v.elevation = 22
 	}
-	return view{azimuth: standardViews["iso"].azimuth, elevation: elevation}, nil
-}
-
-// turntable goes once round the model. The frame after the last would be the first, so the film loops.
-func (f Film) turntable(ctx context.Context, m *model.Model, shot render.Shot, c *Capture) ([]frame, error) {
-	v, err := f.view(22)
-	if err != nil {
-		return nil, err
+	if f.Pose != "" {
+		v, err = parsePose(f.Pose)
 	}
 	if f.Elevation != nil {
 		v.elevation = *f.Elevation
 	}
+	return render.Camera{Azimuth: v.azimuth, Elevation: v.elevation}, err
+}
+
+// turntable goes once round the model. The frame after the last would be the first, so the film loops.
+func (f Film) turntable(ctx context.Context, m *model.Model, shot render.Shot, c *Capture) ([]frame, error) {
 	scene, err := f.scene(ctx, m)
 	if err != nil {
 		return nil, err
 	}
 	// Each vertex sweeps a circle, which the camera sees as an ellipse.
-	camera := render.Camera{Elevation: v.elevation, Center: scene.Bounds.Center()}
-	sin, cos := math.Sincos(math.Abs(v.elevation) * math.Pi / 180)
+	camera := shot.Camera
+	camera.Center = scene.Bounds.Center()
+	sin, cos := math.Sincos(math.Abs(camera.Elevation) * math.Pi / 180)
 	for p := range scene.Points() {
 		p = p.Sub(camera.Center)
 		radius := math.Hypot(p[0], p[1])
@@ -95,7 +97,7 @@ func (f Film) turntable(ctx context.Context, m *model.Model, shot render.Shot, c
 	}
 	frames := make([]frame, c.FrameCount)
 	for i := range frames {
-		shot.Camera.Azimuth = v.azimuth + 360*float64(i)/float64(len(frames))
+		shot.Camera.Azimuth = camera.Azimuth + 360*float64(i)/float64(len(frames))
 		frames[i] = frame{&scene, shot}
 	}
 	return frames, nil
@@ -140,10 +142,6 @@ type pose struct {
 
 // timeline poses the model for each frame and looks for collisions. The camera stands still, and takes in the whole motion.
 func (f Film) timeline(ctx context.Context, m *model.Model, shot render.Shot, c *Capture) ([]frame, error) {
-	v, err := f.view(standardViews["iso"].elevation)
-	if err != nil {
-		return nil, err
-	}
 	var (
 		now    pose
 		frames []frame
@@ -172,7 +170,7 @@ func (f Film) timeline(ctx context.Context, m *model.Model, shot render.Shot, c 
 	c.Verified = !c.VerifySkipped && len(c.Collisions) == 0
 	c.Diagnostics = append(c.Diagnostics, summarize(c.Collisions)...)
 
-	shot.Camera = v.camera(m.View, scenes...)
+	shot.Camera = directed(shot.Camera.Fit(scenes...), m.View)
 	if !f.NoShadow {
 		shot.Floor = new(union(boxes))
 	}

@@ -28,7 +28,7 @@ var standardViews = map[string]view{
 }
 
 func parseView(name string) (view, error) {
-	v, ok := standardViews[strings.ToLower(strings.TrimSpace(name))]
+	v, ok := standardViews[keyword(name)]
 	if !ok {
 		return v, invalid("The views are "+strings.Join(StandardViews, ", ")+".", "There is no view %q.", name)
 	}
@@ -41,7 +41,7 @@ func parsePose(text string) (view, error) {
 	azimuth, ok := number(first)
 	elevation, alsoOK := number(second)
 	if !ok || !alsoOK || math.Abs(azimuth) > 720 || math.Abs(elevation) > 90 {
-		return view{}, invalid("Give an azimuth, and an elevation from -90 to 90, in degrees: 30,20.", "%q is no pose.", text)
+		return view{}, invalid("Give an azimuth from -720 to 720, and an elevation from -90 to 90, in degrees: 30,20.", "%q is no pose.", text)
 	}
 	return view{
 		name: fmt.Sprintf("pose-%g-%g", azimuth, elevation), label: fmt.Sprintf("Azimuth %g°, elevation %g°", azimuth, elevation),
@@ -49,19 +49,19 @@ func parsePose(text string) (view, error) {
 	}, nil
 }
 
-// camera frames the scenes. Views along an axis share one scale, as on a
+// camera frames the scene. Views along an axis share one scale, as on a
 // drawing; the others follow the script's camera target and distance.
-func (v view) camera(asked model.View, scenes ...render.Scene) render.Camera {
+func (v view) camera(asked model.View, scene render.Scene) render.Camera {
 	camera := render.Camera{Azimuth: v.azimuth, Elevation: v.elevation}
 	if v.alongAxis {
-		bounds := scenes[0].Bounds
-		size := bounds.Size()
-		camera.Center, camera.Width, camera.Height = bounds.Center(), max(size[0], size[1]), max(size[1], size[2])
+		size := scene.Bounds.Size()
+		camera.Center, camera.Width, camera.Height = scene.Bounds.Center(), max(size[0], size[1]), max(size[1], size[2])
 		return camera
 	}
-	return directed(camera.Fit(scenes...), asked)
+	return directed(camera.Fit(scene), asked)
 }
 
+// directed applies the script's camera target and distance.
 func directed(camera render.Camera, asked model.View) render.Camera {
 	if asked.CameraTarget != nil {
 		camera.Center = *asked.CameraTarget

@@ -69,12 +69,24 @@ func (g *Guard) Asset(path string) error {
 	return err
 }
 
+// Check says what would become of a path argument. It refuses nothing itself.
+func (g *Guard) Check(path string, write bool) (decide.Answer, error) {
+	if IsRemote(path) {
+		return decide.Answer{Verdict: decide.Verdict{Reason: "sandbox mode refuses the network", Hint: g.fetchFirst()}, Resolved: withoutSecrets(path)}, nil
+	}
+	return inside.Check(path, write)
+}
+
+func (g *Guard) fetchFirst() string {
+	return "Put the file into the workspace " + g.Policy.Workspace + " beforehand, and give its path."
+}
+
 func (g *Guard) path(subject, given string, write bool) (string, error) {
 	if g == nil {
 		return Expand(given), nil
 	}
 	if IsRemote(given) {
-		return "", RefuseURL(subject, given, "Put the file into the workspace "+g.Policy.Workspace+" beforehand, and give its path.")
+		return "", RefuseURL(subject, given, g.fetchFirst())
 	}
 	name := expand(given, g.Policy.Home)
 	if len(name) >= maxPath || strings.ContainsRune(name, 0) {
@@ -133,9 +145,8 @@ func IsRemote(value string) bool {
 // userInfo matches a URL up to its host. A password may hold ?, # and /, unless it reads as a port and a path.
 var userInfo = regexp.MustCompile(`^([^/?#]*//)?(?:[^/?#@:\[]*:(?:[^/@]*|(?:/|\d*[^\d/@])[^@]*)@)?(?:[^/?#]*@)?`)
 
-// RefuseURL records and returns the refusal of a URL. It leaves out the parts
-// that carry passwords and tokens, since the message is logged.
-func RefuseURL(subject, value, hint string) *diag.Diagnostic {
+// withoutSecrets shortens a URL, and leaves out the parts that carry passwords and tokens.
+func withoutSecrets(value string) string {
 	value = userInfo.ReplaceAllString(strings.TrimSpace(value), "$1")
 	if end := strings.IndexAny(value, "?#"); end >= 0 {
 		value = value[:end]
@@ -143,6 +154,12 @@ func RefuseURL(subject, value, hint string) *diag.Diagnostic {
 	if len(value) > maxURLShown {
 		value = strings.ToValidUTF8(value[:maxURLShown], "") + "…"
 	}
+	return value
+}
+
+// RefuseURL records and returns the refusal of a URL, without its password and query.
+func RefuseURL(subject, value, hint string) *diag.Diagnostic {
+	value = withoutSecrets(value)
 	return refuse(diag.Event{
 		Code: diag.NetworkDenied, Op: "fetch", Address: value, Hint: hint,
 		Reason: fmt.Sprintf(`%s — got "%s"; sandbox mode refuses the network.`, subject, value),

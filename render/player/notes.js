@@ -3,6 +3,8 @@
 
 const fontFamilies = '"Liberation Sans", "DejaVu Sans", Spare, sans-serif';
 
+/** @typedef {{size: number, bold?: boolean, color?: string, align?: CanvasTextAlign, room?: number}} TextStyle */
+
 class Notes {
   /**
    * @param {CanvasRenderingContext2D} g
@@ -29,6 +31,7 @@ class Notes {
   }
 
   // #text writes one line, shortened to the room that it has, and returns its width.
+  /** @type {(text: string, x: number, y: number, style: TextStyle) => number} */
   #text(text, x, y, { size, bold = false, color = this.ink, align = "left", room = Infinity }) {
     const g = this.g;
     Object.assign(g, { font: `${bold ? "bold" : ""} ${size * this.u}px ${fontFamilies}`, fillStyle: color, textAlign: align, textBaseline: "middle" });
@@ -38,6 +41,7 @@ class Notes {
     return g.measureText(shown).width;
   }
 
+  /** @type {(color: string, width: number, ...points: number[][]) => void} */
   #line(color, width, ...points) {
     const g = this.g;
     Object.assign(g, { strokeStyle: color, lineWidth: Math.max(1, width * this.u) });
@@ -46,6 +50,7 @@ class Notes {
     g.stroke();
   }
 
+  /** @type {(color: string, tip: number[], angle: number) => void} */
   #arrowhead(color, [x, y], angle) {
     const g = this.g, length = 9 * this.u;
     g.fillStyle = color;
@@ -90,6 +95,7 @@ class Notes {
     dimension(right, bottom, -Math.PI / 2, bottom - top);
   }
 
+  /** @type {(color: Vec3, x: number, y: number, width: number, height: number) => void} */
   #swatch(color, x, y, width, height) {
     this.g.fillStyle = css(color);
     this.g.fillRect(Math.round(x), Math.round(y), Math.round(width), Math.round(y + height) - Math.round(y));

@@ -102,6 +102,7 @@ class Stage {
     if (error || this.gl.isContextLost()) fail(`WebGL failed with error 0x${error.toString(16)}`);
   }
 
+  /** @type {(target: WebGLFramebuffer|null, shot: Shot) => void} */
   #begin(target, shot) {
     const gl = this.gl;
     gl.bindFramebuffer(gl.FRAMEBUFFER, target);
@@ -112,6 +113,7 @@ class Stage {
     gl.clear(gl.COLOR_BUFFER_BIT | gl.DEPTH_BUFFER_BIT | gl.STENCIL_BUFFER_BIT);
   }
 
+  /** @type {(kind: GLenum, data: Float32Array|Uint32Array) => WebGLBuffer} */
   #buffer(kind, data) {
     const gl = this.gl, buffer = gl.createBuffer();
     gl.bindBuffer(kind, buffer);
@@ -120,6 +122,7 @@ class Stage {
   }
 
   // #use selects the program that has these names defined, and returns a finder of its uniforms.
+  /** @type {(names: string[], vertex: string, fragment: string, shot: Shot) => (name: string) => WebGLUniformLocation|null} */
   #use(names, vertex, fragment, shot) {
     const gl = this.gl, head = `#version 300 es\nprecision highp float;\n${names.map((name) => `#define ${name}\n`).join("")}`;
     let program = this.#programs.get(head);
@@ -142,6 +145,7 @@ class Stage {
     return uniform;
   }
 
+  /** @type {(kind: string, mesh: Mesh, m: Transform, cut: Plane|null, scene: Scene, shot: Shot, index: number) => void} */
   #surface(kind, mesh, m, cut, scene, shot, index) {
     const gl = this.gl, body = scene.bodies[index], { sky, ground, lamps } = shot.lighting;
     const uniform = this.#use(cut ? [kind, "CUT"] : [kind], surfaceVertex, surfaceFragment, shot);
@@ -169,6 +173,7 @@ class Stage {
   }
 
   // #solid draws a body's surface and, in a section, the face that the cut lays open.
+  /** @type {(scene: Scene, shot: Shot, index: number) => void} */
   #solid(scene, shot, index) {
     const gl = this.gl, body = scene.bodies[index], mesh = this.meshes.get(body.mesh);
     const m = toCamera(shot, body.placement), cut = cameraCut(shot);
@@ -196,6 +201,7 @@ class Stage {
     gl.disable(gl.STENCIL_TEST);
   }
 
+  /** @type {(body: Body, shot: Shot, halfWidth: number) => void} */
   #lines(body, shot, halfWidth) {
     const gl = this.gl, corners = lineTriangles(this.meshes.get(body.mesh), toCamera(shot, body.placement), shot, halfWidth);
     if (corners.length === 0) return;

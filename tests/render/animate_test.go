@@ -31,7 +31,7 @@ func frame(l *harness.Lab, i int) picture {
 
 func TestVideo(t *testing.T) {
 	l := newLab(t, slider(40)) // it ends touching the stop
-	c := decode[capture](t, supervised(l, "animate m.kcad.ts --json --pose 0,0"+small).Exit(0).NoAlarm().Stdout)
+	c := decode[capture](t, supervised(l, "animate m.kcad.ts --json --lock-frame --pose 0,0"+small).Exit(0).NoAlarm().Stdout)
 	if !c.OK || !c.Verified || c.OutPath != "m-animation.mp4" || c.FrameCount != 5 || c.FPS != 10 || c.DurationMs != 500 {
 		t.Errorf("%+v", c)
 	}
@@ -69,6 +69,10 @@ func TestCollisions(t *testing.T) {
 	// The last key is checked, whatever the stride. The frames of the longer film are pointed out.
 	l.Sh("kernelcad animate m.kcad.ts --frames f --fps 4 --verify-every 100"+small).Exit(1).
 		Says(`"cube" and "stop" collide, first at 500 ms`, "animation.frames.stale").Prints("Wrote f (2 frames")
+
+	// A refusal is followed by the words of the failure, not by those of a collision.
+	standIn(l, "KERNELCAD_CHROMIUM", `touch "$O/copy"`)
+	supervised(l, "animate m.kcad.ts --json --frames f --fps 2"+small).Exit(2).Prints("cli.sandbox-path-denied", "Then: chromium")
 }
 
 func TestHingeAndGeometryTracks(t *testing.T) {

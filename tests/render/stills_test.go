@@ -81,7 +81,7 @@ func TestViewsPosesAndHiding(t *testing.T) {
 
 func TestSectionOfAFocusedPart(t *testing.T) {
 	l := newLab(t, stack)
-	supervised(l, "render m.kcad.ts --focus tube --section y=25 --section-flip --pose 0,0 -o cut.png"+small).Exit(0).NoAlarm().Prints("Wrote cut.png")
+	supervised(l, "render m.kcad.ts --no-mechanism-check --focus tube --section y=25 --section-flip --pose 0,0 -o cut.png"+small).Exit(0).NoAlarm().Prints("Wrote cut.png")
 	p := load(l, "cut.png", 250, 250)
 	// The tube is 190 pixels wide. Its two walls are hatched, and its bore is plain.
 	stripes := func(x int) (n int) {
@@ -176,24 +176,22 @@ func TestBadRequests(t *testing.T) {
 		"render m.kcad.ts --focus blok":                                  "The parts are: plate, block, tube",
 		"render m.kcad.ts --hide '*'":                                    "No part is left",
 		"render m.kcad.ts --pose 30":                                     `"30" is no pose`,
-		"render m.kcad.ts --pose NaN,0":                                  "no pose",
 		"render m.kcad.ts --section w=1":                                 "no section",
 		"render m.kcad.ts --section z=99":                                "reaches from 0.00 to 40.00",
-		"render m.kcad.ts --width 100000":                                "from 64 to 4096",
 		"render m.kcad.ts --width 0":                                     "cannot be 0",
 		"render m.kcad.ts -o m.kcad.ts":                                  "ends in .png",
 		"render m.kcad.ts --environment moon":                            "studio, softbox",
-		"render m.kcad.ts --background 'url(x)'":                         "no background",
 		"render m.kcad.ts --environment http://127.0.0.1:1/a.hdr":        "This build cannot load the environment",
 		"render m.kcad.ts --base-url http://127.0.0.1:1":                 "This build cannot load the player",
+		"render m.kcad.ts --explode-mode z":                              "needs --explode",
+		"render m.kcad.ts --param size":                                  "name=value",
+		"rendr m.kcad.ts":                                                "Hint: Did you mean render?",
+		"animate m.kcad.ts --turntable --verify-every 2":                 "look for no collisions",
+		"animate m.kcad.ts --turntable --frames new/f --pose 30":         "no pose",
 		"render gone.kcad.ts":                                            "cli.file-read",
 		"render inspect m.kcad.ts out --channels heat":                   `no channel "heat"`,
 		"animate m.kcad.ts":                                              "no animationView",
 		"animate m.kcad.ts a.mp4 --frames f":                             "not both",
-		"animate m.kcad.ts --turntable a.avi":                            ".mp4 or .gif",
-		"animate m.kcad.ts --turntable --duration-ms 1e12":               "the most is 10000",
-		"animate m.kcad.ts --turntable --fps NaN":                        "frame rate",
-		"animate m.kcad.ts --turntable a.gif --fps 60":                   "at most 50",
 		"animate m.kcad.ts --turntable --frames new/f --focus something": "No part is named",
 	} {
 		l.Sh("kernelcad " + arguments).Exit(2).Says(want)

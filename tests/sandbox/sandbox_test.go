@@ -173,15 +173,22 @@ func TestAVetoInAHelperIsTheDiagnostic(t *testing.T) {
 	l.Sh("chmod +x kernel && kernelcad evaluate plate.kcad.ts").Exit(0)
 	refusal(t, l.Sh("kernelcad --sandbox evaluate plate.kcad.ts --json"), diag.PathDenied, "cat (pid ", l.O+"/site.conf", "occt-draw", "--read ")
 	refusedOnce(t, l.Sh("ksupervise kernelcad evaluate plate.kcad.ts"), diag.PathDenied, "cat (pid ")
+
+	// A helper that does without the file leaves the command a success.
+	l.Write("kernel", "#!/bin/sh\ncat $O/site.conf >/dev/null 2>&1; exec occt-draw \"$@\"\n")
+	l.Sh("kernelcad --sandbox evaluate plate.kcad.ts").Exit(0).Prints("OK").Says(diag.PathDenied)
+	logged(l, l.O+"/site.conf")
 }
 
 func TestADerivedPathIsRefusedToo(t *testing.T) {
 	l := newLab(t)
 	l.Write(l.O+"/far.kcad.ts", plate)
-	refusal(t, l.Sh("KERNELCAD_SANDBOX_READ_PATHS=$O kernelcad --sandbox render $O/far.kcad.ts --pose 0,0 --width 64 --height 64 --json"), diag.PathDenied, "read-only")
+	const render = " render $O/far.kcad.ts --pose 0,0 --width 64 --height 64 --json"
+	refusal(t, l.Sh("KERNELCAD_SANDBOX_READ_PATHS=$O kernelcad --sandbox"+render), diag.PathDenied, "read-only")
 	if entries, _ := os.ReadDir(l.O); len(entries) != 1 {
 		t.Errorf("written outside: %v", entries)
 	}
+	l.Sh("kernelcad" + render + " && test -s $O/far.pose-0-0.png").Exit(0)
 }
 
 func TestOnlineCommands(t *testing.T) {
@@ -243,5 +250,7 @@ func TestStatusAndCheck(t *testing.T) {
 	l.Sh(variables + "kernelcad sandbox check $O/a").Exit(0).NoAlarm().Prints("allowed")
 	l.Sh(variables+"kernelcad sandbox check $O/a --write").Exit(2).NoAlarm().Prints("REFUSED", "read-only")
 	l.Sh("kernelcad --sandbox sandbox check ../o/a --json").Exit(2).Prints(`{"sandbox":true,"access":"read","allowed":false,`, `"resolved":"`+l.O+`/a"`)
+	l.Sh("kernelcad --sandbox sandbox check http://me:hunter2@127.0.0.1:1/a").Exit(2).Prints("REFUSED to read http://127.0.0.1:1/a", "network")
+	l.Sh("kernelcad sandbox check '~/a'").Exit(0).Prints("allowed to read " + l.H + "/a")
 	l.Sh("kernelcad sandbox check ../o/a --json").Exit(0).Prints(`{"sandbox":false,"access":"read","allowed":true,`)
 }
