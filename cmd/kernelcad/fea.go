@@ -93,9 +93,9 @@ func (s inlineStudy) spec() (map[string]any, error) {
 }
 
 func runFEA(cmd *cobra.Command, file string, options fea.Options) error {
-	m, err := runScript(cmd, file)
+	m, _ := runScript(cmd, file) // the error is among the diagnostics
 	defer m.Close()
-	if err != nil {
+	if exitCode(m.Diagnostics) != 0 {
 		return finish(cmd, nil, m.Diagnostics, nil)
 	}
 	options.Progress = progressLine()

@@ -44,9 +44,9 @@ func scriptStem(path string) string {
 
 // portray runs a script and lets draw make pictures of it. It returns what there is to say about both.
 func portray(cmd *cobra.Command, file string, style *picture.Style, draw func(*model.Model) []*diag.Diagnostic) []*diag.Diagnostic {
-	m, err := runScript(cmd, file)
+	m, _ := runScript(cmd, file) // the error is among the diagnostics
 	defer m.Close()
-	if err != nil {
+	if exitCode(m.Diagnostics) != 0 {
 		return m.Diagnostics
 	}
 	style.Title = filepath.Base(file)
