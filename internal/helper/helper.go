@@ -85,7 +85,7 @@ type Process struct {
 }
 
 // Start starts the program. It is killed, with its children, when ctx ends, at
-// the job's limit, on Stop, and if we die.
+// the job's limit, and on Stop. A child that leaves the process group is not.
 func (p Program) Start(ctx context.Context, job Job) (*Process, error) {
 	if job.Path == "" {
 		var err error
@@ -105,8 +105,7 @@ func (p Program) Start(ctx context.Context, job Job) (*Process, error) {
 	if job.Stdout == nil {
 		cmd.Stdout = cmd.Stderr
 	}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	OwnGroup(cmd)
 	cmd.WaitDelay = 2 * time.Second
 	if err := cmd.Start(); err != nil {
 		defer process.cancel()
@@ -123,6 +122,13 @@ func (p Program) Start(ctx context.Context, job Job) (*Process, error) {
 		}
 	}()
 	return process, nil
+}
+
+// OwnGroup gives a command made by exec.CommandContext a process group of its own,
+// which its Cancel kills whole. If we die, only the command itself is killed.
+func OwnGroup(cmd *exec.Cmd) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 }
 
 // PID returns the process id.

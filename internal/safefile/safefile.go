@@ -1,8 +1,12 @@
 // Package safefile writes a file or a directory whole or not at all: under a
 // temporary name beside it, which is then renamed. Missing parents are created.
+//
+// Not protected: nothing is synced, so a power cut can lose the new content; a
+// killed process leaves its temporary name; and parents stay after a failure.
 package safefile
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -21,7 +25,7 @@ func Write(path string, data []byte) error {
 // Make replaces the file at path with the one that fill writes. The name that
 // fill gets is absolute, does not exist yet, and has path's extension. A link
 // at path is written through, the old file's permissions are kept, and a device
-// or pipe gets the finished content. An error from fill is returned as it is.
+// or pipe gets the finished content. An error from fill keeps its type.
 func Make(path string, fill func(temp string) error) error {
 	old, err := os.Stat(path)
 	switch {
@@ -30,7 +34,11 @@ func Make(path string, fill func(temp string) error) error {
 	case err == nil && !old.Mode().IsRegular():
 		return stream(path, fill)
 	}
-	return replace(path, func(temp, target string) error {
+	target, err := locate(path)
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	return stage(path, filepath.Dir(target), filepath.Ext(path), func(temp string) error {
 		if err := fill(temp); err != nil {
 			return err
 		}
@@ -44,55 +52,74 @@ func Make(path string, fill func(temp string) error) error {
 }
 
 // Dir creates the directory at path with what fill puts into an empty one. If
-// it exists already, the new files are moved in and its other files stay.
+// it exists already, its other files stay, and the new ones are moved in one by
+// one, once none is found to clash with a directory. They replace links.
 func Dir(path string, fill func(temp string) error) error {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		// Work inside it: its parent need not be writable.
-		return replace(path+"/new", func(temp, _ string) error { return fillDir(temp, filepath.Dir(temp), fill) })
+	old, err := os.Stat(path)
+	if err == nil && !old.IsDir() {
+		return &fs.PathError{Op: "write", Path: path, Err: syscall.ENOTDIR}
 	}
-	return replace(strings.TrimRight(path, "/"), func(temp, target string) error { return fillDir(temp, target, fill) })
+	target, err := locate(cmp.Or(strings.TrimRight(path, "/"), path))
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	place := filepath.Dir(target)
+	if old != nil {
+		place = target // its parent need not be writable
+	}
+	return stage(path, place, "", func(temp string) error {
+		if err := os.Mkdir(temp, 0o777); err != nil {
+			return err
+		}
+		if err := fill(temp); err != nil {
+			return err
+		}
+		if err := merge(temp, target, func(_, _ string) error { return nil }); err != nil {
+			return err
+		}
+		return merge(temp, target, os.Rename)
+	})
 }
 
-func fillDir(temp, target string, fill func(string) error) error {
-	if err := os.Mkdir(temp, 0o777); err != nil {
-		return err
-	}
-	if err := fill(temp); err != nil {
-		return err
-	}
-	return merge(temp, target)
-}
-
-func merge(from, to string) error {
+// merge calls move for each file or new directory that takes from into to.
+func merge(from, to string, move func(from, to string) error) error {
 	entries, notDir := os.ReadDir(from)
-	if info, err := os.Lstat(to); notDir != nil || err != nil || !info.IsDir() {
-		return os.Rename(from, to)
+	switch old, err := os.Lstat(to); {
+	case err != nil || notDir != nil && !old.IsDir():
+		return move(from, to)
+	case notDir != nil:
+		return &fs.PathError{Op: "write", Path: from, Err: syscall.EISDIR}
+	case !old.IsDir():
+		return &fs.PathError{Op: "write", Path: from, Err: syscall.ENOTDIR}
 	}
 	for _, entry := range entries {
-		if err := merge(filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name())); err != nil {
+		if err := merge(filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name()), move); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// replace gives write an unused name beside the real location of path, and removes what is left there.
-func replace(path string, write func(temp, target string) error) error {
-	target, err := locate(path)
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, err)
-	}
-	temp := filepath.Join(filepath.Dir(target), ".kernelcad-"+rand.Text()[:10]+filepath.Ext(target))
+// stage gives write an unused name in dir, and removes what is left there. An error calls that name path.
+func stage(path, dir, extension string, write func(temp string) error) error {
+	temp := filepath.Join(dir, ".kernelcad-"+rand.Text()[:10]+extension)
 	defer os.RemoveAll(temp)
-	err = write(temp, target)
-	if failed, ok := errors.AsType[*fs.PathError](err); ok && failed.Path == temp {
-		failed.Path = path
+	err := write(temp)
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		if failed.Path == temp {
+			failed.Path = path
+		} else if inside, ok := strings.CutPrefix(failed.Path, temp+"/"); ok {
+			failed.Path = strings.TrimRight(path, "/") + "/" + inside
+		}
 	}
 	return err
 }
 
 // locate follows links as the kernel does, a dangling last one too, and makes the parents.
 func locate(path string) (string, error) {
+	if path == "" {
+		return "", errors.New("the path is empty")
+	}
 	if !filepath.IsAbs(path) {
 		here, err := os.Getwd()
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"ksupervise/tests/harness"
@@ -65,4 +66,37 @@ func TestDirKeepsOtherFiles(t *testing.T) {
 	}
 	lists(t, dir, "sub")
 	lists(t, dir+"/sub", "a", "b")
+}
+
+func TestAClashInADirectoryChangesNothing(t *testing.T) {
+	dir := t.TempDir()
+	harness.Must(t, errors.Join(Write(dir+"/a", []byte("old")), Write(dir+"/b/inner", nil)))
+	err := Dir(dir, func(temp string) error { return errors.Join(Write(temp+"/a", []byte("new")), Write(temp+"/b", nil)) })
+	if err == nil || !strings.Contains(err.Error(), dir+"/b: is a directory") {
+		t.Errorf("got %v", err)
+	}
+	if err := Dir(dir+"/a", func(string) error { return nil }); err == nil || !strings.Contains(err.Error(), dir+"/a: not a directory") {
+		t.Errorf("got %v", err)
+	}
+	t.Chdir(dir)
+	if Dir("", func(temp string) error { return Write(temp+"/c", nil) }) == nil {
+		t.Error("an empty path was taken for the current directory")
+	}
+	holds(t, dir+"/a", "old")
+	lists(t, dir, "a", "b")
+}
+
+func TestLinksInADirectoryDoNotDivertItsFiles(t *testing.T) {
+	dir, elsewhere := t.TempDir(), t.TempDir()
+	harness.Must(t, errors.Join(os.Symlink(elsewhere+"/x", dir+"/new"), os.Symlink(elsewhere+"/y", dir+"/a")))
+	harness.Must(t, Dir(dir+"/", func(temp string) error { return Write(temp+"/a", []byte("here")) }))
+	holds(t, dir+"/a", "here")
+	lists(t, elsewhere)
+}
+
+func TestFillSeesTheExtensionThatWasAskedFor(t *testing.T) {
+	dir := t.TempDir()
+	harness.Must(t, os.Symlink("target", dir+"/film.mp4"))
+	harness.Must(t, Make(dir+"/film.mp4", func(temp string) error { return os.WriteFile(temp, []byte(filepath.Ext(temp)), 0o666) }))
+	holds(t, dir+"/target", ".mp4")
 }
