@@ -13,6 +13,7 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/model"
+	"ksupervise/internal/picture"
 	"ksupervise/internal/sandbox"
 	"ksupervise/mcpserver/wrap"
 )
@@ -54,16 +55,19 @@ func (c *call) failure() *diag.Diagnostic {
 }
 
 // adopt makes a report of another package the result, all but its verdict and diagnostics.
-func (c *call) adopt(report any, diagnostics []*diag.Diagnostic) error {
+func (c *call) adopt(report any, diagnostics []*diag.Diagnostic, images []picture.Image) error {
 	c.diagnostics = diagnostics
+	c.show(images)
 	return recode(report, &c.result)
 }
 
-// show adds a PNG file to the reply.
-func (c *call) show(path string) {
-	data, err := os.ReadFile(path)
-	if c.note(err); err == nil {
-		c.images = append(c.images, mcp.NewImageContent(base64.StdEncoding.EncodeToString(data), "image/png"))
+// show adds PNG files to the reply.
+func (c *call) show(images []picture.Image) {
+	for _, image := range images {
+		data, err := os.ReadFile(image.Path)
+		if c.note(err); err == nil {
+			c.images = append(c.images, mcp.NewImageContent(base64.StdEncoding.EncodeToString(data), "image/png"))
+		}
 	}
 }
 

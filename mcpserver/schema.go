@@ -1,8 +1,10 @@
 package mcpserver
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -68,6 +70,28 @@ func (s *schema) add(field reflect.StructField) {
 	}
 	property.Enum = strings.Fields(tag("enum"))
 	property.Minimum, property.Above, property.Maximum = json.Number(tag("min")), json.Number(tag("above")), json.Number(tag("max"))
+}
+
+// dropEmpty removes the members that are null or empty, at any depth, because agents
+// fill in optional arguments that they do not mean. The inside of a free-form object,
+// such as params, stays as it is. It reports whether value itself is then empty.
+func (s *schema) dropEmpty(value any) bool {
+	switch v := value.(type) {
+	case []any:
+		for i := 0; i < len(v) && s.Items != nil; i++ {
+			s.Items.dropEmpty(v[i])
+		}
+		return len(v) == 0
+	case map[string]any:
+		if s.AnyOf != nil { // a name or a query, and {} is a query like any other
+			return false
+		}
+		maps.DeleteFunc(v, func(name string, member any) bool {
+			return s.Properties != nil && cmp.Or(s.Properties[name], &schema{}).dropEmpty(member)
+		})
+		return len(v) == 0
+	}
+	return value == nil || value == ""
 }
 
 // foldCase spells each value of an enumeration as the schema does, so that "STEP" is "step".

@@ -2,14 +2,23 @@ package mcpserver
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/mark3labs/mcp-go/mcp"
 
 	"ksupervise/internal/model"
 	"ksupervise/internal/sandbox"
+	"ksupervise/tests/harness"
 )
+
+func TestMain(m *testing.M) { harness.Unprivileged(m) }
 
 // plainArguments hold text or objects without a path or URL, in whichever tool.
 var plainArguments = strings.Fields(`a.data b.data baseCode category code content_base64 family feature_id fixed focus hide id
@@ -82,6 +91,10 @@ func TestArgumentsAreValidated(t *testing.T) {
 		{"inspect", `{"of":"colour"}`, "'/of': value must be one of 'shape'"},
 		{"inspect", `[]`, "must be an object"},
 		{"inspect", `{"of":"Shape"}`, "either file or code"},
+		{"inspect", `{"of":"part-stats","code":"1","feature_id":"box_1"}`, "take a feature_id"},
+		{"inspect", `{"of":"shape","code":"1","density":7800}`, "only mass"},
+		{"inspect", `{"of":"step","file":"a.step","params":{"a":1}}`, "no code or params"},
+		{"diff_geometry", `{"baseCode":"1","code":"1","out_dir":"d"}`, "needs render"},
 		{"export", `{"code":"1","format":"step","Output_Path":"../a"}`, "'Output_Path' not allowed"},
 		{"export", `{"code":"1","format":"step"}`, "needs format and output_path"},
 		{"render_preview", `{"code":"1","width":1}`, "'/width': minimum"},
@@ -90,11 +103,70 @@ func TestArgumentsAreValidated(t *testing.T) {
 		{"mesh_boolean", `{"operation":"union","a":{"file":1},"b":{}}`, "'/a/file': got number, want string"},
 		{"import_step", `{"content_base64":"!"}`, "illegal base64"},
 		{"import_step", `{"content_base64":"AA==","name":"../a"}`, "not a path"},
+		{"import_step", `{"content_base64":"AA==","allow_open":true}`, "is for STL"},
 	} {
 		if got := serve(t, strings.NewReader(request(c[0], c[1])))[0]; !strings.Contains(got, c[2]) || !strings.Contains(got, `"errorCode":"cli.invalid-args"`) {
 			t.Errorf("%s %s: want %q in %s", c[0], c[1], c[2], got)
 		}
 	}
+}
+
+func TestImportPastTheLimit(t *testing.T) {
+	err := importStep(&call{}, importArgs{Content: strings.Repeat("AAAA", maxImport/3+1)})
+	if err == nil || !strings.Contains(err.Error(), "at most 50 MB") {
+		t.Error(err)
+	}
+}
+
+func TestEmptyArgumentsCountAsLeftOut(t *testing.T) {
+	for _, c := range [][3]string{
+		{"inspect", `{"of":"params","code":"param('label', 'x'); return box(1, 1, 1)","file":null,"query":{},"params":{"label":""}}`, `"value":""`},
+		{"fetch_part", `{"id":"none","model":{"url":""}}`, "parts.not-found"},
+		{"mesh_boolean", `{"operation":"union","a":{"file":"/absent.stl","data":null,"format":""},"b":{"data":"AA=="}}`, "cli.file-read"},
+		{"run_fea", `{"code":"throw 1","material":"pla","fixed":{},"loads":[{"faces":"top","force":[0,0,1],"name":null}]}`, "cli.script-exception"},
+	} {
+		if got := serve(t, strings.NewReader(request(c[0], c[1])))[0]; !strings.Contains(got, c[2]) {
+			t.Errorf("%s %s: want %q in %s", c[0], c[1], c[2], got)
+		}
+	}
+}
+
+func TestALongConsoleIsCutAndSaysSo(t *testing.T) {
+	got := serve(t, strings.NewReader(request("evaluate_script", `{"dryRun":true,"code":"console.log('€'.repeat(9000)); return box(1, 1, 1)"}`)))[0]
+	if !strings.Contains(got, `"console":"`+strings.Repeat("€", maxConsole/3)+`\n… (cut at 16 KiB)"`) {
+		t.Errorf("it ends in %s", got[max(0, len(got)-400):])
+	}
+}
+
+// The calls at work never end by themselves, so the others have to wait.
+func TestCallsPastTheLimitGetAnError(t *testing.T) {
+	var calls, cancels string
+	for i := range maxPending + 1 {
+		calls += strings.Replace(request("evaluate_script", `{"code":"for (;;);"}`), `"id":1`, fmt.Sprint(`"id":`, i), 1)
+		cancels = fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`+"\n", i) + cancels
+	}
+	if got := serve(t, strings.NewReader(calls+cancels)); len(got) != 1 || !strings.Contains(got[0], `"id":256`) || !strings.Contains(got[0], "256 calls are waiting") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAFifthCallWaitsAndSendsProgress(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, release := &service{running: make(chan struct{}, maxRunning)}, make(chan struct{})
+		for range maxRunning {
+			go func() { _ = s.work(&call{ctx: t.Context()}, func() error { <-release; return nil }) }()
+		}
+		synctest.Wait()
+		var beats atomic.Int32
+		var request mcp.CallToolRequest
+		request.Params.Meta = &mcp.Meta{ProgressToken: 1}
+		fifth := &call{ctx: t.Context(), progress: newProgress(request, func(any) { beats.Add(1) })}
+		defer fifth.progress.stop()
+		time.AfterFunc(3*heartbeat+time.Second, func() { close(release) })
+		if err := s.work(fifth, func() error { return nil }); err != nil || beats.Load() != 3 {
+			t.Errorf("it ran after %d notifications: %v", beats.Load(), err)
+		}
+	})
 }
 
 func TestTheStreamOutlivesBadLines(t *testing.T) {

@@ -28,8 +28,8 @@ type stream struct {
 	calls    sync.WaitGroup
 	pending  atomic.Int32
 
-	mu  sync.Mutex
-	out io.Writer // guarded by mu
+	mu  sync.Mutex // guards out, so that messages stay whole
+	out io.Writer
 }
 
 // An exchange is one tool call on a stream. Its handler finds it in the context.

@@ -97,8 +97,7 @@ func (s *service) admit(t *tool, given any) (map[string]any, error) {
 	} else if !ok {
 		return nil, invalid("%s: the arguments must be an object.", t.name)
 	}
-	// Agents fill in optional arguments that they do not mean.
-	maps.DeleteFunc(arguments, func(_ string, value any) bool { return value == nil || value == "" })
+	t.schema.dropEmpty(arguments)
 	for _, name := range slices.Sorted(maps.Keys(rule.Args)) {
 		check := func(value string) (string, error) { return s.Guard.Argument(t.name, rule, name, value) }
 		if _, err := rewrite(arguments, strings.Split(name, "."), check); err != nil {

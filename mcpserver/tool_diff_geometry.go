@@ -22,6 +22,9 @@ func diffGeometry(c *call, args diffArgs) error {
 	if (args.BaseFile == "") == (args.BaseCode == "") || args.File != "" && args.Code != "" {
 		return invalid("diff_geometry: give either baseFile or baseCode, and at most one of file and code.")
 	}
+	if args.OutDir != "" && !args.Render {
+		return invalid("diff_geometry: out_dir is for the picture, and needs render: true.")
+	}
 	c.progress.stage("Building and comparing both models")
 	report, err := compare.Diff(c.ctx, compare.DiffOptions{
 		Base: model.Source{File: args.BaseFile, Code: args.BaseCode}, Revised: model.Source{File: args.File, Code: args.Code},
@@ -30,9 +33,5 @@ func diffGeometry(c *call, args diffArgs) error {
 	if err != nil {
 		return err
 	}
-	err = c.adopt(report, report.Diagnostics)
-	for _, image := range report.Images {
-		c.show(image.Path)
-	}
-	return err
+	return c.adopt(report, report.Diagnostics, report.Images)
 }

@@ -26,8 +26,8 @@ type evaluateArgs struct {
 func evaluateScript(c *call, args evaluateArgs) error {
 	var logged console
 	defer func() {
-		if logged.text.Len() > 0 {
-			c.result["console"] = logged.text.String()
+		if len(logged.text) > 0 {
+			c.result["console"] = logged.String()
 		}
 	}()
 	c.result["sceneSummary"] = fields{"valid": nil, "volume": nil, "faceCount": nil, "size": nil}
@@ -48,10 +48,23 @@ func evaluateScript(c *call, args evaluateArgs) error {
 	})
 }
 
-// A console keeps the first 16 KiB that a script logs.
-type console struct{ text strings.Builder }
+const maxConsole = 16 << 10
+
+// A console keeps the start of what a script logs.
+type console struct {
+	text []byte
+	cut  bool
+}
 
 func (c *console) Write(p []byte) (int, error) {
-	c.text.Write(p[:min(len(p), 16<<10-c.text.Len())])
+	kept := min(len(p), maxConsole-len(c.text))
+	c.text, c.cut = append(c.text, p[:kept]...), c.cut || kept < len(p)
 	return len(p), nil
+}
+
+func (c *console) String() string {
+	if c.cut {
+		return strings.ToValidUTF8(string(c.text), "") + "\n… (cut at 16 KiB)"
+	}
+	return string(c.text)
 }

@@ -1,6 +1,12 @@
 package mcpserver
 
-import "ksupervise/internal/model"
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"ksupervise/internal/model"
+)
 
 func init() {
 	define(tool{name: "export", description: "Write a model to a file: exact STEP or BREP, or a watertight mesh. " +
@@ -10,7 +16,7 @@ func init() {
 type exportArgs struct {
 	script
 	Target     string `json:"target" enum:"model part" help:"model (the default) is everything in one file. part is one part into output_path, or a file for each part into output_dir."`
-	Format     string `json:"format" enum:"step stl 3mf glb obj brep" help:"Required for a model. Parts are stl by default."`
+	Format     string `json:"format" enum:"step stl 3mf glb obj brep" help:"Required for a model. For parts the default is output_path's extension, else stl."`
 	OutputPath string `json:"output_path" help:"The file to write."`
 	OutputDir  string `json:"output_dir" help:"The directory for <part>.<format>."`
 	Part       string `json:"part" help:"The name of a part."`
@@ -45,7 +51,7 @@ func exportParts(c *call, args exportArgs, options model.ExportOptions) error {
 		return invalid("export: target 'part' needs either part and output_path, or output_dir, and takes no feature_id.")
 	}
 	if options.Format == "" {
-		options.Format = "stl"
+		options.Format = formatOf(args.OutputPath)
 	}
 	return c.build(args.script, func(m *model.Model) (err error) {
 		c.progress.stage("Writing " + options.Format)
@@ -65,4 +71,15 @@ func exportParts(c *call, args exportArgs, options model.ExportOptions) error {
 		}
 		return err
 	})
+}
+
+// formatOf returns the format that a file's extension names, else stl.
+func formatOf(path string) string {
+	extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
+	if extension == "stp" {
+		return "step"
+	} else if slices.Contains(model.Formats, extension) {
+		return extension
+	}
+	return "stl"
 }

@@ -52,7 +52,9 @@ func importStep(c *call, args importArgs) error {
 	if args.Format == "" && strings.EqualFold(filepath.Ext(args.FileName), ".stl") {
 		args.Format = "stl"
 	}
-	args.Format = cmp.Or(args.Format, "step")
+	if args.Format = cmp.Or(args.Format, "step"); args.AllowOpen && args.Format != "stl" {
+		return invalid("import_step: allow_open is for STL; if this is STL, say so in format.")
+	}
 	dir, err := outputDir(args.OutputDir, "import")
 	if err != nil {
 		return err
@@ -71,7 +73,9 @@ func importStep(c *call, args importArgs) error {
 		}
 		return c.build(script{File: file}, func(m *model.Model) error {
 			measures, err := c.measure(m, "")
-			c.result["bbox"] = measures.Bounds
+			if err == nil {
+				c.result["bbox"] = measures.Bounds
+			}
 			return err
 		})
 	})
@@ -86,7 +90,7 @@ func importStep(c *call, args importArgs) error {
 // loader returns a script that loads the file at path.
 func (args importArgs) loader(path string) string {
 	literal, _ := jsonText(path) // a string always has a JSON form
-	if args.Format == "stl" && args.AllowOpen {
+	if args.AllowOpen {
 		literal += ", {allowOpen: true}"
 	}
 	return fmt.Sprintf("return await lib.from%s(%s);\n", strings.ToUpper(args.Format), literal)

@@ -2,6 +2,7 @@ package mcpserver
 
 import (
 	"cmp"
+	"slices"
 
 	"ksupervise/internal/model"
 )
@@ -19,14 +20,27 @@ type inspectArgs struct {
 	Density   float64 `json:"density" above:"0" help:"For mass, in kg/m3. Default 1000."`
 }
 
-func inspect(c *call, args inspectArgs) error {
-	if args.Query != nil && args.Of != "faces" && args.Of != "edges" {
+// check refuses an argument that the aspect would ignore.
+func (args inspectArgs) check() error {
+	of := func(aspects ...string) bool { return slices.Contains(aspects, args.Of) }
+	switch {
+	case args.Query != nil && !of("faces", "edges"):
 		return invalid("inspect: only faces and edges take a query.")
+	case args.FeatureID != "" && !of("shape", "faces", "edges", "holes", "mass"):
+		return invalid("inspect: only shape, faces, edges, holes and mass take a feature_id.")
+	case args.Density != 0 && !of("mass"):
+		return invalid("inspect: only mass takes a density.")
+	case of("step") && (args.File == "" || args.Code != "" || args.Params != nil):
+		return invalid("inspect: of 'step' needs file, the path of a STEP file, and takes no code or params.")
+	}
+	return nil
+}
+
+func inspect(c *call, args inspectArgs) error {
+	if err := args.check(); err != nil {
+		return err
 	}
 	if args.Of == "step" {
-		if args.File == "" || args.Code != "" {
-			return invalid("inspect: of 'step' needs file, the path of a STEP file.")
-		}
 		c.progress.stage("Reading the STEP file")
 		report, err := model.InspectSTEP(c.ctx, args.File)
 		c.result["report"] = report

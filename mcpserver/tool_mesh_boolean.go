@@ -32,10 +32,13 @@ func meshBoolean(c *call, args booleanArgs) error {
 	if err != nil {
 		return err
 	}
-	if err := c.adopt(result, nil); err != nil || args.OutputPath == "" {
+	if err := c.adopt(result, nil, nil); err != nil || args.OutputPath == "" {
 		return err
 	}
 	delete(c.result, "data_base64")
+	if err := safefile.Write(args.OutputPath, result.Data); err != nil {
+		return err
+	}
 	c.result["output_path"] = args.OutputPath
-	return safefile.Write(args.OutputPath, result.Data)
+	return nil
 }

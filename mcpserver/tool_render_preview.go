@@ -75,9 +75,7 @@ func renderPreview(c *call, args renderArgs) error {
 		}
 		c.diagnostics = append(c.diagnostics, rendering.Warnings...)
 		c.result = fields{"images": rendering.Images, "out_dir": dir, "bounds": rendering.Bounds, "render_ms": time.Since(start).Milliseconds()}
-		for _, image := range rendering.Images {
-			c.show(image.Path)
-		}
+		c.show(rendering.Images)
 		return c.summarise(m)
 	})
 }

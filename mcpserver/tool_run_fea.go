@@ -71,10 +71,6 @@ func runFEA(c *call, args feaArgs) error {
 		if err != nil {
 			return err
 		}
-		err = c.adopt(result, result.Diagnostics)
-		for _, image := range result.Images {
-			c.show(image.Path)
-		}
-		return err
+		return c.adopt(result, result.Diagnostics, result.Images)
 	})
 }

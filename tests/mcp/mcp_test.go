@@ -115,6 +115,7 @@ func TestTheOtherTools(t *testing.T) {
 	l, c := start(t)
 	const pair = `const a = assembly('pair'); a.part('left', box(10, 10, 10)); a.part('right', box(10, 10, 10), {at: [5, 0, 0]}); return a.model();`
 	c.Call("export", args{"target": "part", "code": pair, "output_dir": "parts"}).OK("parts/left.stl", "parts/right.stl")
+	c.Call("export", args{"target": "part", "code": pair, "part": "left", "output_path": "left.STEP"}).OK(`"format":"step"`)
 	r := c.Call("mesh_boolean", args{"operation": "union", "a": args{"file": "parts/left.stl"}, "b": args{"file": "file://" + l.W + "/parts/right.stl"}}).OK()
 	near(t, at(r, "volumeMm3"), 1500, 1e-6)
 	r = c.Call("import_step", args{"content_base64": at(r, "data_base64"), "file_name": "A.STL", "name": `it's "one"`, "output_dir": "."}).OK()
@@ -149,8 +150,9 @@ func TestTheOtherTools(t *testing.T) {
 		{"import_step", args{"content_base64": []byte("no STEP"), "output_dir": "junk"}, "STEP"},
 		{"import_step", args{"content_base64": []byte(step), "name": "beam", "output_dir": "."}, "cli.output-exists"},
 		{"fetch_part", args{"query": "screw"}, "parts.ambiguous"},
+		{"mesh_boolean", args{"operation": "union", "a": args{"file": "parts/left.stl"}, "b": args{"file": "parts/right.stl"}, "output_path": "parts"}, "is a directory"},
 	} {
-		if r := c.Call(failure.tool, failure.args); r.IsError || at(r, "ok") != false || !strings.Contains(r.Text(), failure.want) {
+		if r := c.Call(failure.tool, failure.args); r.IsError || at(r, "ok") != false || at(r, "output_path") != nil || !strings.Contains(r.Text(), failure.want) {
 			t.Errorf("%s: want an ordinary failure with %s, got %+v", failure.tool, failure.want, r)
 		}
 	}
@@ -164,36 +166,58 @@ func TestTheOtherTools(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	l, c := start(t)
 	harness.Must(t, os.Symlink(l.O, l.Path("door")))
-	for _, call := range []struct {
-		tool, code string
-		args       args
-	}{
-		{"evaluate_script", diag.PathDenied, args{"file": "~/a.kcad.ts"}},
-		{"evaluate_script", diag.PathDenied, args{"code": "return await lib.fromSTEP('door/a.step')"}},
-		{"diff_geometry", diag.PathDenied, args{"baseCode": "return await lib.fromSTEP('door/a.step')", "code": beam}},
-		{"diff_geometry", diag.PathDenied, args{"baseFile": "file://" + l.O + "/a"}},
-		{"export", diag.PathDenied, args{"target": "part", "code": beam, "output_dir": "door"}},
-		{"mesh_boolean", diag.PathDenied, args{"operation": "union", "a": args{"data": "AA=="}, "b": args{"file": "door/b.stl"}}},
-		{"render_preview", diag.PathDenied, args{"code": beam, "out_dir": "door/new"}},
-		{"capture_animation", diag.PathDenied, args{"code": beam, "frames_dir": ".."}},
-		{"run_fea", diag.PathDenied, args{"code": beam, "output_dir": "/usr/lib"}},
-		{"evaluate_script", diag.NetworkDenied, args{"code": "return await lib.fromSTEP('" + url + "')"}},
-		{"render_preview", diag.NetworkDenied, args{"code": beam, "environment": url}},
-		{"render_preview", diag.NetworkDenied, args{"code": beam, "base_url": url}},
-		{"import_step", diag.NetworkDenied, args{"upload": args{"download_url": url}}},
-		{"find_part", diag.NetworkDenied, args{"partsBaseUrl": url}},
-		{"fetch_part", diag.NetworkDenied, args{"parts_base_url": url}},
-		{"fetch_part", diag.NetworkDenied, args{"model": args{"url": url}}},
-		{"send_to_printer", diag.CommandRefused, nil},
-	} {
-		if r := c.Call(call.tool, call.args).Refused(call.code, `"workspaceRoot":"`+l.W); len(r.Content) != 1 {
-			t.Errorf("%s: want one text item, got %s", call.tool, r.Text())
+	l.Write(l.H+"/a.kcad.ts", beam)
+	native := l.MCP(l.W, "kernelcad", "mcp")
+	for _, format := range []string{"step", "stl"} {
+		native.Call("export", args{"code": beam, "format": format, "output_path": "door/a." + format}).OK()
+	}
+	type call struct {
+		tool string
+		args args
+	}
+	refused := func(code string, calls ...call) {
+		t.Helper()
+		for _, call := range calls {
+			if r := c.Call(call.tool, call.args).Refused(code, `"workspaceRoot":"`+l.W); len(r.Content) != 1 {
+				t.Errorf("%s: want one text item, got %s", call.tool, r.Text())
+			}
 		}
 	}
-	if entries, _ := os.ReadDir(l.O); len(entries) != 0 {
+	const load = "return await lib.fromSTEP('door/a.step')"
+	outside := []call{
+		{"evaluate_script", args{"file": "~/a.kcad.ts"}},
+		{"evaluate_script", args{"code": load}},
+		{"diff_geometry", args{"baseCode": load, "code": beam}},
+		{"diff_geometry", args{"baseFile": "file://" + l.H + "/a.kcad.ts", "code": beam}},
+		{"export", args{"target": "part", "code": beam, "output_dir": "door"}},
+		{"mesh_boolean", args{"operation": "union", "a": args{"data": []byte(l.Read("door/a.stl"))}, "b": args{"file": "door/a.stl"}}},
+		{"render_preview", args{"code": beam, "out_dir": "door/new", "views": []string{"iso"}, "width": 64, "height": 64}},
+		{"capture_animation", args{"code": beam, "frames_dir": "..", "turntable": true, "duration_ms": 1000, "fps": 2, "width": 64, "height": 64}},
+		{"run_fea", args{
+			"code": beam, "output_dir": l.O + "/fea", "material": "pla", "fixed": "left", "loads": []args{{"faces": "right", "force": []int{1, 0, 0}}},
+			"mesh_size": 20, "refine": false, "heatmaps": false,
+		}},
+	}
+	refused(diag.PathDenied, outside...)
+	// These work nowhere: outside sandbox mode, too, no tool downloads or prints.
+	refused(diag.NetworkDenied,
+		call{"evaluate_script", args{"code": "return await lib.fromSTEP('" + url + "')"}},
+		call{"render_preview", args{"code": beam, "environment": url}},
+		call{"render_preview", args{"code": beam, "base_url": url}},
+		call{"import_step", args{"upload": args{"download_url": url}}},
+		call{"find_part", args{"partsBaseUrl": url}},
+		call{"fetch_part", args{"parts_base_url": url}},
+		call{"fetch_part", args{"model": args{"url": url}}},
+	)
+	refused(diag.CommandRefused, call{"send_to_printer", nil})
+	if entries, _ := os.ReadDir(l.O); len(entries) != 2 {
 		t.Errorf("written outside: %v", entries)
 	}
 	c.Close()
+	for _, call := range outside {
+		native.Call(call.tool, call.args).OK()
+	}
+	native.Close()
 }
 
 func TestWhatAnAgentIsTold(t *testing.T) {
