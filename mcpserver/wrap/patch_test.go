@@ -7,6 +7,8 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/mark3labs/mcp-go/client"
 	"github.com/mark3labs/mcp-go/client/transport"
@@ -154,6 +156,26 @@ func TestOverlappingCalls(t *testing.T) {
 			t.Errorf("call %d: %s", i, refusal.Error)
 		}
 	}
+}
+
+func TestCancelledCallOverlapsForFiveSeconds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLedger(func(diag.Event) error { return nil })
+		open := func(id string) *request {
+			q, err := l.open(message{parse([]byte(`{"method":"tools/call","id":` + id + `}`)).object()})
+			harness.Must(t, err)
+			return q
+		}
+		l.forget(open("1").id)
+		next := open("2")
+		time.Sleep(4 * time.Second)
+		l.observe(denial("/o/soon"))
+		time.Sleep(time.Second)
+		l.observe(denial("/o/late"))
+		if refusals, _ := l.vetoes(next.call); len(refusals) != 2 || !refusals[0].shared || refusals[1].shared {
+			t.Errorf("%s", encode(refusals))
+		}
+	})
 }
 
 func TestServersOwnRefusalStands(t *testing.T) {

@@ -154,11 +154,16 @@ func TestFilterFindsAnAddressByItsHostOrPath(t *testing.T) {
 	}
 }
 
-func TestSuggestionAdmitsUnrecordedReads(t *testing.T) {
-	suggestion := review.NewSuggestion("/home/reviewer")
-	harness.Must(t, suggestion.Add(load(t, audittest.Start(t, func(o *audit.Options) { o.Layers.Watch = decide.WatchChanges }), 1)))
-	if !strings.Contains(suggestion.TOML(), "--watch changes") {
-		t.Error(suggestion.TOML())
+func TestSuggestionSaysWhatItLeavesOut(t *testing.T) {
+	run := load(t, audittest.Start(t, func(o *audit.Options) {
+		o.Policy, o.Layers.Watch = &decide.Policy{Workspace: "/w", Read: []string{"/home"}, Write: []string{"/etc"}}, decide.WatchChanges
+	}), 1)
+	want := []string{"--read /home, which the run had", "--write /etc, which the run had", "refused reads, which a run with --watch changes does not record"}
+	for range 20 { // the order never varies
+		suggestion := review.NewSuggestion("/home/reviewer")
+		if err := suggestion.Add(run); err != nil || !slices.Equal(suggestion.Withheld, want) {
+			t.Fatalf("%v\n%s", err, suggestion.TOML())
+		}
 	}
 }
 
