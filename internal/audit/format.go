@@ -1,6 +1,6 @@
 // Package audit writes, reads and verifies the log of a run: JSON Lines in which
 // each record holds the hash of the one before, and some hold a signature.
-// docs/audit.md describes the format.
+// docs/audit-format.md describes the format.
 //
 // A signature shows that the holder of the key wrote the log. It does not stop
 // that holder from writing another.
