@@ -10,12 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/diag"
+	"ksupervise/supervisor/internal/stub"
 )
-
-// keptCapabilities let root work in a workspace that belongs to someone else. The
-// floor and the supervisor bound them as they do the owner's rights. Without
-// CAP_SETUID, every tracee keeps the supervisor's user.
-const keptCapabilities = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER
 
 type capabilities [2]unix.CapUserData
 
@@ -28,22 +24,6 @@ func capabilitiesOf(tid int) (c capabilities, err error) {
 // apply gives the calling thread these sets.
 func (c capabilities) apply() error {
 	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &c[0])
-}
-
-// dropCapabilities leaves the calling thread only the kept ones. Under
-// no_new_privs, exec gives none back.
-func dropCapabilities() error {
-	own, err := capabilitiesOf(0)
-	if err != nil || own[0].Permitted|own[1].Permitted == 0 {
-		return err
-	}
-	for c := range uintptr(64) {
-		if keptCapabilities&(uint64(1)<<c) == 0 {
-			_ = unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0) // tidiness only, and needs CAP_SETPCAP
-		}
-	}
-	kept := own[0].Permitted & keptCapabilities
-	return capabilities{{Effective: kept, Permitted: kept}}.apply()
 }
 
 var ownCapabilities = sync.OnceValues(func() (capabilities, error) { return capabilitiesOf(0) })
@@ -59,7 +39,7 @@ func (s *Supervisor) asTracee(tid int, act func() outcome) outcome {
 		theirs = capabilities{}
 	}
 	lowered := own
-	lowered[0].Effective &= theirs[0].Effective&keptCapabilities | 1<<unix.CAP_SYS_PTRACE
+	lowered[0].Effective &= theirs[0].Effective&stub.KeptCapabilities | 1<<unix.CAP_SYS_PTRACE
 	lowered[1].Effective = 0
 	if err = errors.Join(err, theirErr); err == nil {
 		err = lowered.apply()
@@ -99,8 +79,7 @@ func outerID(tid int, idMap string, id uint32) (int, bool) {
 	if sharesNamespace(tid, "user") {
 		return int(id), true
 	}
-	text, _ := os.ReadFile(procPath(tid, idMap))
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(readProc(procPath(tid, idMap))) {
 		var inner, outer, count uint32
 		if _, err := fmt.Sscan(line, &inner, &outer, &count); err == nil && id >= inner && id-inner < count {
 			return int(outer + id - inner), true

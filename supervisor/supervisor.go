@@ -103,8 +103,15 @@ func (s *Supervisor) run(cmd Command) error {
 		return err
 	}
 	defer s.mail.close()
-	defer s.relaySignals()()
-	if err := s.launch(cmd); err != nil {
+	if err := s.floor.addStreams(s.tree.streams); err != nil {
+		return err
+	}
+	pid, gate, err := s.startStub(&cmd)
+	if err != nil {
+		return err
+	}
+	defer s.relaySignals()() // while the stub starts
+	if err := s.launch(&cmd, pid, gate); err != nil {
 		return err
 	}
 	if cmd.Started != nil {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -121,7 +120,7 @@ func (t *tree) HasTerminal(number int) bool {
 		entries, _ := os.ReadDir(procPath(tid, "fd"))
 		for _, entry := range entries {
 			if target, _ := os.Readlink(procPath(tid, "fd/"+entry.Name())); strings.HasSuffix(target, "/ptmx") {
-				if info, _ := os.ReadFile(procPath(tid, "fdinfo/"+entry.Name())); strings.Contains(string(info), mark) {
+				if strings.Contains(readProc(procPath(tid, "fdinfo/"+entry.Name())), mark) {
 					return true
 				}
 			}
@@ -157,37 +156,4 @@ func (t *tree) removeSharedMemory() {
 	for name := range t.shared {
 		_ = os.RemoveAll(decide.SharedMemory + "/" + name) // follows no link; what stays does no harm
 	}
-}
-
-func procPath(pid int, entry string) string { return "/proc/" + strconv.Itoa(pid) + "/" + entry }
-
-// procFields is a file of "Name:\tvalue" lines from /proc. It is empty if the process is gone.
-type procFields string
-
-func readStatus(pid int) procFields { return readFields(procPath(pid, "status")) }
-
-func readFields(path string) procFields {
-	text, _ := os.ReadFile(path)
-	return procFields(text)
-}
-
-func (f procFields) text(name string) string {
-	_, rest, _ := strings.Cut(string(f), "\n"+name+":\t")
-	value, _, _ := strings.Cut(rest, "\n")
-	return value
-}
-
-func (f procFields) number(name string) int {
-	n, _ := strconv.Atoi(f.text(name))
-	return n
-}
-
-func (f procFields) mask(name string) uint64 {
-	n, _ := strconv.ParseUint(f.text(name), 16, 64)
-	return n
-}
-
-func (f procFields) dead() bool {
-	state := f.text("State")
-	return (strings.HasPrefix(state, "Z") || strings.HasPrefix(state, "X")) && f.number("Threads") <= 1
 }

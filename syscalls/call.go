@@ -91,6 +91,9 @@ func (c *Call) Applies(args *[6]uint64) bool {
 	return c.When == nil || slices.ContainsFunc(c.When, func(t Test) bool { return t.holds(args) })
 }
 
+// tableSize is above every call number, and is where x32's own begin.
+const tableSize = 512
+
 // newer are the calls that go-seccomp-bpf's tables lack. Numbers from 424 on are the same everywhere.
 var newer = map[int]string{468: "file_getattr", 469: "file_setattr", 470: "listns", 471: "rseq_slice_yield"}
 
@@ -101,13 +104,13 @@ func numbered(goarch string) []Call {
 		names[0] = arch.X86_64.SyscallNumbers
 		names = append(names, map[int]string{336: "uprobe"})
 	}
-	numbers := make(map[string]int, 512)
+	numbers := make(map[string]int, tableSize)
 	for _, list := range names {
 		for number, name := range list {
 			numbers[name] = number
 		}
 	}
-	calls := make([]Call, 512)
+	calls := make([]Call, tableSize)
 	eachRow(func(c Call) {
 		if number, ok := numbers[c.Name]; ok {
 			calls[number] = c

@@ -1,10 +1,8 @@
 package syscalls
 
 import (
-	"fmt"
+	"slices"
 
-	seccomp "github.com/elastic/go-seccomp-bpf"
-	"github.com/elastic/go-seccomp-bpf/arch"
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 )
@@ -19,49 +17,61 @@ const (
 // WriteFlags are the open flags of which any makes an open a change.
 const WriteFlags = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC
 
+type code = []bpf.Instruction
+
 var (
-	allow = bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}
-	trace = bpf.RetConstant{Val: unix.SECCOMP_RET_TRACE}
+	allow   = bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}
+	trace   = bpf.RetConstant{Val: unix.SECCOMP_RET_TRACE}
+	missing = bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)}
 )
+
+// A span is the call numbers from first up to the next span's, and what the filter does with them.
+type span struct {
+	first uint32
+	code  code
+}
 
 // Filter returns the seccomp program for this architecture. Whatever it does not
 // know stops for the supervisor, and fails with ENOSYS if there is none. With
 // changesOnly, calls that only read do not stop.
 //
-// go-seccomp-bpf assembles the groups that go by name alone. Its conditions on
-// arguments fail open, so those are in a prologue of our own.
-func Filter(changesOnly bool) ([]bpf.Instruction, error) {
-	library, err := arch.GetInfo("")
-	if err != nil {
-		return nil, err
+// go-seccomp-bpf's assembler is not used. Its conditions on arguments fail open,
+// and the kernel takes milliseconds to load its linear lists of calls.
+func Filter(changesOnly bool) ([]unix.SockFilter, error) {
+	var spans []span
+	for number := range uint32(tableSize + 1) { // the last one stands for all that are higher, x32's too
+		call := *Lookup(uint64(number))
+		if changesOnly {
+			call = call.changesOnly()
+		}
+		if c := call.code(); number == 0 || !slices.Equal(c, spans[len(spans)-1].code) {
+			spans = append(spans, span{number, c})
+		}
 	}
-	program := []bpf.Instruction{
+	raw, err := bpf.Assemble(append(code{
 		bpf.LoadAbsolute{Off: archOffset, Size: 4},
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: Arch(), SkipTrue: 1},
 		trace,
 		bpf.LoadAbsolute{Off: numberOffset, Size: 4},
+	}, search(spans)...))
+	filter := make([]unix.SockFilter, len(raw))
+	for i, r := range raw {
+		filter[i] = unix.SockFilter{Code: r.Op, Jt: r.Jt, Jf: r.Jf, K: r.K}
 	}
-	allowed := seccomp.SyscallGroup{Action: seccomp.ActionAllow}
-	missing := seccomp.SyscallGroup{Action: seccomp.ActionErrno | seccomp.Action(unix.ENOSYS)}
-	for number, call := range native() {
-		if changesOnly {
-			call = call.changesOnly()
-		}
-		_, named := library.SyscallNames[call.Name]
-		switch {
-		case call.When != nil, call.Class == Free && !named:
-			program = append(program, conditional(uint32(number), call.When)...)
-		case call.Class == Free:
-			allowed.Names = append(allowed.Names, call.Name)
-		case call.Class == Absent && named:
-			missing.Names = append(missing.Names, call.Name)
-		}
+	return filter, err
+}
+
+// search finds the span of the loaded call number by bisection, and runs its code.
+func search(spans []span) code {
+	if len(spans) == 1 {
+		return spans[0].code
 	}
-	groups, err := (&seccomp.Policy{DefaultAction: seccomp.ActionTrace, Syscalls: []seccomp.SyscallGroup{allowed, missing}}).Assemble()
-	if err != nil {
-		return nil, fmt.Errorf("assembling the seccomp filter: %w", err)
-	}
-	return append(program, groups...), nil
+	half := len(spans) / 2
+	lower := search(spans[:half])
+	return slices.Concat(code{
+		bpf.JumpIf{Cond: bpf.JumpGreaterOrEqual, Val: spans[half].first, SkipFalse: 1},
+		bpf.Jump{Skip: uint32(len(lower))}, // a conditional jump cannot go as far
+	}, lower, search(spans[half:]))
 }
 
 // changesOnly returns the row as it is when reads are left to the floor. The
@@ -76,14 +86,21 @@ func (c Call) changesOnly() Call {
 	return c
 }
 
-// conditional returns a block that stops the call if a test holds and allows it
-// if none does. Other calls jump over it, with their number still loaded.
-func conditional(number uint32, tests []Test) []bpf.Instruction {
-	var body []bpf.Instruction
+// code returns what decides on the call once its number is known. Every way through it returns.
+func (c Call) code() code {
+	switch {
+	case c.Class == Free:
+		return code{allow}
+	case c.Class == Absent:
+		return code{missing}
+	case c.When == nil:
+		return code{trace}
+	}
+	var body code
 	stopIf := func(condition bpf.JumpTest, value uint32) {
 		body = append(body, bpf.JumpIf{Cond: condition, Val: value, SkipFalse: 1}, trace)
 	}
-	for _, t := range tests {
+	for _, t := range c.When {
 		low := uint32(argsOffset + 8*t.Arg)
 		body = append(body, bpf.LoadAbsolute{Off: low, Size: 4})
 		for _, value := range t.Values {
@@ -97,9 +114,5 @@ func conditional(number uint32, tests []Test) []bpf.Instruction {
 			stopIf(bpf.JumpNotEqual, 0)
 		}
 	}
-	body = append(body, allow)
-	return append([]bpf.Instruction{
-		bpf.JumpIf{Cond: bpf.JumpEqual, Val: number, SkipTrue: 1},
-		bpf.Jump{Skip: uint32(len(body))},
-	}, body...)
+	return append(body, allow)
 }

@@ -55,9 +55,13 @@ func run(t *testing.T, vm *bpf.VM, arch, number uint32, args [6]uint64) uint32 {
 func TestFilterFollowsTheTableForEveryNumber(t *testing.T) {
 	const enosys = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
 	for _, changesOnly := range []bool{false, true} {
-		program, err := Filter(changesOnly)
+		filter, err := Filter(changesOnly)
 		if err != nil {
 			t.Fatal(err)
+		}
+		var program []bpf.Instruction
+		for _, f := range filter {
+			program = append(program, bpf.RawInstruction{Op: f.Code, Jt: f.Jt, Jf: f.Jf, K: f.K}.Disassemble())
 		}
 		vm, err := bpf.NewVM(program)
 		if err != nil {
@@ -79,9 +83,13 @@ func TestFilterFollowsTheTableForEveryNumber(t *testing.T) {
 				}
 			}
 			for _, args := range cases {
-				got, free := run(t, vm, Arch(), number, args), c.Class == Free || !c.Applies(&args)
-				// The supervisor answers ENOSYS for an absent call that stops.
-				if free && got != unix.SECCOMP_RET_ALLOW || !free && got != unix.SECCOMP_RET_TRACE && (c.Class != Absent || got != enosys) {
+				want := uint32(unix.SECCOMP_RET_TRACE)
+				if c.Class == Absent {
+					want = enosys
+				} else if c.Class == Free || !c.Applies(&args) {
+					want = unix.SECCOMP_RET_ALLOW
+				}
+				if got := run(t, vm, Arch(), number, args); got != want {
 					t.Errorf("%d %s %x: action %#x", number, c.Name, args, got)
 				}
 				if run(t, vm, unix.AUDIT_ARCH_I386, number, args) != unix.SECCOMP_RET_TRACE || run(t, vm, Arch(), number|0x40000000, args) == unix.SECCOMP_RET_ALLOW {

@@ -3,11 +3,8 @@ package session
 import (
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"ksupervise/decide"
 	"ksupervise/diag"
@@ -53,10 +50,10 @@ func RunMCP(c Config) (int, error) {
 	defer fromServer.Close()
 
 	var relay *wrap.Relay
-	signalled := make(chan os.Signal, 1)
+	var terminated <-chan os.Signal
 	c.Stdin, c.Stdout, c.InWorkspace, c.Grace = stdin, stdout, true, mcpGrace
 	c.Ready = func(s *Session) {
-		signal.Notify(signalled, unix.SIGTERM)
+		terminated = s.terminated
 		relay = wrap.Start(wrap.Config{
 			Sandbox: Told(s.Policy), Record: s.Record, Warn: out.warn,
 			FromClient: os.Stdin, ToClient: os.Stdout, FromServer: fromServer, ToServer: toServer,
@@ -78,7 +75,7 @@ func RunMCP(c Config) (int, error) {
 		if !whole {
 			out.warn("the client stopped reading, so the rest of the server's output was dropped")
 		}
-	case <-signalled:
+	case <-terminated:
 		select {
 		case <-flushed:
 		case <-time.After(mcpGrace):

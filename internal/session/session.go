@@ -60,6 +60,7 @@ type Session struct {
 	Policy     *decide.Policy
 	log        *audit.Writer
 	supervisor *supervisor.Supervisor
+	terminated chan os.Signal // gets SIGTERM
 }
 
 // Record adds an event to the audit log. If that fails, the run is stopped.
@@ -106,7 +107,7 @@ func Run(c Config) (int, error) {
 	} else if missing != nil {
 		return statusNotRun, missing
 	}
-	s := &Session{Policy: policy}
+	s := &Session{Policy: policy, terminated: make(chan os.Signal, 1)}
 	if s.supervisor, err = supervisor.New(policy); err != nil {
 		return StatusFailed, err
 	}
@@ -133,10 +134,14 @@ func (s *Session) run(c Config, program string, env []string) (int, error) {
 	if c.PolicyFile != "" && s.Policy.Writable(c.PolicyFile) {
 		out.warn("the sandbox can change the policy file " + c.PolicyFile + " for the next run; keep it outside the workspace")
 	}
+	ended := make(chan struct{})
 	cmd := supervisor.Command{
 		Path: program, Argv: c.Argv, Env: env,
 		Streams: [3]*os.File{cmp.Or(c.Stdin, os.Stdin), cmp.Or(c.Stdout, os.Stdout), os.Stderr},
-		Started: c.releaseStreams,
+		Started: func() {
+			c.releaseStreams()
+			s.watchShutdown(c.Grace, ended)
+		},
 		Record: func(e diag.Event) error {
 			if c.Observe != nil {
 				c.Observe(e)
@@ -149,7 +154,6 @@ func (s *Session) run(c Config, program string, env []string) (int, error) {
 		cmd.Dir = s.Policy.Workspace
 		cmd.Env = setVariables(env, map[string]string{"PWD": cmd.Dir})
 	}
-	ended := s.watchShutdown(c.Grace)
 	if c.Ready != nil {
 		c.Ready(s)
 	}

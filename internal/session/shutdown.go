@@ -13,10 +13,12 @@ const killFollows = time.Minute
 
 // watchShutdown has the log sealed in a hurry if the tree ends soon after such a
 // signal, or if one or Ctrl-C comes while outputs are being hashed. With a grace,
-// it also ends the tree that long after the signal. The caller closes the result
-// when the tree has ended.
-func (s *Session) watchShutdown(grace time.Duration) chan<- struct{} {
-	ended, arrived := make(chan struct{}), make(chan os.Signal, 3)
+// it also ends the tree that long after the signal. The caller closes ended
+// when the tree has ended. Signals are caught from here on, so the supervisor
+// must already be passing them on.
+func (s *Session) watchShutdown(grace time.Duration, ended <-chan struct{}) {
+	signal.Notify(s.terminated, unix.SIGTERM)
+	arrived := make(chan os.Signal, 3)
 	for _, sig := range []os.Signal{unix.SIGTERM, unix.SIGHUP, unix.SIGINT} {
 		if !signal.Ignored(sig) {
 			signal.Notify(arrived, sig)
@@ -43,5 +45,4 @@ func (s *Session) watchShutdown(grace time.Duration) chan<- struct{} {
 			}
 		}
 	}()
-	return ended
 }
