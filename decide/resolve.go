@@ -2,7 +2,6 @@ package decide
 
 import (
 	"errors"
-	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -25,8 +24,8 @@ type View struct {
 	PID, TID int
 	// Chrooted says that the thread's root may differ from the caller's.
 	Chrooted bool
-	// Quick finds a directory by its name where it can, which saves calls. If the
-	// directory is replaced at that moment, the object may be its successor's.
+	// Quick takes the shortcuts that go by a directory's name. If the directory is
+	// replaced at that moment, the object may be its successor's.
 	Quick bool
 	// Tree says whose links under /proc/PID may be followed.
 	Tree Tree
@@ -70,25 +69,16 @@ func (o *Object) Close() {
 //
 // It fails, with no Path, only where it cannot tell where the walk starts.
 func (v View) Resolve(dirfd int, name string, follow bool) Object {
-	if path.IsAbs(name) && !v.Chrooted {
-		if o, ok := v.leap(unix.AT_FDCWD, "/", name, follow); ok {
-			return o
-		}
+	if v.Quick && v.Chrooted {
+		root, _ := readlink(unix.AT_FDCWD, v.proc("root"))
+		v.Chrooted = root != "/"
 	}
-	if v.Quick && name != "" && !path.IsAbs(name) {
-		if o, ok := v.leapByName(dirfd, name, follow); ok {
-			return o
-		}
+	if o, ok := v.shortcut(dirfd, name, follow); ok {
+		return o
 	}
 	start := v.start(dirfd, name)
 	if !start.Exists() || name == "" {
 		return start
-	}
-	if !path.IsAbs(name) {
-		if o, ok := v.leap(start.FD, start.Path, name, follow); ok {
-			start.Close()
-			return o
-		}
 	}
 	return v.walk(start, name, follow)
 }
@@ -112,20 +102,6 @@ func (v View) directory(dirfd int) string {
 	return v.proc("fd/" + strconv.Itoa(dirfd))
 }
 
-func (v View) leapByName(dirfd int, name string, follow bool) (Object, bool) {
-	link := v.directory(dirfd)
-	dir, err := readlink(unix.AT_FDCWD, link)
-	if err != nil || !path.IsAbs(dir) || strings.HasSuffix(dir, deleted) {
-		return Object{}, false
-	}
-	o, ok := v.leap(unix.AT_FDCWD, "/", dir+"/"+name, follow)
-	if ok && !o.Exists() { // unless that is because the directory has just moved
-		again, _ := readlink(unix.AT_FDCWD, link)
-		ok = again == dir
-	}
-	return o, ok
-}
-
 func (v View) proc(entry string) string { return "/proc/" + strconv.Itoa(v.TID) + "/" + entry }
 
 func (v View) root() Object {
@@ -135,26 +111,9 @@ func (v View) root() Object {
 	return open(unix.AT_FDCWD, "/", "/", 0)
 }
 
-// leap takes the common path, with no link and no "..", in one call.
-func (v View) leap(dirfd int, dir, name string, follow bool) (Object, bool) {
-	if strings.Contains(name, "..") {
-		return Object{}, false
-	}
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
-	if !follow {
-		how.Flags |= unix.O_NOFOLLOW
-	}
-	fd, err := unix.Openat2(dirfd, name, &how)
-	if err != nil && !errors.Is(err, unix.ENOENT) {
-		return Object{}, false
-	}
-	return held(fd, path.Join(dir, name), err), true
-}
-
-// walk takes one component at a time from at, which it closes.
+// walk takes one component at a time from at, which it closes. It leaps the rest once no link is left.
 func (v View) walk(at Object, rest string, follow bool) Object {
-	links := 0
-	for {
+	for links, mayLeap := 0, true; ; {
 		trimmed := strings.TrimLeft(rest, "/")
 		if trimmed == "" {
 			if rest != "" && !at.Is(unix.S_IFDIR) {
@@ -162,10 +121,16 @@ func (v View) walk(at Object, rest string, follow bool) Object {
 			}
 			return at
 		}
+		if mayLeap {
+			if o, ok := leap(at.FD, at.Path, trimmed, follow); ok {
+				at.Close()
+				return o
+			}
+		}
 		name, _, _ := strings.Cut(trimmed, "/")
 		rest = trimmed[len(name):]
 		next := v.step(at, name)
-		if next.Is(unix.S_IFLNK) && (follow || rest != "") {
+		if mayLeap = next.Is(unix.S_IFLNK) && (follow || rest != ""); mayLeap {
 			if links++; links > maxLinks {
 				at.Close()
 				return next.fail(unix.ELOOP, "")
@@ -277,8 +242,10 @@ var ownDescriptors = sync.OnceValues(func() (int, error) {
 })
 
 // jump opens name and asks the kernel where that is.
-func jump(dirfd int, name string) Object {
-	o := open(dirfd, name, "", 0)
+func jump(dirfd int, name string) Object { return named(open(dirfd, name, "", 0)) }
+
+// named gives o the kernel's name for it.
+func named(o Object) Object {
 	if !o.Exists() {
 		return o
 	}
@@ -322,30 +289,4 @@ func processEntry(name string) (pid int, entry string, ok bool) {
 	number, entry, _ := strings.Cut(rest, "/")
 	n, err := strconv.ParseUint(number, 10, 31)
 	return int(n), entry, err == nil
-}
-
-// Own returns the calling process's view, as a tree of one that holds nothing.
-func Own() View { return View{PID: os.Getpid(), TID: os.Getpid(), Tree: alone{}} }
-
-type alone struct{}
-
-func (alone) HasProcess(pid int) bool                  { return pid == os.Getpid() }
-func (alone) HasTerminal(int) bool                     { return false }
-func (alone) HasSharedMemory(string) bool              { return false }
-func (alone) Stream(s *unix.Stat_t) (read, write bool) { return StreamMode(s, 0, 1, 2) }
-
-// StreamMode reports in which modes the given descriptors have the file s open.
-func StreamMode(s *unix.Stat_t, descriptors ...int) (read, write bool) {
-	for _, fd := range descriptors {
-		var stream unix.Stat_t
-		if unix.Fstat(fd, &stream) != nil || stream.Dev != s.Dev || stream.Ino != s.Ino || s.Mode&unix.S_IFMT == unix.S_IFDIR {
-			continue
-		}
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFL, 0); err == nil && flags&unix.O_PATH == 0 {
-			mode := flags & unix.O_ACCMODE
-			read = read || mode == unix.O_RDONLY || mode == unix.O_RDWR
-			write = write || mode == unix.O_WRONLY || mode == unix.O_RDWR
-		}
-	}
-	return read, write
 }

@@ -17,6 +17,9 @@ type call struct {
 	*syscalls.Call
 	task *task
 	args [6]uint64
+	// spent is closed when the thread runs again, which spares it the wait. That does not
+	// suit a call that removes a name: NFS would keep the file under another.
+	spent decide.Object
 }
 
 // An outcome is what to do with a stopped call.
@@ -99,7 +102,7 @@ func (s *Supervisor) stopped(t *task) {
 		return
 	}
 	// The number decides, not the filter's data, which a filter of the tracee's own could replace.
-	s.call = call{Call: syscalls.Lookup(info.number), task: t, args: info.args}
+	s.call = call{Call: syscalls.Lookup(info.number), task: t, args: info.args, spent: decide.Object{FD: -1}}
 	if info.arch != syscalls.Arch() {
 		s.call.Call = &syscalls.Call{Name: "interface of another architecture", Class: syscalls.Forbidden, Reason: "32-bit programs cannot be supervised"}
 	}
@@ -107,6 +110,7 @@ func (s *Supervisor) stopped(t *task) {
 	if s.failure == nil { // or else it is not on record, and the thread has been killed
 		t.act(result)
 	}
+	s.call.spent.Close()
 }
 
 func (s *Supervisor) judge(c *call) (result outcome) {

@@ -167,7 +167,7 @@ func (s *Supervisor) open(c *call) outcome {
 	if err != nil {
 		return s.trouble(err)
 	}
-	defer t.Close()
+	c.spent = t.Object
 
 	a := attempt{op: "read", access: decide.Read}
 	switch {
@@ -235,7 +235,7 @@ func (s *Supervisor) look(c *call) outcome {
 	if err != nil {
 		return s.trouble(err)
 	}
-	defer t.Close()
+	c.spent = t.Object
 	errno := s.admit(&t, a)
 	if errno == 0 && c.Op == "access" && c.int(c.Value)&unix.W_OK != 0 && !s.policy.File(&t.Object, decide.Write, &s.tree).Allowed {
 		errno = unix.EACCES // the true answer, so that the program does not try

@@ -12,25 +12,25 @@ import (
 
 const (
 	// minCached is the size from which hashing a program again shows in a run's time. Chromium takes a second.
-	minCached = 4 << 20
+	minCached = 256 << 10
 	// settled is how long a file must have been left alone, so that any change moves its ctime.
 	settled = 10 * time.Second
 )
 
 // cachedHash names the file that keeps the hash of this version of a large
 // installed program, or returns "". It lies in the state directory, out of the tree's reach.
-func cachedHash(program *os.File, v fileVersion) string {
+func cachedHash(program int, v fileVersion) string {
 	var st unix.Stat_t
 	state, err := StateDir()
 	if err != nil || v.size < minCached || time.Since(time.Unix(v.changed.Unix())) < settled ||
-		unix.Fstat(int(program.Fd()), &st) != nil || st.Uid != 0 || versionOf(&st) != v {
+		unix.Fstat(program, &st) != nil || st.Uid != 0 || versionOf(&st) != v {
 		return ""
 	}
 	return fmt.Sprintf("%s/hashes/%x-%x-%x-%x-%x", state, v.dev, v.ino, v.size, v.modified.Nano(), v.changed.Nano())
 }
 
 // programSum is sum, done once for each version of a large installed program.
-func (h hasher) programSum(program *os.File, v fileVersion) ([]byte, error) {
+func (h hasher) programSum(program int, v fileVersion) ([]byte, error) {
 	cache := cachedHash(program, v)
 	if cache == "" {
 		return h.sum(program, v)

@@ -151,7 +151,10 @@ func (c *changes) addTree(h hasher, parent int, name, path string) error {
 // openDirectory opens an absolute path without following any link in it.
 func openDirectory(path string) (int, error) {
 	const flags = unix.O_PATH | unix.O_DIRECTORY | unix.O_NOFOLLOW | unix.O_CLOEXEC
-	dir, err := unix.Open("/", flags, 0)
+	if dir, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: flags, Resolve: unix.RESOLVE_NO_SYMLINKS}); err == nil {
+		return dir, nil
+	}
+	dir, err := unix.Open("/", flags, 0) // the path may be too long for one call
 	for name := range strings.SplitSeq(path, "/") {
 		if err == nil && name != "" {
 			parent := dir
@@ -215,13 +218,12 @@ func (h hasher) state(f fields, parent *lastDirectory, path string) fields {
 	if err != nil {
 		return f.integer("size", st.Size).text("unhashed", err.Error())
 	}
-	file := os.NewFile(uintptr(fd), path)
-	defer file.Close()
+	defer unix.Close(fd)
 	var opened unix.Stat_t
 	if unix.Fstat(fd, &opened) != nil || opened.Mode != st.Mode {
 		return f.integer("size", st.Size).text("unhashed", errUnsteady.Error())
 	}
-	return h.content(f, file, versionOf(&opened))
+	return h.content(f, fd, versionOf(&opened))
 }
 
 func (f fields) unreachable(err error) fields {

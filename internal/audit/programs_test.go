@@ -29,7 +29,7 @@ func versionNow(t *testing.T, file *os.File) fileVersion {
 
 func hashed(t *testing.T, w *Writer, file *os.File, version fileVersion) (c Content) {
 	t.Helper()
-	harness.Must(t, json.Unmarshal([]byte("{"+string(w.newHasher().content(nil, file, version)[1:])+"}"), &c))
+	harness.Must(t, json.Unmarshal([]byte("{"+string(w.newHasher().content(nil, int(file.Fd()), version)[1:])+"}"), &c))
 	return c
 }
 
