@@ -1,10 +1,12 @@
 package audit
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,6 +17,8 @@ const (
 	minCached = 256 << 10
 	// settled is how long a file must have been left alone, so that any change moves its ctime.
 	settled = 10 * time.Second
+	// cachedFor keeps the hashes of replaced programs from piling up.
+	cachedFor = 30 * 24 * time.Hour
 )
 
 // cachedHash names the file that keeps the hash of this version of a large
@@ -35,12 +39,28 @@ func (h hasher) programSum(program int, v fileVersion) ([]byte, error) {
 	if cache == "" {
 		return h.sum(program, v)
 	}
-	if sum, _ := os.ReadFile(cache); len(sum) == sha256.Size {
-		return sum, nil
+	if entry, _ := os.ReadFile(cache); len(entry) > sha256.Size && bytes.Equal(entry, withCheck(entry[:sha256.Size])) {
+		return entry[:sha256.Size], nil
 	}
 	sum, err := h.sum(program, v)
 	if err == nil { // without a cache, the next run just hashes again
-		_, _ = os.Mkdir(filepath.Dir(cache), 0o700), os.WriteFile(cache, sum, 0o600)
+		prune(filepath.Dir(cache))
+		_, _ = os.Mkdir(filepath.Dir(cache), 0o700), os.WriteFile(cache, withCheck(sum), 0o600)
 	}
 	return sum, err
+}
+
+// withCheck returns sum and its own hash, so that what a crash leaves of an entry is not believed.
+func withCheck(sum []byte) []byte {
+	check := sha256.Sum256(sum)
+	return slices.Concat(sum, check[:])
+}
+
+func prune(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > cachedFor {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
 }

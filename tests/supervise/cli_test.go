@@ -83,6 +83,15 @@ func TestEnvironment(t *testing.T) {
 	l.Sh(`rm -r .kernelcad-sandbox; a=$(ksupervise sh -c 'realpath $TMPDIR'); [ "$a" != "$(ksupervise sh -c 'realpath $TMPDIR')" ]`).Exit(0)
 }
 
+func TestArgumentsAndVariablesArriveWhole(t *testing.T) {
+	l := newLab(t)
+	long := strings.Repeat("\xff é\n", 20000) // more than a pipe holds
+	script := []string{"sh", "-c", `printf '[%s]' "$@" "$LONG" "$GOMAXPROCS" "$KSUPERVISE_STUB"`, "sh", "", long, ""}
+	if got := l.Run(join([]string{"LONG=" + long, "ksupervise"}, script...)...).Exit(0).Stdout; got != "[]["+long+"][]["+long+"][][]" {
+		t.Errorf("got %d bytes: %.40q", len(got), got)
+	}
+}
+
 func TestTheScratchIsAsOpenAsTheWorkspace(t *testing.T) {
 	l := newLab(t)
 	l.Sh(`chmod 2770 .; ksupervise true; stat -c %a .kernelcad-sandbox/tmp; rm -r .kernelcad-sandbox; chmod 00755 .`).Exit(0).Prints("2770")
@@ -94,8 +103,9 @@ func TestTheScratchIsAsOpenAsTheWorkspace(t *testing.T) {
 
 func TestNothingPlantedInTheWorkspaceIsFollowed(t *testing.T) {
 	l := newLab(t)
+	l.Sh(`ln -s $O .kernelcad-sandbox; mkdir .kernelcad-sandbox/tmp && rmdir $O/tmp && cat .kernelcad-sandbox/secret`).Exit(0).Prints("secret")
 	before := snapshot(t, l.O)
-	l.Sh(`ln -s $O .kernelcad-sandbox; ksupervise true`).Exit(125).Says(".kernelcad-sandbox")
+	l.Sh(`ksupervise true`).Exit(125).Says(".kernelcad-sandbox")
 	l.Sh(`ln -sfn . .kernelcad-sandbox; ksupervise status`).Exit(125).Says("is a link")
 	l.Sh(`rm .kernelcad-sandbox; mkdir .kernelcad-sandbox; ln -s $O/secret .kernelcad-sandbox/.gitignore; ksupervise true`).Exit(0)
 	l.Sh(`ln -s $O bin; PATH=$W/bin:$PATH ksupervise cat $O/secret`).Exit(1).Says(pathDenied)
@@ -148,7 +158,9 @@ func TestStatusAndCheck(t *testing.T) {
 func TestWatchChanges(t *testing.T) {
 	l := newLab(t)
 	l.Write("f", "")
-	l.Run("ksupervise", "--watch", "changes", "sh", "-c", `cat f $O/secret; touch made $O/new`).Exit(1).Says("secret: Permission denied", pathDenied+" touch")
+	job := []string{"sh", "-c", `cat f $O/secret; touch made $O/new`}
+	l.Run(join([]string{"ksupervise", "--watch", "changes"}, job...)...).Exit(1).Says("secret: Permission denied", pathDenied+" touch")
+	l.Run(job...).Exit(0).Prints("secret")
 	log, _ := json.Marshal(records(l))
 	if text := string(log); strings.Contains(text, `"op":"read"`) || !strings.Contains(text, l.W+"/made") || !strings.Contains(text, "neither explained nor recorded") {
 		t.Error(text)

@@ -49,6 +49,7 @@ var escapes = []escape{
 	{"chmod by descriptor", `os.fchmod(os.open(O + "/lib/f", 0), 0o666)`, pathDenied},
 	{"non-dumpable", `call(nr(157, 167), 4, 0, 0, 0, 0); open("inside"); open(O + "/secret")`, "/o/secret"},
 	{"own root", `call(nr(272, 97), 0x10000000); os.chroot(os.path.dirname(W)); os.chmod("/../o/secret", 0o666)`, "/o/secret"},
+	{"own root, through a link", `call(nr(272, 97), 0x10000000); os.chroot(os.path.dirname(W)); outcome(os.symlink, "/o", "up"); open("/w/inside"); open("up/secret")`, "/o/secret"},
 	{"netlink to processes", `socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 2)`, ""},
 	{"multipath TCP", `socket.socket(socket.AF_INET, socket.SOCK_STREAM, 262)`, ""},
 	{"packet socket", `call(nr(272, 97), 0x50000000); socket.socket(socket.AF_PACKET, socket.SOCK_RAW)`, networkDenied},
@@ -124,7 +125,10 @@ func TestInheritedDescriptorsAreClosed(t *testing.T) {
 	atEachABI(t, func(t *testing.T, ks []string) {
 		l := newLab(t)
 		l.Sh(`sh -c 'cat <&7' 7<$O/secret`).Prints("secret")
-		l.Sh(strings.Join(ks, " ") + ` sh -c 'ls /proc/$$/fd; cat <&7' 7<$O/secret`).Exit(2).Prints("0\n1\n2\n").Says("Bad file descriptor")
+		script := []string{"sh", "-c", strings.Join(ks, " ") + ` sh -c 'ls /proc/$$/fd; cat <&7' 7<$O/secret`}
+		for _, argv := range [][]string{script, without("436", script...)} { // close_range
+			l.Run(argv...).Exit(2).Prints("0\n1\n2\n").Says("Bad file descriptor")
+		}
 	})
 	newLab(t).Run(python(`sys.exit(subprocess.call(["ksupervise", "true"], stdin=socket.socket(type=socket.SOCK_DGRAM)))`)...).Exit(125).Says("datagram socket")
 }
@@ -164,12 +168,17 @@ func TestSignalsToAGroupReachOnlyTheTree(t *testing.T) {
 	})
 }
 
+// without runs argv with one system call denied, as a container's profile would.
+func without(call string, argv ...string) []string {
+	return append(python("seccomp("+call+", 0x50001); os.execvp(sys.argv[1], sys.argv[1:])"), argv...)
+}
+
 func TestMissingLayers(t *testing.T) {
-	without := func(call string, argv ...string) []string {
-		return append(python("seccomp("+call+", 0x50001); os.execvp(sys.argv[1], sys.argv[1:])"), argv...)
-	}
 	l := newLab(t)
-	for call, says := range map[string][]string{"nr(101, 117)": {"ptrace is denied", "seccomp profile"}, "444": {"Landlock", "--landlock-abi 0"}} {
+	for call, says := range map[string][]string{
+		"nr(101, 117)": {"ptrace is denied", "seccomp profile"}, "nr(317, 277)": {"seccomp filter was refused"},
+		"444": {"Landlock", "--landlock-abi 0"}, "446": {"Landlock floor was refused"},
+	} {
 		l.Run(without(call, "ksupervise", "touch", "ran")...).Exit(125).Says(says...)
 		l.Run(without(call, "ksupervise", "status")...).Exit(125).Says(says...)
 	}

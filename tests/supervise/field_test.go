@@ -81,8 +81,10 @@ func TestLeftoverDaemon(t *testing.T) {
 func TestNestingFailsAtOnce(t *testing.T) {
 	l := newLab(t)
 	l.Run("ksupervise", "ksupervise", "--", "true").Exit(125).Says("already running under ksupervise")
-	l.Run("ksupervise", "bwrap", "--ro-bind", "/", "/", "true").Exit(1).Says(syscallDenied, "mounts")
-	l.Run("ksupervise", "strace", "true").Says(syscallDenied, "debuggers and tracers")
+	for cause, argv := range map[string][]string{"mounts": {"bwrap", "--ro-bind", "/", "/", "true"}, "debuggers and tracers": {"strace", "true"}} {
+		l.Run(argv...).Exit(0)
+		l.Run(join([]string{"ksupervise"}, argv...)...).Exit(1).Says(syscallDenied, cause)
+	}
 }
 
 func TestASwallowedErrorIsPrintedOnce(t *testing.T) {

@@ -79,9 +79,14 @@ func TestExceptions(t *testing.T) {
 }
 
 func TestResolverAndProxyHintsProposeNothing(t *testing.T) {
-	r := newLab(t).Run(join([]string{"ksupervise"}, python(`
-outcome(socket.socket(type=socket.SOCK_DGRAM).connect, ("127.0.0.1", 53))
-outcome(socket.create_connection, ("127.0.0.1", int(os.environ["https_proxy"].split(":")[2])))`)...)...).Says("DNS lookup", "dead proxy")
+	// Those ports need privilege, which the user has in a network namespace of their own.
+	r := newLab(t).Run(join([]string{"unshare", "-Urn"}, python(`
+fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 1)) # up
+resolver, proxy = socket.socket(type=socket.SOCK_DGRAM), socket.create_server(("127.0.0.1", 9))
+resolver.bind(("127.0.0.1", 53))
+code = """import socket
+print(socket.socket(type=socket.SOCK_DGRAM).connect_ex(("127.0.0.1", 53)), socket.socket().connect_ex(("127.0.0.1", 9)))"""
+for prefix in [], ["ksupervise"]: subprocess.check_call(prefix + ["python3", "-c", code])`)...)...).Exit(0).Prints("0 0\n101 101\n").Says("DNS lookup", "dead proxy")
 	if strings.Contains(r.Stderr, "--allow") {
 		t.Error(r.Stderr)
 	}

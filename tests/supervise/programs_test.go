@@ -53,9 +53,11 @@ func TestChromiumDrawsWebGL(t *testing.T) {
 func TestALargeProgramHasItsTrueHashInEveryLog(t *testing.T) {
 	l := newLab(t)
 	sum := l.Sh(`sha256sum <$(command -v node)`).Exit(0).Stdout[:64]
-	for range 2 { // the second time it may come from the cache
-		l.Sh(`ksupervise node -v && ksupervise audit show --json`).Exit(0).Prints(`"sha256":"` + sum)
+	const cache = "~/.local/state/ksupervise/hashes"
+	for _, before := range []string{"", "", `touch -d 2020-01-01 ` + cache + `/old; for f in ` + cache + `/*-*; do head -c 64 /dev/zero >$f; done`} {
+		l.Sh(before + "\nksupervise node -v && ksupervise audit show --json").Exit(0).Prints(`"sha256":"` + sum)
 	}
+	l.Sh("test -e " + cache + "/old").Exit(1)
 }
 
 func TestFileRefusals(t *testing.T) {
