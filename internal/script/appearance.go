@@ -1,6 +1,7 @@
 package script
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 )
@@ -29,8 +30,8 @@ var finishes = map[string]Appearance{
 	"acrylic": nonMetal("#eef5f8", 0.08, 0.35), "paint-matte": nonMetal("#b8bcc2", 0.85, 1), "paint-gloss": nonMetal("#b8bcc2", 0.15, 1),
 }
 
-// gradeFinishes says how material grades look.
-var gradeFinishes = map[string]string{"mild-steel": "steel", "aluminum-6061": "aluminium", "aluminum": "aluminium", "petg": "plastic-glossy", "pet": "plastic-glossy"}
+// gradeFinishes says how the material grades look that have no finish of their name.
+var gradeFinishes = map[string]string{"mild-steel": "steel", "aluminum-6061": "aluminium", "petg": "plastic-glossy"}
 
 var hexColor = regexp.MustCompile(`^#([0-9a-f]{3}|[0-9a-f]{6})$`)
 
@@ -48,9 +49,8 @@ func (v value) color() string {
 }
 
 func findFinish(name string) (Appearance, bool) {
-	if finish, ok := gradeFinishes[name]; ok {
-		name = finish
-	}
+	name = strings.ToLower(name)
+	name = cmp.Or(gradeFinishes[cmp.Or(gradeAliases[name], name)], name)
 	look, ok := finishes[name]
 	look.Finish = name
 	return look, ok
@@ -74,7 +74,7 @@ func appearances() functions {
 			return s
 		}),
 		"finish": method("name options", func(c *call, s *shape, args []value) any {
-			look, ok := findFinish(strings.ToLower(args[0].text()))
+			look, ok := findFinish(args[0].text())
 			if !ok {
 				reject("feature.finish.unknown-token", "The finishes are "+strings.Join(keysOf(finishes), ", ")+".", "There is no finish %.60q.", args[0].text())
 			}

@@ -53,10 +53,10 @@ func assemblyMethods[T handle](owner func(T) *assembly) functions {
 			a.join(c, args[0].text(), "fastened", a.connector(args[1]), a.connector(args[2]))
 			return a
 		}),
-		"model": on("", func(c *call, a *assembly, _ []value) any { return c.scene("assemblyModel", a, value{}) }),
+		"model": on("", func(c *call, a *assembly, _ []value) any { return c.scene("assemblyModel", a, value{}, true) }),
 		"solvedModel": on("poses options", func(c *call, a *assembly, args []value) any {
-			args[1].object("validate").get("validate").or("warn").oneOf("off", "warn")
-			return c.scene("solvedAssembly", a, args[0])
+			validate := args[1].object("validate").get("validate").or("warn").oneOf("off", "warn") == "warn"
+			return c.scene("solvedAssembly", a, args[0], validate)
 		}),
 	})
 }
@@ -130,12 +130,19 @@ type scene struct {
 
 func (*scene) String() string { return "a Scene" }
 
-func (e *engine) scene(kind string, a *assembly, poses value) *scene {
+// scene places the parts. If validate is set, it warns of poses outside their limits.
+func (e *engine) scene(kind string, a *assembly, poses value, validate bool) *scene {
 	if len(a.parts) == 0 {
 		reject(InvalidArgs, "Add one with part(name, shape).", "The assembly %q has no parts.", a.name)
 	}
 	e.feature(kind)
-	return e.solve(a, poses)
+	mates := a.posed(poses)
+	for _, m := range mates {
+		if validate && m.limits != nil && (m.Pose < m.limits[0] || m.Pose > m.limits[1]) {
+			e.warn("assembly.pose.out-of-limits", "", "The pose %g of the mate %q is outside its limits, %g to %g.", m.Pose, m.Name, m.limits[0], m.limits[1])
+		}
+	}
+	return a.solve(mates)
 }
 
 // placed returns a new shape for a part where it stands.

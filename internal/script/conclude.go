@@ -33,9 +33,9 @@ func (e *engine) conclude(returned goja.Value) {
 		e.warn("script.no-return", "Return the shape that you mean.", "The script returns nothing, so its last shape, %s, is used.", last.feature)
 		e.addPart(Part{Name: RootName}, last, mesh.Identity())
 	case *assembly:
-		e.addScene(e.scene("assemblyModel", data, value{}))
+		e.addScene(e.scene("assemblyModel", data, value{}, true))
 	case *part:
-		e.addScene(e.scene("assemblyModel", data.owner, value{}))
+		e.addScene(e.scene("assemblyModel", data.owner, value{}, true))
 	case *scene:
 		e.addScene(data)
 	case []any:

@@ -58,8 +58,10 @@ func addMate(c *call, a *assembly, args []value) any {
 		reject("assembly.mate.type-mismatch", "Give the connectors an axis.", "The %s mate %q has no axis.", kind, m.Name)
 	}
 	m.Pose = o.get("pose").numberOr(0)
-	if limits := o.get("limitsDeg").or(o.get("limitsMm").data); limits.given() {
-		m.limits = new(limits.coordinates(2, "[low, high]"))
+	if limits := o.get(map[string]string{"revolute": "limitsDeg", "prismatic": "limitsMm"}[kind]); limits.given() {
+		if m.limits = new(limits.coordinates(2, "[low, high]")); m.limits[0] > m.limits[1] {
+			reject(InvalidArgs, "", "%s must be [low, high]; got %g before %g.", limits.name, m.limits[0], m.limits[1])
+		}
 	}
 	return a
 }
@@ -86,9 +88,8 @@ func (m *mate) motion() mesh.Transform {
 }
 
 // solve places the parts. The first of each group of mated parts stays at its own place.
-func (e *engine) solve(a *assembly, poses value) *scene {
+func (a *assembly) solve(mates []mate) *scene {
 	s := &scene{name: a.name, parts: slices.Clone(a.parts), at: map[*part]mesh.Transform{}}
-	mates := e.posed(a, poses)
 	touching := map[*part][]*mate{}
 	for i, m := range mates {
 		s.mates = append(s.mates, m.Mate)
@@ -121,7 +122,7 @@ func (e *engine) solve(a *assembly, poses value) *scene {
 }
 
 // posed returns the mates with the poses that solvedModel was given.
-func (e *engine) posed(a *assembly, poses value) []mate {
+func (a *assembly) posed(poses value) []mate {
 	mates := slices.Clone(a.mates)
 	for _, name := range keysOf(as[map[string]any](poses.or(map[string]any{}), "an object")) {
 		i := slices.IndexFunc(mates, func(m mate) bool { return m.Name == name && m.Kind != "fastened" })
@@ -129,11 +130,6 @@ func (e *engine) posed(a *assembly, poses value) []mate {
 			reject(InvalidArgs, "", "solvedModel: there is no revolute or prismatic mate %q.", name)
 		}
 		mates[i].Pose = poses.get(name).number()
-	}
-	for _, m := range mates {
-		if m.limits != nil && (m.Pose < m.limits[0] || m.Pose > m.limits[1]) {
-			e.warn("assembly.pose.out-of-limits", "", "The pose %g of the mate %q is outside its limits, %g to %g.", m.Pose, m.Name, m.limits[0], m.limits[1])
-		}
 	}
 	return mates
 }

@@ -83,6 +83,10 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{two + `a.mate('m', 'p.c', 'q.c', 'ball')`, Unsupported, "ball"},
 		{two + `a.mate('m', 'p.d', 'q.d', 'revolute')`, "assembly.mate.type-mismatch", "no axis"},
 		{two + `a.mate('m', 'p.c', 'q.c', 'fastened').mate('n', 'p.d', 'q.d', 'fastened').model()`, "assembly.mate.over-constrained", `"n"`},
+		{two + `a.mate('m', 'p.c', 'q.c', 'prismatic', {limitsMm: [5, 1]})`, InvalidArgs, "limitsMm must be [low, high]"},
+		{`const row = {count: 50, direction: 'x', spacing: 1}; b.patternGrid({x: row, y: row})`, Limit, "2500 copies"},
+		{`for (;;) try { b.translate(1, 0, 0) } catch {}`, Limit, "50000 shapes"},
+		{`const m = {baseColor: '#fff', textures: Object.fromEntries([...Array(999).keys()].map((i) => [i, {path: 'a'}]))}; for (;;) try { b.material(m) } catch {}`, Limit, "10000 times"},
 		{`b.patternLinear({count: 1e6, direction: 'x', spacing: 1})`, InvalidArgs, "2000"},
 		{`const a = []; a.push(a); b.union(a)`, Limit, "nests too deep"},
 		{`b.union(new Array(4e9))`, Limit, "items"},
@@ -170,4 +174,38 @@ func TestDisplayAndAnimationAreRecorded(t *testing.T) {
 	equal(t, r.View, View{Preset: "softbox", Intensity: 1, Rotation: 30, CameraTarget: &mesh.Vec{1, 2, 3}, CameraDistance: 80})
 	equal(t, r.Images, []ReferenceImage{{Path: "/found/side.png", Plane: "xz", Offset: 2, Width: 120, Opacity: 0.5, FlipU: true}})
 	equal(t, r.Parts[0].Appearance, Appearance{Color: "#123456", Metalness: 1, Roughness: 0.5, Opacity: 1})
+}
+
+func TestTheConsoleIsCutOff(t *testing.T) {
+	var console strings.Builder
+	run(t, Job{Console: &console, Code: "for (let i = 0; i < 300; i++) console.log('x'.repeat(2e4)); return sphere(1)"})
+	if n := console.Len(); n < consoleLimit || n > consoleLimit+10_001 {
+		t.Errorf("%d bytes were logged", n)
+	}
+}
+
+func TestWarnings(t *testing.T) {
+	const hinge = `const a = assembly(); for (const n of 'pq') a.part(n, sphere(1)).connector('c', {origin: [0,0,0], axis: 'Z'});
+		a.mate('m', 'p.c', 'q.c', 'revolute', {limitsDeg: [0, 90]}); `
+	for code, want := range map[string]string{
+		hinge + `return a.solvedModel({m: 90})`:                    "",
+		hinge + `return a.solvedModel({m: 91})`:                    "assembly.pose.out-of-limits",
+		hinge + `return a.solvedModel({m: 91}, {validate: 'off'})`: "",
+		`const s = path().circle(0, 0, 1); return s.loft(s, {spacing: 3, planes: [{plane: 'XY'}, {plane: 'XY', origin: [0,0,5]}]})`: "feature.loft.spacing-ignored",
+	} {
+		got := ""
+		for _, d := range run(t, Job{Code: code}).Diagnostics {
+			got += d.Code
+		}
+		equal(t, got, want)
+	}
+}
+
+func TestEveryGradeHasAFinishInAnyCase(t *testing.T) {
+	for _, grade := range append(keysOf(grades), keysOf(gradeAliases)...) {
+		if _, ok := findFinish(grade); !ok {
+			t.Errorf("%s has no finish", grade)
+		}
+	}
+	equal(t, run(t, Job{Code: "return assembly().part('p', sphere(1), {material: 'Aluminium-6061'})"}).Parts[0].Appearance.Finish, "aluminium")
 }

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"maps"
 	"math"
 
 	"ksupervise/internal/mesh"
@@ -33,9 +34,7 @@ func (e *engine) solid(kind string, recipe Recipe, inputs ...*shape) *shape {
 	}
 	if len(inputs) > 0 {
 		s.look = inputs[0].look
-		for kind, n := range inputs[0].unnamed {
-			s.unnamed[kind] = n
-		}
+		maps.Copy(s.unnamed, inputs[0].unnamed)
 	}
 	s.node = e.node(s.feature, recipe, nodes...)
 	e.shapes = append(e.shapes, s)

@@ -70,6 +70,9 @@ func loft(c *call, first *sketch, args []value) any {
 	if o.get("planes").given() && len(planes) != len(r.Sections) {
 		o.get("planes").must("a list with one plane for each sketch")
 	}
+	if len(planes) > 0 && o.get("spacing").given() {
+		c.warn("feature.loft.spacing-ignored", "Leave out one of them.", "loft: planes place the sketches, so spacing has no effect.")
+	}
 	for i := range r.Sections {
 		turn := o.get("twistDeg").numberOr(0) * float64(i) / float64(len(r.Sections)-1)
 		place := mesh.Translation(zAxis.Scale(float64(i) * o.get("spacing").numberOr(10)))
