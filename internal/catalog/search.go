@@ -7,8 +7,8 @@ import (
 	"unicode"
 )
 
-// DefaultLimit is the number of results of a query that sets no limit.
-const DefaultLimit = 20
+// defaultLimit is the number of results of a query that sets no limit.
+const defaultLimit = 20
 
 // A Query selects the parts that satisfy each of its fields that is set. Letter
 // case, spaces and hyphens do not matter: "iso4762" finds "ISO 4762".
@@ -22,7 +22,7 @@ type Query struct {
 // Search returns the first matches, smallest first within a family, and how many there are in all.
 func Search(q Query) (results []Part, total int) {
 	if q.Limit <= 0 {
-		q.Limit = DefaultLimit
+		q.Limit = defaultLimit
 	}
 	wanted := words(q.Text)
 	results = []Part{}

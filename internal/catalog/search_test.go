@@ -40,7 +40,7 @@ func TestLimitCutsResultsButNotTheTotal(t *testing.T) {
 	if results, total := Search(Query{Category: "bearings", Limit: 3}); len(results) != 3 || total != len(bearingSizes) {
 		t.Errorf("got %d of %d", len(results), total)
 	}
-	if results, total := Search(Query{}); len(results) != DefaultLimit || total != len(parts()) {
+	if results, total := Search(Query{}); len(results) != defaultLimit || total != len(parts()) {
 		t.Errorf("got %d of %d", len(results), total)
 	}
 }

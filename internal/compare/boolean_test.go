@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"bytes"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -37,7 +38,7 @@ f -5 -8 -4 -1
 `
 
 func cube(t *testing.T, size float64, at mesh.Vec) *mesh.Mesh {
-	m, err := readOBJ([]byte(cubeOBJ), DefaultTolerance, 12)
+	m, err := mesh.ReadOBJ([]byte(cubeOBJ), defaultTolerance, 12)
 	harness.Must(t, err)
 	return m.Transformed(mesh.Scaling(mesh.Vec{size, size, size}).Then(mesh.Translation(at)))
 }
@@ -58,7 +59,7 @@ func volume(t *testing.T, operation string, a, b Input) float64 {
 	t.Helper()
 	r, err := Boolean(t.Context(), BooleanOptions{Operation: operation, A: a, B: b})
 	harness.Must(t, err)
-	m, err := mesh.ReadSTL(r.Data, DefaultTolerance, MaxTriangles)
+	m, err := mesh.ReadSTL(r.Data, defaultTolerance, triangleLimit)
 	harness.Must(t, err)
 	if !m.Watertight() || len(m.Triangles) != r.Triangles || !near(m.Volume(), r.Volume) {
 		t.Errorf("%s: the file has %d triangles and %g mm3, the reply %d and %g", operation, len(m.Triangles), m.Volume(), r.Triangles, r.Volume)
@@ -68,7 +69,7 @@ func volume(t *testing.T, operation string, a, b Input) float64 {
 
 func TestOperations(t *testing.T) {
 	cavity := cube(t, 4, mesh.Vec{3, 3, 3})
-	turnInsideOut(cavity)
+	cavity.Reverse()
 	a, b := cube(t, 10, mesh.Vec{}), stl(cube(t, 10, mesh.Vec{5, 5, 0}))
 	for i, c := range []struct {
 		operation string
@@ -83,6 +84,11 @@ func TestOperations(t *testing.T) {
 		{"subtract", stl(a), stl(cube(t, 1, mesh.Vec{50, 0, 0})), 1000},
 		{"subtract", stl(a), stl(cavity), 1000 - 64},
 		{"intersect", stl(a, cavity), b, 250 - 16},
+		{"subtract", stl(a), stl(cube(t, 10, mesh.Vec{10, 0, 0})), 1000},
+		{"subtract", stl(a), stl(cube(t, 5, mesh.Vec{})), 875},
+		{"union", stl(a), stl(cube(t, 10, mesh.Vec{10, 10, 0})), 2000},
+		{"union", stl(a, cube(t, 10, mesh.Vec{10, 0, 0})), b, 2500},
+		{"intersect", stl(a, cube(t, 10, mesh.Vec{2, 0, 1})), b, 250 + 7*5*9 - 5*5*9},
 		{"intersect", stl(a, cube(t, 2, mesh.Vec{12, 12, 1})), b, 250 + 8},
 	} {
 		if got := volume(t, c.operation, c.a, c.b); !near(got, c.want) {
@@ -99,6 +105,34 @@ func TestVolumesAddUpAtAnyAngle(t *testing.T) {
 		if common := volume(t, "intersect", a, b); !near(volume(t, "union", a, b)+common, 1512) || !near(volume(t, "subtract", a, b)+common, 1000) {
 			t.Errorf("the volumes do not add up for %v", turn)
 		}
+	}
+}
+
+// Single precision makes faces that share a tilted plane cross at tiny angles.
+func TestTiltedFacesThatCoincide(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 4 {
+		turn := mesh.Rotation(mesh.Vec{random.Float64(), random.Float64(), 1}, 360*random.Float64(), mesh.Vec{9, 9, 9})
+		a, b := stl(cube(t, 4, mesh.Vec{}).Transformed(turn)), stl(cube(t, 4, mesh.Vec{1, 2, 0}).Transformed(turn))
+		if union, rest := volume(t, "union", a, b), volume(t, "subtract", a, b); !near(union, 104) || !near(rest, 40) {
+			t.Errorf("got %g and %g for %v", union, rest, turn)
+		}
+	}
+}
+
+func TestAMissedCutIsAnError(t *testing.T) {
+	a, b := ball(8, mesh.Vec{}), ball(8, mesh.Vec{7, 3, 2})
+	uncut, err := mesh.ReadSTL(mesh.STL(objects(a, b)), defaultTolerance, triangleLimit)
+	harness.Must(t, err)
+	if _, err := newOperands(a, b).keep(operations["union"], uncut); !errors.Is(err, errOpen) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAMeshJustUnderTheDefaultLimit(t *testing.T) {
+	sphere := ball(158, mesh.Vec{}) // 99,224 triangles
+	if got := volume(t, "subtract", stl(sphere), stl(cube(t, 2, mesh.Vec{-1, -1, 9}))); math.Abs(sphere.Volume()-got-3.866) > 0.01 {
+		t.Errorf("%g mm3 were removed", sphere.Volume()-got)
 	}
 }
 
@@ -146,7 +180,7 @@ func TestFilesAsProgramsSaveThem(t *testing.T) {
 	} {
 		path := filepath.Join(t.TempDir(), name)
 		harness.Must(t, os.WriteFile(path, []byte(c.content), 0o600))
-		m, err := Input{File: path}.read(DefaultTolerance, 100)
+		m, err := Input{File: path}.read(defaultTolerance, 100)
 		harness.Must(t, err)
 		area := 0.0
 		for i := range m.Triangles {
@@ -161,6 +195,10 @@ func TestFilesAsProgramsSaveThem(t *testing.T) {
 
 func TestBadInput(t *testing.T) {
 	good := stl(cube(t, 1, mesh.Vec{}))
+	triangles := func(n int) Input { return stl(&mesh.Mesh{Vertices: make([]mesh.Vec, 1), Triangles: make([][3]int, n)}) }
+	huge := filepath.Join(t.TempDir(), "huge.stl")
+	harness.Must(t, errors.Join(os.WriteFile(huge, nil, 0o600), os.Truncate(huge, sizeLimit+1)))
+	const facet = "facet normal 0 0 1 outer loop vertex 0 0 0 vertex 1 0 0 vertex 0 1 0 endloop endfacet\n"
 	obj := func(old, new string) Input { return inline([]byte(strings.Replace(cubeOBJ, old, new, 1))) }
 	threeMF := func(content string) Input { return inline(archive(t, map[string]string{"3D/main.model": content})) }
 	for _, c := range []struct {
@@ -174,15 +212,24 @@ func TestBadInput(t *testing.T) {
 		{BooleanOptions{B: Input{Data: good.Data, Format: "ply"}}, model.InvalidArgs, "ply"},
 		{BooleanOptions{B: Input{File: "/nowhere.stl"}}, model.FileRead, "/nowhere.stl"},
 		{BooleanOptions{B: Input{File: "/dev/zero"}}, model.FileRead, "not a regular file"},
-		{BooleanOptions{B: good, MaxTriangles: 11}, BadMesh, "limit is 11"},
-		{BooleanOptions{B: inline([]byte("hello"))}, BadMesh, "not an STL file"},
-		{BooleanOptions{B: obj("f 2 3 7 6", "")}, BadMesh, "not a closed surface"},
-		{BooleanOptions{B: obj("f 2 3 7 6", "f 2 3 7 9")}, BadMesh, "line 13: there is no vertex"},
-		{BooleanOptions{B: obj("v 1 1 1", "v 1 1,5 1")}, BadMesh, "line 8"},
-		{BooleanOptions{B: threeMF(strings.Repeat(" ", MaxBytes+1))}, BadMesh, "unpacks"},
+		{BooleanOptions{B: good, MaxTriangles: 11}, badMesh, "limit is 11"},
+		{BooleanOptions{B: triangles(100_001)}, badMesh, "limit is 100000"},
+		{BooleanOptions{B: triangles(250_001), MaxTriangles: 250_000}, badMesh, "limit is 250000"},
+		{BooleanOptions{MaxTriangles: 250_001}, model.InvalidArgs, "maxTriangles"},
+		{BooleanOptions{B: triangles(5)}, badMesh, "no triangles"},
+		{BooleanOptions{B: Input{File: huge}}, badMesh, "64 MiB"},
+		{BooleanOptions{B: inline([]byte(strings.Repeat(facet, 13))), MaxTriangles: 12}, badMesh, "limit of 12"},
+		{BooleanOptions{B: inline([]byte(facet + facet[:50]))}, badMesh, "cut short"},
+		{BooleanOptions{B: obj("f 2 3 7 6", "f 2 3 7 6\nf 1 2 3"), MaxTriangles: 12}, badMesh, "limit of 12"},
+		{BooleanOptions{B: obj("f 2 3 7 6", "f"+strings.Repeat(" 1", 1001))}, badMesh, "1000 corners"},
+		{BooleanOptions{B: inline([]byte("hello"))}, badMesh, "not an STL file"},
+		{BooleanOptions{B: obj("f 2 3 7 6", "")}, badMesh, "not a closed surface"},
+		{BooleanOptions{B: obj("f 2 3 7 6", "f 2 3 7 9")}, badMesh, "line 13: there is no vertex"},
+		{BooleanOptions{B: obj("v 1 1 1", "v 1 1,5 1")}, badMesh, "line 8"},
+		{BooleanOptions{B: threeMF(strings.Repeat(" ", sizeLimit+1))}, badMesh, "unpacks"},
 		{BooleanOptions{B: threeMF(`<model><resources><object id="1"><components><component objectid="1"/></components></object></resources>
-<build><item objectid="1"/></build></model>`)}, BadMesh, "nested"},
-		{BooleanOptions{Operation: "subtract", B: good}, EmptyResult, "Nothing is left"},
+<build><item objectid="1"/></build></model>`)}, badMesh, "nested"},
+		{BooleanOptions{Operation: "subtract", B: good}, emptyResult, "Nothing is left"},
 	} {
 		if c.options.A = good; c.options.Operation == "" {
 			c.options.Operation = "union"

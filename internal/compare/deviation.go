@@ -1,9 +1,7 @@
 package compare
 
 import (
-	"cmp"
 	"math"
-	"slices"
 
 	"ksupervise/internal/mesh"
 )
@@ -19,11 +17,7 @@ func furthest(from, to *mesh.Mesh) float64 {
 	if len(to.Triangles) == 0 {
 		return 0
 	}
-	triangles := make([][3]mesh.Vec, len(to.Triangles))
-	for i := range triangles {
-		triangles[i][0], triangles[i][1], triangles[i][2] = to.Corners(i)
-	}
-	tree, worst := newTree(triangles), 0.0
+	tree, worst := newTree(facets(to, 0)), 0.0
 	for _, p := range from.Vertices {
 		worst = max(worst, tree.nearest(p, math.Inf(1)))
 	}
@@ -34,38 +28,13 @@ func furthest(from, to *mesh.Mesh) float64 {
 	return worst
 }
 
-// A tree is a hierarchy of boxes round triangles. Only its leaves have triangles.
-type tree struct {
-	box       mesh.Box
-	halves    [2]*tree
-	triangles [][3]mesh.Vec
-}
-
-func newTree(triangles [][3]mesh.Vec) *tree {
-	t := &tree{box: mesh.BoxOf(triangles[0][:]...)}
-	for _, triangle := range triangles {
-		t.box = t.box.Union(mesh.BoxOf(triangle[:]...))
-	}
-	if len(triangles) <= 4 {
-		t.triangles = triangles
-		return t
-	}
-	size := t.box.Size()
-	axis := slices.Index(size[:], slices.Max(size[:]))
-	slices.SortFunc(triangles, func(a, b [3]mesh.Vec) int {
-		return cmp.Compare(a[0][axis]+a[1][axis]+a[2][axis], b[0][axis]+b[1][axis]+b[2][axis])
-	})
-	t.halves = [2]*tree{newTree(triangles[:len(triangles)/2]), newTree(triangles[len(triangles)/2:])}
-	return t
-}
-
 // nearest returns the squared distance from p to the triangles, or best if that is less.
 func (t *tree) nearest(p mesh.Vec, best float64) float64 {
 	if t.gap(p) >= best {
 		return best
 	}
-	for _, triangle := range t.triangles {
-		best = min(best, toTriangle(p, triangle))
+	for _, f := range t.facets {
+		best = min(best, toTriangle(p, f.corners))
 	}
 	near, far := t.halves[0], t.halves[1]
 	if near == nil {

@@ -16,10 +16,10 @@ import (
 
 // The verdicts on a body, strongest first.
 const (
-	TopologyChanged = "topology-changed" // the number of solids, faces, edges or holes
-	Resized         = "resized"          // the volume or the surface area
-	Moved           = "moved"            // the body or one of its features is elsewhere
-	Identical       = "identical"
+	topologyChanged = "topology-changed" // the number of solids, faces, edges or holes
+	resized         = "resized"          // the volume or the surface area
+	moved           = "moved"            // the body or one of its features is elsewhere
+	identical       = "identical"
 )
 
 // sameness is the relative difference below which two measures are equal.
@@ -184,16 +184,20 @@ func (r *Report) compareParts(ctx context.Context, base, revised []*model.Part) 
 }
 
 func (r *Report) addUnmatched(ctx context.Context, part *model.Part, side string) error {
-	s, err := surveyOf(ctx, part)
+	body, err := part.Placed(ctx)
+	if err != nil {
+		return err
+	}
+	s, err := body.Measure(ctx)
 	if err != nil {
 		return err
 	}
 	r.Unmatched = append(r.Unmatched, Unmatched{part.Name, side, s.Volume})
 	r.Summary.Unmatched++
 	if side == "base" {
-		r.Summary.Removed, r.pairs = r.Summary.Removed+s.Volume, append(r.pairs, pair{base: s.body})
+		r.Summary.Removed, r.pairs = r.Summary.Removed+s.Volume, append(r.pairs, pair{base: body})
 	} else {
-		r.Summary.Added, r.pairs = r.Summary.Added+s.Volume, append(r.pairs, pair{revised: s.body})
+		r.Summary.Added, r.pairs = r.Summary.Added+s.Volume, append(r.pairs, pair{revised: body})
 	}
 	return nil
 }
@@ -246,16 +250,16 @@ func (r *Report) addPair(ctx context.Context, base, revised *model.Part) error {
 	s := &r.Summary
 	switch {
 	case b.Faces.Delta != 0 || b.Edges.Delta != 0 || b.Holes.Delta != 0 || was.Solids != now.Solids:
-		b.Verdict = TopologyChanged
+		b.Verdict = topologyChanged
 		s.TopologyChanged++
 	case !differs:
-		b.Verdict = Identical
+		b.Verdict = identical
 		s.Identical++
 	case math.Abs(b.Volume.Delta) > sameness*was.Volume || math.Abs(now.Area-was.Area) > sameness*was.Area:
-		b.Verdict = Resized
+		b.Verdict = resized
 		s.Resized++
 	default:
-		b.Verdict = Moved
+		b.Verdict = moved
 		s.Moved++
 	}
 	s.Added, s.Removed, s.Deviation = s.Added+b.Added, s.Removed+b.Removed, max(s.Deviation, b.Deviation)

@@ -30,14 +30,14 @@ func TestVerdicts(t *testing.T) {
 		base, revised, verdict    string
 		added, removed, deviation float64
 	}{
-		{plate, plate, Identical, 0, 0, 0},
-		{plate, "extrudeRect(40, 20, 5).translate(20, 10, 0)", Identical, 0, 0, 0},
-		{plate, plate + ".translate(3, 0, 0)", Moved, 300, 300, 3},
-		{plate, plate + ".translate(100, 0, 0)", Moved, 4000, 4000, 100},
-		{drilled("10"), drilled("30"), Moved, hole, hole, -1},
-		{plate, "box(40, 20, 7)", Resized, 1600, 0, 2},
-		{plate, "box(50, 16, 5)", Resized, 800, 800, 10},
-		{plate, drilled("10"), TopologyChanged, 0, hole, -1},
+		{plate, plate, identical, 0, 0, 0},
+		{plate, "extrudeRect(40, 20, 5).translate(20, 10, 0)", identical, 0, 0, 0},
+		{plate, plate + ".translate(3, 0, 0)", moved, 300, 300, 3},
+		{plate, plate + ".translate(100, 0, 0)", moved, 4000, 4000, 100},
+		{drilled("10"), drilled("30"), moved, hole, hole, -1},
+		{plate, "box(40, 20, 7)", resized, 1600, 0, 2},
+		{plate, "box(50, 16, 5)", resized, 800, 800, 10},
+		{plate, drilled("10"), topologyChanged, 0, hole, -1},
 	} {
 		r := diff(t, "return "+c.base, "return "+c.revised, DiffOptions{})
 		b := r.Bodies[0]
@@ -45,7 +45,7 @@ func TestVerdicts(t *testing.T) {
 			!near(b.Common, b.Volume.Base-c.removed) || !near(b.Volume.Delta, c.added-c.removed) || c.deviation >= 0 && !near(b.Deviation, c.deviation) {
 			t.Errorf("%s to %s: got %+v", c.base, c.revised, b)
 		}
-		if c.verdict == TopologyChanged && (b.Holes != Change[int]{0, 1, 1} || b.Faces.Delta != 1 || r.Summary.TopologyChanged != 1) {
+		if c.verdict == topologyChanged && (b.Holes != Change[int]{0, 1, 1} || b.Faces.Delta != 1 || r.Summary.TopologyChanged != 1) {
 			t.Errorf("got %+v", r)
 		}
 	}
@@ -80,14 +80,14 @@ func TestPartsPairByNameAndArePictured(t *testing.T) {
 
 func TestAPartPlacedElsewhereHasMoved(t *testing.T) {
 	const script = "const a = assembly(); a.part('cube', box(10, 10, 10), {at: [param('x', 1), 0, 0]}); return a.model();"
-	if b := diff(t, script, "", DiffOptions{Params: map[string]any{"x": 3.0}}).Bodies[0]; b.Name != "cube" || b.Verdict != Moved || !near(b.Added, 200) {
+	if b := diff(t, script, "", DiffOptions{Params: map[string]any{"x": 3.0}}).Bodies[0]; b.Name != "cube" || b.Verdict != moved || !near(b.Added, 200) {
 		t.Errorf("got %+v", b)
 	}
 }
 
 func TestChangedParameter(t *testing.T) {
 	const script = "return box(param('width', 10), 10, 10)"
-	if b := diff(t, script, "", DiffOptions{Params: map[string]any{"width": 12.0}}).Bodies[0]; b.Verdict != Resized || !near(b.Added, 200) {
+	if b := diff(t, script, "", DiffOptions{Params: map[string]any{"width": 12.0}}).Bodies[0]; b.Verdict != resized || !near(b.Added, 200) {
 		t.Errorf("got %+v", b)
 	}
 	for want, options := range map[string]DiffOptions{

@@ -1,7 +1,6 @@
 package compare
 
 import (
-	"bytes"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -10,9 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"ksupervise/diag"
 	"ksupervise/internal/mesh"
@@ -28,7 +24,7 @@ type Input struct {
 }
 
 var readers = map[string]func(data []byte, tolerance float64, limit int) (*mesh.Mesh, error){
-	"stl": readSTL, "obj": readOBJ, "3mf": read3MF,
+	"stl": mesh.ReadSTL, "obj": mesh.ReadOBJ, "3mf": mesh.Read3MF,
 }
 
 // read returns a closed mesh that faces outward.
@@ -47,14 +43,14 @@ func (in Input) read(tolerance float64, limit int) (*mesh.Mesh, error) {
 	m, err := readers[format](data, tolerance, limit)
 	switch {
 	case err != nil:
-		return nil, diag.New(BadMesh, fmt.Sprintf("cannot be read as %s: %v.", strings.ToUpper(format), err), "")
+		return nil, diag.New(badMesh, fmt.Sprintf("cannot be read as %s: %v.", strings.ToUpper(format), err), "")
 	case !m.Watertight():
-		return nil, diag.New(BadMesh, "it is not a closed surface whose triangles all face the same way.",
+		return nil, diag.New(badMesh, "it is not a closed surface whose triangles all face the same way.",
 			"Repair the mesh, or raise toleranceMm if its corners only just miss each other.")
 	case m.Volume() == 0:
-		return nil, diag.New(BadMesh, "it encloses no volume.", "")
+		return nil, diag.New(badMesh, "it encloses no volume.", "")
 	case m.Volume() < 0:
-		turnInsideOut(m)
+		m.Reverse()
 	}
 	return m, nil
 }
@@ -72,8 +68,8 @@ func (in Input) content() (data []byte, err error) {
 			return nil, diag.New(model.InvalidArgs, fmt.Sprintf("data is not base64: %v.", err), "")
 		}
 	}
-	if len(data) > MaxBytes {
-		return nil, diag.New(BadMesh, fmt.Sprintf("it is larger than the limit of %d MiB.", MaxBytes>>20), "")
+	if len(data) > sizeLimit {
+		return nil, diag.New(badMesh, fmt.Sprintf("it is larger than the limit of %d MiB.", sizeLimit>>20), "")
 	}
 	return data, nil
 }
@@ -88,60 +84,12 @@ func readFile(path string) ([]byte, error) {
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
 		return nil, errors.New(path + " is not a regular file")
 	}
-	return io.ReadAll(io.LimitReader(file, MaxBytes+1))
+	return io.ReadAll(io.LimitReader(file, sizeLimit+1))
 }
 
 func guessFormat(name string, data []byte) string {
 	if extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(name), ".")); readers[extension] != nil {
 		return extension
 	}
-	if bytes.HasPrefix(data, []byte("PK\x03\x04")) {
-		return "3mf"
-	}
-	if text, _ := io.ReadAll(asText(bytes.NewReader(data))); !bytes.Contains(text, []byte{0}) && objVertex.Match(text) {
-		return "obj"
-	}
-	return "stl"
-}
-
-// readSTL tries the bytes first, since a binary file may begin with anything.
-func readSTL(data []byte, tolerance float64, limit int) (*mesh.Mesh, error) {
-	m, err := mesh.ReadSTL(data, tolerance, limit)
-	if err == nil {
-		return m, nil
-	}
-	text, _ := io.ReadAll(asText(bytes.NewReader(data))) // what cannot be decoded is replaced
-	if m, again := mesh.ReadSTL(text, tolerance, limit); again == nil {
-		return m, nil
-	}
-	return nil, err
-}
-
-// asText reads UTF-8, or whatever a byte order mark announces.
-func asText(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
-}
-
-// A builder collects triangles, up to a limit.
-type builder struct {
-	*mesh.Welder
-	limit, count int
-}
-
-func (b *builder) add(p, q, r mesh.Vec) error {
-	if b.count++; b.count > b.limit {
-		return fmt.Errorf("it has more triangles than the limit of %d", b.limit)
-	}
-	if !(p.Len()+q.Len()+r.Len() < 1e9) {
-		return errors.New("a coordinate is too large or not a number")
-	}
-	b.Add(p, q, r, 0)
-	return nil
-}
-
-func (b *builder) finish() (*mesh.Mesh, error) {
-	if b.count == 0 {
-		return nil, errors.New("it has no triangles")
-	}
-	return &b.Mesh, nil
+	return mesh.Sniff(data)
 }

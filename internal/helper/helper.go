@@ -137,9 +137,6 @@ func (p *Process) PID() int { return p.pid }
 // Output returns the last 64 KiB that the process has printed, apart from what went to Job.Stdout.
 func (p *Process) Output() string { return p.output.String() }
 
-// Done is closed when the process has ended.
-func (p *Process) Done() <-chan struct{} { return p.done }
-
 // Wait waits for the end. It may be called more than once.
 func (p *Process) Wait() error {
 	<-p.done

@@ -76,9 +76,14 @@ func (m *Mesh) Transformed(t Transform) *Mesh {
 		out.Edges = append(out.Edges, move(edge))
 	}
 	if t.Determinant() < 0 {
-		for i, c := range out.Triangles {
-			out.Triangles[i] = [3]int{c[0], c[2], c[1]}
-		}
+		out.Reverse()
 	}
 	return out
+}
+
+// Reverse turns each triangle to face the other way.
+func (m *Mesh) Reverse() {
+	for i, t := range m.Triangles {
+		m.Triangles[i] = [3]int{t[0], t[2], t[1]}
+	}
 }

@@ -1,36 +1,26 @@
-package compare
+package mesh
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"ksupervise/internal/mesh"
 )
 
 // maxCorners limits a polygon, since the time to split one grows with the cube of its corners at worst.
 const maxCorners = 1000
 
-var (
-	objVertex = regexp.MustCompile(`(?im)(^|\r)\s*v[ \t]`)
-	lineEnds  = strings.NewReplacer("\\\r\n", " ", "\\\n", " ", "\r\n", "\n", "\r", "\n")
-)
+var lineEnds = strings.NewReplacer("\\\r\n", " ", "\\\n", " ", "\r\n", "\n", "\r", "\n")
 
-// readOBJ reads the vertices and faces of a Wavefront OBJ file. It opens no material library.
-func readOBJ(data []byte, tolerance float64, limit int) (*mesh.Mesh, error) {
-	text, err := io.ReadAll(asText(bytes.NewReader(data)))
-	if err != nil {
-		return nil, err
-	}
-	b := &builder{Welder: mesh.NewWelder(tolerance), limit: limit}
-	var vertices []mesh.Vec
+// ReadOBJ reads the vertices and faces of a Wavefront OBJ file. It opens no material
+// library. The other arguments are those of ReadSTL.
+func ReadOBJ(data []byte, tolerance float64, limit int) (*Mesh, error) {
+	c := newCollector(tolerance, limit)
+	var err error
+	var vertices []Vec
 	number := 0
-	for line := range strings.Lines(lineEnds.Replace(string(text))) {
+	for line := range strings.Lines(lineEnds.Replace(asText(data))) {
 		number++
 		line, _, _ = strings.Cut(line, "#")
 		switch words := strings.Fields(line); {
@@ -38,16 +28,16 @@ func readOBJ(data []byte, tolerance float64, limit int) (*mesh.Mesh, error) {
 		case strings.EqualFold(words[0], "v"):
 			var v []float64
 			if v, err = numbers(words[1:], 3); err == nil {
-				vertices = append(vertices, mesh.Vec(v))
+				vertices = append(vertices, Vec(v))
 			}
 		case strings.EqualFold(words[0], "f"):
-			err = b.addFace(words[1:], vertices)
+			err = c.addFace(words[1:], vertices)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", number, err)
 		}
 	}
-	return b.finish()
+	return c.finish()
 }
 
 // numbers parses the first n words.
@@ -65,11 +55,11 @@ func numbers(words []string, n int) ([]float64, error) {
 	return values, nil
 }
 
-func (b *builder) addFace(words []string, vertices []mesh.Vec) error {
+func (c *collector) addFace(words []string, vertices []Vec) error {
 	if len(words) < 3 || len(words) > maxCorners {
 		return fmt.Errorf("a face needs 3 to %d corners", maxCorners)
 	}
-	var polygon []mesh.Vec
+	var polygon []Vec
 	for _, word := range words {
 		word, _, _ = strings.Cut(word, "/")
 		i, err := strconv.Atoi(word)
@@ -81,32 +71,32 @@ func (b *builder) addFace(words []string, vertices []mesh.Vec) error {
 		}
 		polygon = append(polygon, vertices[i-1])
 	}
-	var normal mesh.Vec
+	var normal Vec
 	for i, p := range polygon {
 		normal = normal.Add(p.Cross(polygon[(i+1)%len(polygon)]))
 	}
 	// A fan would overlap itself on a concave face, so ears are cut off one by one.
 	for i, tried := 0, 0; len(polygon) > 3; i = (i + 1) % len(polygon) {
-		ear := [3]mesh.Vec{polygon[(i+len(polygon)-1)%len(polygon)], polygon[i], polygon[(i+1)%len(polygon)]}
+		ear := [3]Vec{polygon[(i+len(polygon)-1)%len(polygon)], polygon[i], polygon[(i+1)%len(polygon)]}
 		if !isEar(ear, polygon, normal) {
 			if tried++; tried > len(polygon) {
 				return errors.New("the face crosses itself or has no area")
 			}
 			continue
 		}
-		if err := b.add(ear[0], ear[1], ear[2]); err != nil {
+		if err := c.add(ear[0], ear[1], ear[2]); err != nil {
 			return err
 		}
 		polygon, tried = slices.Delete(polygon, i, i+1), 0
 	}
-	return b.add(polygon[0], polygon[1], polygon[2])
+	return c.add(polygon[0], polygon[1], polygon[2])
 }
 
 // isEar reports whether a corner is convex and its triangle touches no other corner.
-func isEar(ear [3]mesh.Vec, polygon []mesh.Vec, normal mesh.Vec) bool {
-	left := func(from, to, p mesh.Vec) float64 { return to.Sub(from).Cross(p.Sub(from)).Dot(normal) }
+func isEar(ear [3]Vec, polygon []Vec, normal Vec) bool {
+	left := func(from, to, p Vec) float64 { return to.Sub(from).Cross(p.Sub(from)).Dot(normal) }
 	hair := 1e-12 * normal.Dot(normal)
-	return left(ear[0], ear[1], ear[2]) > hair && !slices.ContainsFunc(polygon, func(p mesh.Vec) bool {
+	return left(ear[0], ear[1], ear[2]) > hair && !slices.ContainsFunc(polygon, func(p Vec) bool {
 		return !slices.Contains(ear[:], p) && min(left(ear[0], ear[1], p), left(ear[1], ear[2], p), left(ear[2], ear[0], p)) >= -hair
 	})
 }

@@ -1,12 +1,13 @@
 package mesh
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 )
 
 // An Object is a mesh with what a file says about it.
@@ -57,56 +58,59 @@ func STL(objects []Object) []byte {
 // ReadSTL reads a binary or text STL file of at most limit triangles, and
 // merges corners that are no further apart than tolerance.
 func ReadSTL(data []byte, tolerance float64, limit int) (*Mesh, error) {
-	corners, err := stlCorners(data)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(corners) == 0:
-		return nil, errors.New("it has no triangles")
-	case len(corners)/3 > limit:
-		return nil, fmt.Errorf("it has %d triangles, and the limit is %d", len(corners)/3, limit)
-	}
-	w := NewWelder(tolerance)
-	for i := 0; i < len(corners); i += 3 {
-		if !(corners[i].Len()+corners[i+1].Len()+corners[i+2].Len() < 1e9) {
-			return nil, fmt.Errorf("triangle %d has a coordinate that is too large or not a number", i/3+1)
+	c, read := newCollector(tolerance, limit), (*collector).textSTL
+	// A binary file's header may start with anything, "solid" too, so its length decides.
+	if len(data) >= stlHeader {
+		end := stlHeader + stlFacet*int(binary.LittleEndian.Uint32(data[80:]))
+		if utf16 := data[0] == 0xFF && data[1] == 0xFE; end == len(data) || end < len(data) && !utf16 {
+			data, read = data[stlHeader:end], (*collector).binarySTL
 		}
-		w.Add(corners[i], corners[i+1], corners[i+2], 0)
 	}
-	return &w.Mesh, nil
+	if err := read(c, data); err != nil {
+		return nil, err
+	}
+	return c.finish()
 }
 
-func stlCorners(data []byte) ([]Vec, error) {
-	var corners []Vec
-	// A binary file's header may start with "solid" too, so its length decides.
-	if len(data) >= stlHeader {
-		if end := stlHeader + stlFacet*int(binary.LittleEndian.Uint32(data[80:])); end <= len(data) {
-			for at := stlHeader; at < end; at += stlFacet {
-				var xyz [9]float64
-				for i := range xyz {
-					xyz[i] = float64(math.Float32frombits(binary.LittleEndian.Uint32(data[at+12+4*i:])))
-				}
-				corners = append(corners, Vec(xyz[0:]), Vec(xyz[3:]), Vec(xyz[6:]))
+func (c *collector) binarySTL(facets []byte) error {
+	if n := len(facets) / stlFacet; n > c.limit {
+		return fmt.Errorf("it has %d triangles, and the limit is %d", n, c.limit)
+	}
+	for facet := range slices.Chunk(facets, stlFacet) {
+		var xyz [9]float64
+		for i := range xyz {
+			xyz[i] = float64(math.Float32frombits(binary.LittleEndian.Uint32(facet[12+4*i:])))
+		}
+		if err := c.add(Vec(xyz[0:]), Vec(xyz[3:]), Vec(xyz[6:])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *collector) textSTL(data []byte) error {
+	var xyz []float64 // of the triangle that is being read
+	previous, wanted := "", 0
+	for word := range strings.FieldsSeq(asText(data)) {
+		switch {
+		case wanted > 0:
+			x, err := strconv.ParseFloat(word, 64)
+			if err != nil {
+				return fmt.Errorf("%.20q in triangle %d is not a number", word, c.count+1)
 			}
-			return corners, nil
+			xyz, wanted = append(xyz, x), wanted-1
+		case strings.EqualFold(word, "vertex") && (len(xyz) > 0 || strings.EqualFold(previous, "loop")): // not a solid's name
+			wanted = 3
 		}
-	}
-	words := bytes.Fields(bytes.ToLower(data))
-	for i := 1; i+3 < len(words); i++ {
-		if string(words[i]) != "vertex" || len(corners)%3 == 0 && string(words[i-1]) != "loop" {
-			continue
-		}
-		var p Vec
-		for j := range p {
-			var err error
-			if p[j], err = strconv.ParseFloat(string(words[i+1+j]), 64); err != nil {
-				return nil, fmt.Errorf("%.20q in triangle %d is not a number", words[i+1+j], len(corners)/3+1)
+		if previous = word; len(xyz) == 9 {
+			if err := c.add(Vec(xyz[0:]), Vec(xyz[3:]), Vec(xyz[6:])); err != nil {
+				return err
 			}
+			xyz = xyz[:0]
 		}
-		corners = append(corners, p)
 	}
-	if len(corners) == 0 || len(corners)%3 != 0 {
-		return nil, errors.New("it is not an STL file, or is cut short")
+	if c.count == 0 || len(xyz)+wanted > 0 {
+		return errors.New("it is not an STL file, or is cut short")
 	}
-	return corners, nil
+	return nil
 }

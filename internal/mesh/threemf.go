@@ -1,4 +1,4 @@
-package compare
+package mesh
 
 import (
 	"archive/zip"
@@ -11,11 +11,13 @@ import (
 	"slices"
 	"strings"
 
-	"ksupervise/internal/mesh"
+	"golang.org/x/text/transform"
 )
 
-// maxNesting limits components within components, and so ends a cycle of them.
-const maxNesting = 32
+const (
+	maxNesting  = 32       // of components within components, which ends a cycle of them
+	unpackLimit = 64 << 20 // of all the parts that are read
+)
 
 var millimetres = map[string]float64{"": 1, "millimeter": 1, "micron": 0.001, "centimeter": 10, "meter": 1000, "inch": 25.4, "foot": 304.8}
 
@@ -48,20 +50,21 @@ type instance struct {
 }
 
 type threeMF struct {
-	builder
+	*collector
 	archive   *zip.Reader
 	documents map[string]map[string]*object // by part, then id
 	unpacked  uint64
 	placed    int
 }
 
-// read3MF reads everything on the build plate of a 3MF file, in millimetres.
-func read3MF(data []byte, tolerance float64, limit int) (*mesh.Mesh, error) {
+// Read3MF reads everything on the build plate of a 3MF file, in millimetres.
+// The other arguments are those of ReadSTL.
+func Read3MF(data []byte, tolerance float64, limit int) (*Mesh, error) {
 	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		return nil, errors.New("it is not a ZIP archive, or is cut short")
 	}
-	p := &threeMF{builder: builder{Welder: mesh.NewWelder(tolerance), limit: limit}, archive: archive, documents: map[string]map[string]*object{}}
+	p := &threeMF{collector: newCollector(tolerance, limit), archive: archive, documents: map[string]map[string]*object{}}
 	var relations struct {
 		Relationship []struct {
 			Type   string `xml:",attr"`
@@ -86,7 +89,7 @@ func read3MF(data []byte, tolerance float64, limit int) (*mesh.Mesh, error) {
 		return nil, fmt.Errorf("there is no unit %.20q", d.Unit)
 	}
 	for _, item := range d.Items {
-		if err := p.place(item, root, mesh.Scaling(mesh.Vec{scale, scale, scale}), 0); err != nil {
+		if err := p.place(item, root, Scaling(Vec{scale, scale, scale}), 0); err != nil {
 			return nil, err
 		}
 	}
@@ -99,15 +102,15 @@ func (p *threeMF) decode(name string, into any) error {
 		return fmt.Errorf("it has no part %.80q", name)
 	}
 	// Package zip reads no more than the size that a part declares.
-	if p.unpacked += min(p.archive.File[i].UncompressedSize64, MaxBytes+1); p.unpacked > MaxBytes {
-		return fmt.Errorf("it unpacks to more than the limit of %d MiB", MaxBytes>>20)
+	if p.unpacked += min(p.archive.File[i].UncompressedSize64, unpackLimit+1); p.unpacked > unpackLimit {
+		return fmt.Errorf("it unpacks to more than the limit of %d MiB", unpackLimit>>20)
 	}
 	part, err := p.archive.File[i].Open()
 	if err != nil {
 		return err
 	}
 	defer part.Close()
-	decoder := xml.NewDecoder(asText(part))
+	decoder := xml.NewDecoder(transform.NewReader(part, textDecoder()))
 	decoder.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
 	return decoder.Decode(into)
 }
@@ -124,7 +127,7 @@ func (p *threeMF) open(name string) (*document, error) {
 	return d, nil
 }
 
-func (p *threeMF) place(in instance, part string, outer mesh.Transform, depth int) error {
+func (p *threeMF) place(in instance, part string, outer Transform, depth int) error {
 	if p.placed++; depth > maxNesting || p.placed > p.limit {
 		return errors.New("its components are too many, or nested too deeply")
 	}
@@ -142,7 +145,7 @@ func (p *threeMF) place(in instance, part string, outer mesh.Transform, depth in
 		if err != nil {
 			return fmt.Errorf("in a transform, %w", err)
 		}
-		at = mesh.Frame(mesh.Vec(n[9:]), mesh.Vec(n[0:]), mesh.Vec(n[3:]), mesh.Vec(n[6:])).Then(outer)
+		at = Frame(Vec(n[9:]), Vec(n[0:]), Vec(n[3:]), Vec(n[6:])).Then(outer)
 	}
 	for _, component := range o.Components {
 		if err := p.place(component, part, at, depth+1); err != nil {
@@ -152,8 +155,8 @@ func (p *threeMF) place(in instance, part string, outer mesh.Transform, depth in
 	return p.addObject(o, at)
 }
 
-func (p *threeMF) addObject(o *object, at mesh.Transform) error {
-	corner := func(i uint) mesh.Vec { return at.Point(mesh.Vec{o.Vertices[i].X, o.Vertices[i].Y, o.Vertices[i].Z}) }
+func (p *threeMF) addObject(o *object, at Transform) error {
+	corner := func(i uint) Vec { return at.Point(Vec{o.Vertices[i].X, o.Vertices[i].Y, o.Vertices[i].Z}) }
 	mirrored := at.Determinant() < 0
 	for _, t := range o.Triangles {
 		if last := max(t.V1, t.V2, t.V3); last >= uint(len(o.Vertices)) {

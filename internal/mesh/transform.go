@@ -75,16 +75,6 @@ func (t Transform) Inverse() Transform {
 	return inverse
 }
 
-// ColumnMajor returns the 4 x 4 matrix in the order of WebGL and glTF.
-func (t Transform) ColumnMajor() [16]float64 {
-	m := [16]float64{15: 1}
-	for i := range 4 {
-		column := t.Column(i)
-		copy(m[4*i:], column[:])
-	}
-	return m
-}
-
 // Rigid reports whether t only rotates and translates.
 func (t Transform) Rigid() bool {
 	x, y := t.Column(0), t.Column(1)

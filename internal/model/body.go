@@ -82,9 +82,3 @@ func (body *Body) BREP(ctx context.Context) ([]byte, error) {
 	b := body.session.builder(ctx)
 	return outcome(b, b.BREP(body.shape))
 }
-
-// STEP returns the body as a STEP file.
-func (body *Body) STEP(ctx context.Context) ([]byte, error) {
-	b := body.session.builder(ctx)
-	return outcome(b, b.STEP("", []occt.Product{{Name: "body", Shape: body.shape, Placement: mesh.Identity()}}))
-}

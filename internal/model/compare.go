@@ -22,7 +22,7 @@ func (m *Model) Collisions(ctx context.Context) ([]Collision, error) {
 		if p.Body == nil {
 			return nil, errNotBuilt
 		}
-		boxes = append(boxes, b.Measure(p.Body.shape).Bounds.Transformed(p.Placement))
+		boxes = append(boxes, b.Bounds(p.Body.shape).Transformed(p.Placement))
 	}
 	var collisions []Collision
 	for i, p := range m.Parts {

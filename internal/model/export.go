@@ -17,6 +17,8 @@ import (
 	"ksupervise/internal/safefile"
 )
 
+const notWatertight = "export.mesh.not-watertight"
+
 // Formats are the formats of Export.
 var Formats = []string{"step", "stl", "3mf", "glb", "obj", "brep"}
 
@@ -24,7 +26,7 @@ var Formats = []string{"step", "stl", "3mf", "glb", "obj", "brep"}
 type ExportOptions struct {
 	Format, Path string
 	Part         string // only this part, placed
-	FeatureID    string // only what this feature made
+	FeatureID    string // only what this feature made; not together with Part
 	NoVerify     bool   // write a mesh even if it is not watertight
 }
 
@@ -52,6 +54,9 @@ func (m *Model) Export(ctx context.Context, options ExportOptions) (Written, err
 // ExportParts writes <part>.<format> into the directory options.Path for each
 // of the named parts, or for all if names is empty. It writes all or none.
 func (m *Model) ExportParts(ctx context.Context, options ExportOptions, names []string) ([]Written, error) {
+	if len(m.Parts) == 0 {
+		return nil, errNotBuilt
+	}
 	if len(names) == 0 {
 		for _, p := range m.Parts {
 			names = append(names, p.Name)
@@ -129,6 +134,8 @@ func (m *Model) selection(ctx context.Context, options ExportOptions) ([]*Part, 
 	switch {
 	case len(m.Parts) == 0 || m.Parts[0].Body == nil:
 		return nil, errNotBuilt
+	case options.Part != "" && options.FeatureID != "":
+		return nil, diag.New(InvalidArgs, "Export either a part or a feature, not both.", "")
 	case options.Part != "":
 		p, err := m.Part(options.Part)
 		return []*Part{p}, err
@@ -180,7 +187,7 @@ func (m *Model) encode(ctx context.Context, options ExportOptions) ([]byte, Writ
 			}
 			written.Triangles, written.Watertight = written.Triangles+len(surface.Triangles), written.Watertight && surface.Watertight()
 			if !written.Watertight && !options.NoVerify {
-				b.fail(NotWatertight, "Export STEP, or pass --no-verify to write the mesh as it is.", "The mesh of %q is not watertight, so nothing was written.", name)
+				b.fail(notWatertight, "Export STEP, or pass --no-verify to write the mesh as it is.", "The mesh of %q is not watertight, so nothing was written.", name)
 			}
 			objects = append(objects, mesh.Object{
 				Name: name, Mesh: surface.Transformed(p.Placement), Color: rgb(look.Color), Metalness: look.Metalness, Roughness: look.Roughness, Opacity: look.Opacity,

@@ -11,8 +11,11 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"ksupervise/diag"
 	"ksupervise/internal/mesh"
+	"ksupervise/internal/script"
 	"ksupervise/tests/harness"
 )
 
@@ -179,6 +182,10 @@ func TestImports(t *testing.T) {
 	stl, step := export(t, hollow, "stl", dir+"/hollow.stl"), export(t, hollow, "step", dir+"/hollow.step")
 	export(t, hollow, "brep", dir+"/hollow.brep")
 	write(t, dir, "inward.stl", tetrahedron)
+	write(t, dir, "utf-16.stl", sure(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(tetrahedron[3:]))(t))
+	export(t, sure(b.run(t, `const cell = box(9, 9, 9, true).subtract(box(5, 5, 5, true)); return [cell, box(1, 1, 1), box(9, 9, 8).translate(20, 0, 0)]`))(t), "stl", dir+"/nested.stl")
+	write(t, dir, "fine.stl", string(mesh.STL([]mesh.Object{{Mesh: &mesh.Mesh{Vertices: make([]mesh.Vec, 1), Triangles: make([][3]int, 200_001)}}})))
+	harness.Must(t, os.Truncate(write(t, dir, "huge.step", ""), assetLimit+1))
 	write(t, dir, "open.stl", tetrahedron[:strings.LastIndex(tetrahedron, "FACET NORMAL")])
 	write(t, dir, "short.stl", string(stl[:300]))
 	write(t, dir, "windows.STP", "\uFEFF"+strings.ReplaceAll(string(step), "\n", "\r\n"))
@@ -188,6 +195,8 @@ func TestImports(t *testing.T) {
 	for code, volume := range map[string]float64{
 		`(await lib.fromSTL('hollow.stl')).hole({atZ: 10}, {diameter: 2, depth: 1})`: 992 - pi,
 		`lib.fromSTL('inward.stl')`:   36,
+		`lib.fromSTL('utf-16.stl')`:   36,
+		`lib.fromSTL('nested.stl')`:   729 - 125 + 1 + 648,
 		`lib.fromBREP('hollow.brep')`: 992,
 		`lib.fromSTEP('windows.STP')`: 992,
 		`lib.fromDXF('washer.dxf', {units: 'cm'}).then(([rim, bore]) => rim.extrude(1).subtract(bore.extrude(1)))`: 300 * pi,
@@ -198,6 +207,8 @@ func TestImports(t *testing.T) {
 		`lib.fromSTL('open.stl')`:                       "is open",
 		`lib.fromSTL('short.stl')`:                      "cut short",
 		`lib.fromSTL('hollow.stl', {maxTriangles: 10})`: "24 triangles",
+		`lib.fromSTL('fine.stl', {maxTriangles: 1e6})`:  "limit is 200000",
+		`lib.fromSTEP('huge.step')`:                     "larger than 256 MiB",
 		`lib.fromSTEP('short.step')`:                    "cut short",
 		`lib.fromSTEP('gap.step')`:                      "damaged",
 		`lib.fromSTEP('hollow.stl')`:                    "no STEP file",
@@ -225,6 +236,49 @@ func TestEveryAssetIsChecked(t *testing.T) {
 		m.Close()
 		if err == nil || Diagnose(err).Code != diag.PathDenied || err.Error() != dir+"/link/../secret" || Diagnose(err).ScriptLocation.Line != 2 {
 			t.Errorf("%s: got %v", call, err)
+		}
+	}
+}
+
+func TestAnOpenMeshIsWrittenOnlyOnRequest(t *testing.T) {
+	t.Parallel()
+	dir, b := t.TempDir(), newBench(t)
+	lidless := sure(whole(t, sure(b.run(t, "return box(9, 9, 9, true)"))(t)).Mesh(t.Context()))(t).Transformed(mesh.Identity())
+	lidless.Triangles = lidless.Triangles[1:]
+	w := b.kernel.Work(t.Context())
+	file := write(t, dir, "open.brep", string(w.BREP(w.Faceted(lidless))))
+	m := sure(b.run(t, fmt.Sprintf("return {sound: sphere(1), open: await lib.fromBREP(%s)}", literal(file))))(t)
+	for format := range meshFormats {
+		_, one := m.Export(t.Context(), ExportOptions{Format: format, Path: dir + "/out"})
+		_, each := m.ExportParts(t.Context(), ExportOptions{Format: format, Path: dir + "/out"}, nil)
+		for _, err := range []error{one, each} {
+			if err == nil || Diagnose(err).Code != notWatertight || !strings.Contains(err.Error(), `"open"`) {
+				t.Errorf("%s: got %v", format, err)
+			}
+		}
+	}
+	if left := sure(os.ReadDir(dir))(t); len(left) != 1 {
+		t.Errorf("left behind: %v", left)
+	}
+	written := sure(m.Export(t.Context(), ExportOptions{Format: "stl", Path: dir + "/out", Part: "open", NoVerify: true}))(t)
+	if size := len(sure(os.ReadFile(dir + "/out"))(t)); written.Watertight || written.Triangles != 11 || size != 84+11*50 {
+		t.Errorf("got %+v and %d bytes", written, size)
+	}
+	if _, err := m.Export(t.Context(), ExportOptions{Format: "stl", Path: dir + "/out", Part: "sound", FeatureID: "sphere_1"}); err == nil {
+		t.Error("one of a part and a feature was ignored")
+	}
+}
+
+func TestALongScriptIsRefused(t *testing.T) {
+	t.Parallel()
+	code := "return sphere(1)" + strings.Repeat(" ", script.SizeLimit)
+	for _, source := range []Source{{Code: code}, {File: write(t, t.TempDir(), "long.kcad.ts", code)}} {
+		m, err := Run(t.Context(), source, Options{})
+		if m.Close(); err == nil || !strings.Contains(err.Error(), "larger than 4 MiB") {
+			t.Errorf("got %v", err)
+		}
+		if _, err := m.ExportParts(t.Context(), ExportOptions{Format: "stl", Path: t.TempDir()}, nil); err == nil {
+			t.Error("a model that failed was exported")
 		}
 	}
 }

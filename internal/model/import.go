@@ -45,13 +45,13 @@ func (b *builder) imported(n *script.Node) (s occt.Shape) {
 // readSTEP returns at least one solid, or fails with code.
 func (b *builder) readSTEP(data []byte, name, code string) (products []occt.Product) {
 	data = bytes.TrimSpace(decode(data))
-	switch {
+	switch missing := dangling(data); {
 	case !bytes.Contains(data[:min(len(data), 4096)], []byte("ISO-10303-21")):
 		b.fail(code, "", "Cannot read %s: it is no STEP file.", name)
 	case !bytes.Contains(data, []byte("END-ISO-10303-21")):
 		b.fail(code, "Copy or export it again.", "Cannot read %s: the STEP file is cut short.", name)
-	case dangling(data) != "":
-		b.fail(code, "Copy or export it again.", "Cannot read %s: the STEP file is damaged. It refers to #%s, which it does not define.", name, dangling(data))
+	case missing != "":
+		b.fail(code, "Copy or export it again.", "Cannot read %s: the STEP file is damaged. It refers to #%s, which it does not define.", name, missing)
 	case !b.Try(func() { products = b.ReadSTEP(data) }) || products == nil:
 		b.fail(code, "Surfaces and curves alone are not supported.", "Cannot read %s: the STEP file is damaged, or holds no solid.", name)
 	}
@@ -74,7 +74,7 @@ func dangling(data []byte) string {
 			rest := bytes.TrimLeft(data, "0123456789")
 			if id := string(data[:len(data)-len(rest)]); bytes.HasPrefix(bytes.TrimSpace(rest), []byte("=")) {
 				defined[id] = true
-			} else if !defined[id] {
+			} else if id != "" && !defined[id] {
 				used = append(used, id)
 			}
 		}
@@ -89,35 +89,37 @@ func dangling(data []byte) string {
 func (b *builder) readSTL(data []byte, n *script.Node) occt.Shape {
 	m, err := mesh.ReadSTL(data, n.Amount, n.Limit)
 	if err != nil {
-		if decoded, again := mesh.ReadSTL(decode(data), n.Amount, n.Limit); again == nil {
-			m = decoded
-		} else {
-			b.fail(badImport, "", "Cannot use the STL file: %v.", err)
-			return occt.Shape{}
-		}
+		b.fail(badImport, "", "Cannot use the STL file: %v.", err)
+		return occt.Shape{}
 	}
 	if !m.Watertight() {
 		b.fail(badImport, "Repair it, or raise the option tolerance to close small gaps.", "The STL file's mesh is open, or its triangles face both ways.")
 		return occt.Shape{}
 	}
-	shells, outward := m.Shells(), m.Volume() > 0
+	if m.Volume() < 0 {
+		m.Reverse()
+	}
+	shells := m.Shells()
 	slices.SortStableFunc(shells, func(a, b *mesh.Mesh) int { return cmp.Compare(math.Abs(b.Volume()), math.Abs(a.Volume())) })
-	return b.sound("The STL file's mesh makes no valid solid.", "Repair it: its triangles cross, or have no area.", func() (s occt.Shape) {
-		for i, shell := range shells {
-			op := occt.Fuse
-			if shell.Volume() > 0 != outward {
+	solid := func(shell *mesh.Mesh) occt.Shape {
+		if shell.Volume() < 0 {
+			shell.Reverse()
+		}
+		s, _ := b.Simplified(b.Faceted(shell)) // sound checks it
+		return s
+	}
+	return b.sound("The STL file's mesh makes no valid solid.", "Repair it: its triangles cross, or have no area.", func() occt.Shape {
+		s := solid(shells[0])
+		for rest := shells[1:]; len(rest) > 0; { // one operation for each run of solids or of cavities
+			cavity, op := rest[0].Volume() < 0, occt.Fuse
+			if cavity {
 				op = occt.Cut
 			}
-			if shell.Volume() < 0 {
-				for j, t := range shell.Triangles {
-					shell.Triangles[j] = [3]int{t[0], t[2], t[1]}
-				}
+			var tools []occt.Shape
+			for ; len(rest) > 0 && rest[0].Volume() < 0 == cavity; rest = rest[1:] {
+				tools = append(tools, solid(rest[0]))
 			}
-			if solid, _ := b.Simplified(b.Faceted(shell)); i == 0 {
-				s = solid
-			} else {
-				s = b.boolean(op, s, solid)
-			}
+			s = b.boolean(op, s, tools...)
 		}
 		return s
 	})

@@ -24,11 +24,10 @@ import (
 
 // Codes that callers act on.
 const (
-	FileRead      = "cli.file-read"
-	FileWrite     = "cli.file-write"
-	InvalidArgs   = "cli.invalid-args"
-	OutputExists  = "cli.output-exists"
-	NotWatertight = "export.mesh.not-watertight"
+	FileRead     = "cli.file-read"
+	FileWrite    = "cli.file-write"
+	InvalidArgs  = "cli.invalid-args"
+	OutputExists = "cli.output-exists"
 )
 
 // RootName is the name of the one part of a script that returns a lone shape.

@@ -13,14 +13,15 @@ proc countOf {name kind} {
     return $n
 }
 
-proc area {name} {
+# args is the precision, if any.
+proc area {name args} {
     upvar #0 $name s
-    mass [sprops s 1e-9 -full]
+    mass [sprops s {*}$args -full]
 }
 
-proc volume {name} {
+proc volume {name args} {
     upvar #0 $name s
-    mass [vprops s 1e-9 -full]
+    mass [vprops s {*}$args -full]
 }
 
 proc extent {name} {
@@ -44,7 +45,7 @@ proc face {name} {
     mksurface surface f
     set text [dump surface]
     set out [list F [kind $text {Plane|Cyl|Con|Sph|Tor|BSplineS|BezierS|SurfaceOf|Offset}] [string match *REVERSED* [dtyp f]]]
-    lappend out {*}[area $name] {*}[extent $name]
+    lappend out {*}[area $name 1e-9] {*}[extent $name]
     if {![regexp {Cyl.*Origin :(\S+), (\S+), (\S+)\s+Axis   :(\S+), (\S+), (\S+)} $text -> ox oy oz ax ay az]} {
         lassign {0 0 0 0 0 0} ox oy oz ax ay az
     }

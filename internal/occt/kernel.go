@@ -14,6 +14,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -31,10 +32,10 @@ var Program = helper.Program{Name: "occt-draw", Setting: "KERNELCAD_OCCT_DRAW", 
 // Failed is the code of an operation that OpenCASCADE could not do.
 const Failed = "feature.kernel-failed"
 
-const (
-	stepLimit   = 2 * time.Minute // for one operation
-	memoryLimit = 4 << 30
-)
+const memoryLimit = 4 << 30
+
+// stepLimit is the time that one operation may take. Tests shorten it.
+var stepLimit = 2 * time.Minute
 
 //go:embed driver.tcl
 var driver []byte
@@ -120,7 +121,21 @@ func (k *Kernel) ask(ctx context.Context, line string) (string, error) {
 }
 
 // A Shape names a shape that lives in a Kernel. It never changes.
-type Shape struct{ name string }
+type Shape struct {
+	name string
+	// polyhedral is set where all faces are known to be flat and all edges straight.
+	// Such a shape is integrated exactly by a fixed rule, several times faster.
+	polyhedral bool
+}
+
+// from returns s, marked as polyhedral if all that it was made of are.
+func (s Shape) from(sources ...Shape) Shape {
+	s.polyhedral = !slices.ContainsFunc(sources, func(source Shape) bool { return !source.polyhedral })
+	return s
+}
+
+// precision is the argument that makes OpenCASCADE integrate adaptively, where that is needed.
+func (s Shape) precision() tcl { return choose(s.polyhedral, "", "1e-9") }
 
 // Work is a series of operations. After one has failed the others do nothing
 // and return zero values, so that the error is checked once, with Err.
@@ -214,7 +229,7 @@ func words[T any](w *Work, items []T) string {
 
 func (w *Work) fresh() Shape {
 	w.kernel.serial++
-	return Shape{"s" + strconv.Itoa(w.kernel.serial)}
+	return Shape{name: "s" + strconv.Itoa(w.kernel.serial)}
 }
 
 // make runs Tcl in which @ stands for a new shape. Many commands fail by making none.

@@ -2,7 +2,11 @@ package occt
 
 import (
 	"math"
+	"strings"
 	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"ksupervise/internal/mesh"
 	"ksupervise/tests/harness"
@@ -32,5 +36,22 @@ func TestAFailureStopsItsWorkButNotTheKernel(t *testing.T) {
 	w := k.Work(t.Context())
 	if volume := w.Volume(w.Box(mesh.Vec{1, 2, 3})); w.Err() != nil || math.Abs(volume-6) > 1e-9 {
 		t.Errorf("got %v, %v", volume, w.Err())
+	}
+}
+
+func TestTheKernelsMemoryAndTimeAreLimited(t *testing.T) {
+	k := new(Kernel)
+	defer k.Close()
+	w := k.Work(t.Context())
+	w.Sphere(1)
+	harness.Must(t, w.Err())
+	var data unix.Rlimit
+	if harness.Must(t, unix.Prlimit(k.draw.PID(), unix.RLIMIT_DATA, nil, &data)); data.Max > memoryLimit {
+		t.Errorf("it may take %d bytes", data.Max)
+	}
+	defer func(usual time.Duration) { stepLimit = usual }(stepLimit)
+	stepLimit = 50 * time.Millisecond
+	if w.do("after 600000"); w.Err() == nil || !strings.Contains(w.Err().Error(), "occt-draw did not finish within 50ms") {
+		t.Errorf("got %v", w.Err())
 	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // Box has one corner at the origin.
-func (w *Work) Box(size mesh.Vec) Shape { return w.make("box @ %v", size) }
+func (w *Work) Box(size mesh.Vec) Shape { return w.make("box @ %v", size).from() }
 
 // Cylinder stands on the origin.
 func (w *Work) Cylinder(radius, height float64) Shape {
@@ -98,18 +98,20 @@ func (w *Work) Transform(s Shape, t mesh.Transform) Shape {
 		return s
 	case t.Rigid():
 		axis, degrees := t.AxisAngle()
-		return w.make("copy %v @; trotate @ 0 0 0 %v %v; ttranslate @ %v", s, axis, degrees, t.Column(3))
+		return w.make("copy %v @; trotate @ 0 0 0 %v %v; ttranslate @ %v", s, axis, degrees, t.Column(3)).from(s)
 	case flipped.Rigid():
-		return w.Transform(w.make("copy %v @; tmirror @ 0 0 0 1 0 0 -copy", s), flipped)
+		return w.Transform(w.make("copy %v @; tmirror @ 0 0 0 1 0 0 -copy", s).from(s), flipped)
 	case k[0] == k[1] && k[1] == k[2]:
-		return w.make("copy %v @; tscale @ 0 0 0 %v -copy", s, k[0])
+		return w.make("copy %v @; tscale @ 0 0 0 %v -copy", s, k[0]).from(s)
 	default:
 		return w.make("deform @ %v %v", s, k)
 	}
 }
 
 // Compound groups shapes without joining them.
-func (w *Work) Compound(shapes ...Shape) Shape { return w.make("compound %v @", shapes) }
+func (w *Work) Compound(shapes ...Shape) Shape {
+	return w.make("compound %v @", shapes).from(shapes...)
+}
 
 // An Operation is a Boolean operation.
 type Operation int
@@ -123,7 +125,13 @@ const (
 
 // Boolean combines a shape with tools. The result may be empty, and is not checked.
 func (w *Work) Boolean(op Operation, s Shape, tools ...Shape) Shape {
-	return w.make("bclearobjects; bcleartools; baddobjects %v; baddtools %v; bapibop @ %v", s, tools, int(op))
+	return w.make("bclearobjects; bcleartools; baddobjects %v; baddtools %v; bapibop @ %v", s, tools, int(op)).from(append([]Shape{s}, tools...)...)
+}
+
+// Split cuts the faces of each shape along the lines where those of the others meet
+// them. What lies no further apart than slack, beyond the usual 2e-7 mm, becomes one.
+func (w *Work) Split(slack float64, shapes ...Shape) Shape {
+	return w.make("bclearobjects; bcleartools; baddobjects %v; bfuzzyvalue %v; try {bapibuild @} finally {bfuzzyvalue 0}", shapes, slack).from(shapes...)
 }
 
 // Simplified merges faces and edges that continue one another. It returns s
@@ -133,7 +141,7 @@ func (w *Work) Simplified(s Shape) (Shape, bool) {
 	sound := false
 	w.Try(func() {
 		// On a copy: a merge that fails can spoil its input.
-		merged = w.make("tcopy %v spare; unifysamedom @ spare", s)
+		merged = w.make("tcopy %v spare; unifysamedom @ spare", s).from(s)
 		sound = w.Valid(merged) && math.Abs(w.Volume(merged)-w.Volume(s)) <= 1e-6*w.Volume(s)
 	})
 	if sound {
@@ -197,7 +205,7 @@ func (w *Work) CrossesItself(s Shape) bool {
 func (w *Work) explode(s Shape, kind tcl) []Shape {
 	var shapes []Shape
 	for name := range strings.FieldsSeq(w.do("explode %v %v", w.Compound(s), kind)) {
-		shapes = append(shapes, Shape{name})
+		shapes = append(shapes, Shape{name: name}.from(s))
 	}
 	return shapes
 }

@@ -11,7 +11,7 @@ import (
 
 // Volume returns the volume of the solids in s. On a shape that is not Valid it can take very long.
 func (w *Work) Volume(s Shape) float64 {
-	return remember(w, w.kernel.volumes, s, func() float64 { return w.numbers(1, "volume %v", s)[0] })
+	return remember(w, w.kernel.volumes, s, func() float64 { return w.numbers(1, "volume %v %v", s, s.precision())[0] })
 }
 
 // remember asks about a shape only once.
@@ -26,7 +26,7 @@ func remember[T any](w *Work, answers map[Shape]T, s Shape, ask func() T) T {
 }
 
 // Area returns the area of the faces in s.
-func (w *Work) Area(s Shape) float64 { return w.numbers(1, "area %v", s)[0] }
+func (w *Work) Area(s Shape) float64 { return w.numbers(1, "area %v %v", s, s.precision())[0] }
 
 // Bounds returns the tight box round a shape that is not empty.
 func (w *Work) Bounds(s Shape) mesh.Box {
@@ -47,7 +47,7 @@ func tidy(v mesh.Vec) mesh.Vec {
 // Measure returns the exact properties of a shape of solids.
 func (w *Work) Measure(s Shape) Measures {
 	return remember(w, w.kernel.measures, s, func() Measures {
-		n := w.numbers(11, "concat [volume %[1]v] [area %[1]v] [countOf %[1]v SOLID] [countOf %[1]v FACE] [countOf %[1]v EDGE]", s)
+		n := w.numbers(11, "concat [volume %[1]v %[2]v] [area %[1]v %[2]v] [countOf %[1]v SOLID] [countOf %[1]v FACE] [countOf %[1]v EDGE]", s, s.precision())
 		return Measures{Volume: n[0], Centroid: tidy(mesh.Vec(n[1:])), Area: n[4], Solids: int(n[8]), Faces: int(n[9]), Edges: int(n[10]), Bounds: w.Bounds(s)}
 	})
 }
@@ -56,7 +56,7 @@ func (w *Work) Measure(s Shape) Measures {
 func (w *Work) Center(face Shape) mesh.Vec {
 	largest := make([]float64, 4)
 	for _, wire := range w.explode(face, "w") {
-		n := w.numbers(4, "area %v", w.Plane(wire))
+		n := w.numbers(4, "area %v 1e-9", w.Plane(wire))
 		if n[0] = math.Abs(n[0]); n[0] > largest[0] {
 			largest = n
 		}
@@ -144,7 +144,7 @@ func (t *tokens) edge(face Shape, faceSense float64) Edge {
 	t.word()
 	e := Edge{Curve: cmp.Or(curveNames[t.word()], "OTHER")}
 	sense := t.orientation()
-	e.Shape, e.Length = Shape{fmt.Sprintf("%s_%d", face.name, t.integer())}, t.number()
+	e.Shape, e.Length = Shape{name: fmt.Sprintf("%s_%d", face.name, t.integer())}, t.number()
 	e.normal = t.vec().Cross(t.vec()).Unit().Scale(faceSense)
 	e.Start, e.End, e.Middle = tidy(t.vec()), tidy(t.vec()), tidy(t.vec())
 	e.tangent = t.vec().Scale(sense)
