@@ -64,8 +64,8 @@ func BenchmarkFromSTL(b *testing.B) {
 		file := b.TempDir() + "/ball.stl"
 		harness.Must(b, os.WriteFile(file, mesh.STL(objects(ball(n, mesh.Vec{}))), 0o600))
 		m, err := model.Run(b.Context(), model.Source{Code: fmt.Sprintf("return lib.fromSTL(%q)", file)}, model.Options{})
-		defer m.Close()
 		harness.Must(b, err)
+		defer m.Close()
 		_, err = m.Export(b.Context(), model.ExportOptions{Format: "stl", Path: file})
 		harness.Must(b, err)
 	})
