@@ -6,6 +6,7 @@ import (
 	"os"
 	"syscall"
 
+	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 
 	"ksupervise/decide"
@@ -78,7 +79,14 @@ func (s *Supervisor) plan(cmd *Command) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	plan := stub.Plan{Floor: s.floor.abi > 0, Filter: filter, Path: cmd.Path, Argv: cmd.Argv, Env: cmd.Env}
+	raw, err := bpf.Assemble(filter)
+	if err != nil {
+		return nil, err
+	}
+	plan := stub.Plan{Floor: s.floor.abi > 0, Path: cmd.Path, Argv: cmd.Argv, Env: cmd.Env}
+	for _, r := range raw {
+		plan.Filter = append(plan.Filter, unix.SockFilter{Code: r.Op, Jt: r.Jt, Jf: r.Jf, K: r.K})
+	}
 	if len(cmd.Argv) > 0 {
 		plan.Name = diag.Printable(cmd.Argv[0])
 	}

@@ -37,7 +37,7 @@ type span struct {
 //
 // go-seccomp-bpf's assembler is not used. Its conditions on arguments fail open,
 // and the kernel takes milliseconds to load its linear lists of calls.
-func Filter(changesOnly bool) ([]unix.SockFilter, error) {
+func Filter(changesOnly bool) ([]bpf.Instruction, error) {
 	var spans []span
 	for number := range uint32(tableSize + 1) { // the last one stands for all that are higher, x32's too
 		call := *Lookup(uint64(number))
@@ -48,17 +48,12 @@ func Filter(changesOnly bool) ([]unix.SockFilter, error) {
 			spans = append(spans, span{number, c})
 		}
 	}
-	raw, err := bpf.Assemble(append(code{
+	return append(code{
 		bpf.LoadAbsolute{Off: archOffset, Size: 4},
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: Arch(), SkipTrue: 1},
 		trace,
 		bpf.LoadAbsolute{Off: numberOffset, Size: 4},
-	}, search(spans)...))
-	filter := make([]unix.SockFilter, len(raw))
-	for i, r := range raw {
-		filter[i] = unix.SockFilter{Code: r.Op, Jt: r.Jt, Jf: r.Jf, K: r.K}
-	}
-	return filter, err
+	}, search(spans)...), nil
 }
 
 // search finds the span of the loaded call number by bisection, and runs its code.

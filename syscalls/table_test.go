@@ -55,13 +55,9 @@ func run(t *testing.T, vm *bpf.VM, arch, number uint32, args [6]uint64) uint32 {
 func TestFilterFollowsTheTableForEveryNumber(t *testing.T) {
 	const enosys = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
 	for _, changesOnly := range []bool{false, true} {
-		filter, err := Filter(changesOnly)
+		program, err := Filter(changesOnly)
 		if err != nil {
 			t.Fatal(err)
-		}
-		var program []bpf.Instruction
-		for _, f := range filter {
-			program = append(program, bpf.RawInstruction{Op: f.Code, Jt: f.Jt, Jf: f.Jf, K: f.K}.Disassemble())
 		}
 		vm, err := bpf.NewVM(program)
 		if err != nil {

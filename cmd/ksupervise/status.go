@@ -41,6 +41,9 @@ func newStatus() *cobra.Command {
 				s.Audit, s.Warnings = cmp.Or(s.Policy.Audit.File, s.Policy.Audit.Dir, state), s.Policy.Warnings
 				s.Layers, s.SelfTest, err = session.SelfTest(s.Policy)
 			}
+			if err == nil {
+				s.Warnings = append(s.Warnings, session.ListenerWarnings(s.Policy)...)
+			}
 			if s.OK = err == nil; err != nil {
 				s.Error, s.Layers.Ptrace = err.Error(), len(s.SelfTest) > 0
 			}

@@ -19,9 +19,9 @@ import (
 	"ksupervise/decide"
 )
 
-// ScratchName is the directory in the workspace that stands in for the user's
+// scratchName is the directory in the workspace that stands in for the user's
 // temporary, cache and settings directories. It can be deleted between runs.
-const ScratchName = ".kernelcad-sandbox"
+const scratchName = ".kernelcad-sandbox"
 
 // maxTemp is the longest TMPDIR under which Chromium's socket still fits into a Unix address.
 const maxTemp = 62
@@ -47,9 +47,9 @@ func newScratch(p *decide.Policy) (*scratch, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &scratch{workspace: workspace, temp: ScratchName + "/tmp/" + strconv.FormatUint(rand.Uint64N(1<<40), 36)}
+	s := &scratch{workspace: workspace, temp: scratchName + "/tmp/" + strconv.FormatUint(rand.Uint64N(1<<40), 36)}
 	if err := s.make(); err != nil {
-		return nil, fmt.Errorf("cannot set up %s/%s (%w); the workspace must be writable, and that directory can safely be deleted", p.Workspace, ScratchName, err)
+		return nil, fmt.Errorf("cannot set up %s/%s (%w); the workspace must be writable, and that directory can safely be deleted", p.Workspace, scratchName, err)
 	}
 	if temp := path.Join(p.Workspace, s.temp); len(temp) > maxTemp {
 		// Without the link only programs that put sockets there suffer, and they say so.
@@ -74,7 +74,7 @@ func (s *scratch) make() error {
 		return err
 	}
 	for _, dir := range slices.AppendSeq([]string{"", "tmp"}, maps.Values(scratchVariables)) {
-		dir = path.Join(ScratchName, dir)
+		dir = path.Join(scratchName, dir)
 		info, err := s.workspace.Lstat(dir)
 		if err != nil {
 			err = s.mkdirLike(top, dir)
@@ -85,7 +85,7 @@ func (s *scratch) make() error {
 			return err
 		}
 	}
-	ignore, err := s.workspace.OpenFile(ScratchName+"/.gitignore", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	ignore, err := s.workspace.OpenFile(scratchName+"/.gitignore", os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if err == nil {
 		_, err = ignore.WriteString("*\n")
 		err = errors.Join(err, ignore.Close())
@@ -144,7 +144,7 @@ func environment(p *decide.Policy, s *scratch, keepHome bool) []string {
 		set[name], set[strings.ToLower(name)] = decide.DeadProxy, decide.DeadProxy
 	}
 	for name, dir := range scratchVariables {
-		set[name] = path.Join(p.Workspace, ScratchName, dir)
+		set[name] = path.Join(p.Workspace, scratchName, dir)
 	}
 	for _, name := range []string{"TMPDIR", "TMP", "TEMP"} {
 		set[name] = cmp.Or(s.alias, path.Join(p.Workspace, s.temp))

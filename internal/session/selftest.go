@@ -19,6 +19,9 @@ import (
 // selfTestName is argv[0] of this program when it is the subject of a self-test.
 const selfTestName = "ksupervise-self-test"
 
+// itself is the target of a connection to a listener of the subject's own.
+const itself = "itself"
+
 // A Trial is the result of testing one layer.
 type Trial struct {
 	Layer  string `json:"layer"`
@@ -31,16 +34,56 @@ func init() {
 		return
 	}
 	var err error
-	if target := os.Args[2]; os.Args[1] == "connect" {
-		var fd int
-		if fd, err = unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0); err == nil {
-			err = unix.Connect(fd, &unix.SockaddrUnix{Name: target})
-		}
-	} else {
-		_, err = unix.Open(target, map[string]int{"read": unix.O_RDONLY, "write": unix.O_WRONLY}[os.Args[1]], 0)
+	switch op, target := os.Args[1], os.Args[2]; {
+	case op == "connect" && target == itself:
+		err = errors.Join(connectToItself(unix.AF_UNIX, &unix.SockaddrUnix{}), connectToItself(unix.AF_INET, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	case op == "connect":
+		err = connect(unix.AF_UNIX, &unix.SockaddrUnix{Name: target})
+	default:
+		_, err = unix.Open(target, map[string]int{"read": unix.O_RDONLY, "write": unix.O_WRONLY}[op], 0)
 	}
 	errno, _ := errors.AsType[unix.Errno](err)
 	os.Exit(int(errno))
+}
+
+func connect(family int, to unix.Sockaddr) error {
+	fd, err := unix.Socket(family, unix.SOCK_STREAM, 0)
+	if err != nil {
+		return err
+	}
+	return unix.Connect(fd, to)
+}
+
+// connectToItself lets the kernel complete the address on which it listens.
+func connectToItself(family int, on unix.Sockaddr) error {
+	fd, err := listen(family, on)
+	if err != nil {
+		return err
+	}
+	if on, err = unix.Getsockname(fd); err != nil {
+		return err
+	}
+	return connect(family, on)
+}
+
+func listen(family int, on unix.Sockaddr) (int, error) {
+	fd, err := unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return -1, err
+	}
+	if err := errors.Join(unix.Bind(fd, on), unix.Listen(fd, 1)); err != nil {
+		unix.Close(fd)
+		return -1, err
+	}
+	return fd, nil
+}
+
+// ListenerWarnings says so if a tree would be refused its own listeners on this machine.
+func ListenerWarnings(p *decide.Policy) []string {
+	if _, refused, _ := try(p, "connect", itself); !refused {
+		return nil
+	}
+	return []string{"a command cannot reach its own listeners, because the kernel does not say whose they are: it needs netlink sockets, and the modules tcp_diag and unix_diag"}
 }
 
 // SelfTest tries each layer against a file and a listener of its own. An error means that a run would not start.
@@ -67,14 +110,11 @@ func SelfTest(p *decide.Policy) (diag.Layers, []Trial, error) {
 		return layers, nil, err
 	}
 	socket := "@" + filepath.Base(bait)
-	listener, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	listener, err := listen(unix.AF_UNIX, &unix.SockaddrUnix{Name: socket})
 	if err != nil {
 		return layers, nil, err
 	}
 	defer unix.Close(listener)
-	if err := errors.Join(unix.Bind(listener, &unix.SockaddrUnix{Name: socket}), unix.Listen(listener, 1)); err != nil {
-		return layers, nil, err
-	}
 
 	// With reads unwatched, only the floor stands in the way.
 	unwatched := *p

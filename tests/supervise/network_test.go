@@ -61,6 +61,19 @@ print(b.recv(9), socket.if_nametoindex("lo"), outcome(socket.socket(socket.AF_UN
 	})
 }
 
+func TestWithoutSockDiagTheTreesListenersAreRefusedAndStatusSaysSo(t *testing.T) {
+	noNetlink := python(`
+code = ctypes.create_string_buffer(struct.pack("HBBI" * 6, 0x20, 0, 0, 0, 0x15, 0, 3, nr(41, 198), 0x20, 0, 0, 16, 0x15, 0, 1, socket.AF_NETLINK, 6, 0, 0, 0x50001, 6, 0, 0, 0x7fff0000))
+call(nr(157, 167), 38, 1, 0, 0, 0); call(nr(317, 277), 1, 0, struct.pack("HP", 6, ctypes.addressof(code))); os.execvp(sys.argv[1], sys.argv[1:])`)
+	l, own := newLab(t), python(`s = socket.create_server(("127.0.0.1", 0)); socket.create_connection(s.getsockname())`)
+	l.Run(join(noNetlink, own...)...).Exit(0)
+	l.Run(join(join(noNetlink, "ksupervise"), own...)...).Exit(1).Says(networkDenied)
+	l.Run(join(noNetlink, "ksupervise", "status")...).Exit(0).Prints("tcp_diag")
+	if r := l.Run("ksupervise", "status").Exit(0); strings.Contains(r.Stdout, "tcp_diag") {
+		t.Error(r.Stdout)
+	}
+}
+
 func TestExceptions(t *testing.T) {
 	l := newLab(t)
 	one, other, named := listen(t, "tcp", "127.0.0.2:0"), listen(t, "tcp", "127.0.0.3:0"), listen(t, "unix", l.O+"/s")
