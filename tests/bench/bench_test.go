@@ -5,6 +5,7 @@ package bench
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -26,6 +27,7 @@ type job struct {
 	check        string // shell; it gets the command's output in $OUT
 	rounds       int
 	flags        string // for ksupervise
+	byStrace     bool   // its target is a share of strace's time
 	alone        bool   // without the other tools
 }
 
@@ -36,26 +38,28 @@ for i in range(int(sys.argv[1])): os.makedirs("r/%d" % (i // 100), exist_ok=True
 )
 
 var all = []job{
-	{name: "gmsh", command: `gmsh -3 -clmax 1.2 plate.geo -o plate.msh`, reset: `rm -f plate.msh`, check: `grep -q EndElements plate.msh`, rounds: 7},
-	{name: "ccx", setUp: `python3 beam.py 9 >beam.inp`, command: `ccx beam`, reset: `rm -f beam.dat`, check: `grep -q -- -1.9 beam.dat`, rounds: 7},
+	{name: "gmsh", command: `gmsh -3 -clmax 1.2 plate.geo -o plate.msh`, reset: `rm -f plate.msh`, check: `grep -q EndElements plate.msh`, rounds: 21},
+	{name: "ccx", setUp: `python3 beam.py 9 >beam.inp`, command: `ccx beam`, reset: `rm -f beam.dat`, check: `grep -q -- -1.9 beam.dat`, rounds: 15},
 	{name: "ffmpeg", command: `ffmpeg -v error -f lavfi -i testsrc2=d=4:s=1280x720 v.mp4`, reset: `rm -f v.mp4`,
-		check: `ffprobe -v error -show_streams v.mp4 | grep -q nb_frames=100`, rounds: 7},
-	{name: "chromium", command: `node screenshot.js`, reset: `rm -rf shot.png profile`, check: `test -s shot.png`, rounds: 7},
-	{name: "opens", command: `tracee opens 20000 plate.geo`, check: `[ "$OUT" = "20000 opens" ]`, rounds: 7},
+		check: `ffprobe -v error -show_streams v.mp4 | grep -q nb_frames=100`, rounds: 15},
+	{name: "chromium", command: `node screenshot.js`, reset: `rm -rf shot.png profile`, check: `test -s shot.png`, rounds: 21},
+	{name: "opens", command: `tracee opens 20000 plate.geo`, check: `[ "$OUT" = "20000 opens" ]`, rounds: 15, byStrace: true},
 	{name: "opens-x10", command: `tracee opens 200000 plate.geo`, check: `[ "$OUT" = "200000 opens" ]`, rounds: 3, alone: true},
 	{name: "opens-parallel", command: `for i in 1 2 3 4; do tracee opens 20000 plate.geo & done; wait`, check: `[ $(echo "$OUT" | wc -l) = 4 ]`, rounds: 3},
-	{name: "git", setUp: makeTree + "1000", command: gitJob, reset: `rm -rf r/.git`, check: `[ $(git -C r ls-tree -r HEAD | wc -l) = 1000 ]`, rounds: 7},
+	{name: "git", setUp: makeTree + "1000", command: gitJob, reset: `rm -rf r/.git`, check: `[ $(git -C r ls-tree -r HEAD | wc -l) = 1000 ]`, rounds: 21, byStrace: true},
 	{name: "git-x10", setUp: makeTree + "10000", command: gitJob, reset: `rm -rf r/.git`, check: `[ $(git -C r ls-tree -r HEAD | wc -l) = 10000 ]`, rounds: 3, alone: true},
 	{name: "processes", command: `tracee processes 2000`, check: `[ "$OUT" = "2000 processes" ]`, rounds: 3, alone: true},
 	{name: "processes-x10", command: `tracee processes 20000`, check: `[ "$OUT" = "20000 processes" ]`, rounds: 3, alone: true},
-	{name: "true", command: `true`, check: `[ -z "$OUT" ]`, rounds: 41},
-	{name: "read-tree", setUp: makeTree + "50000", command: `grep -r 7 r | wc -l`, check: `[ "$OUT" = 17195 ]`, rounds: 7, flags: "--watch changes", alone: true},
+	{name: "true", command: `true`, check: `[ -z "$OUT" ]`, rounds: 101},
+	{name: "read-tree", setUp: makeTree + "50000", command: `grep -r 7 r | wc -l`, check: `[ "$OUT" = 17195 ]`, rounds: 15, flags: "--watch changes", alone: true},
 }
 
 type tool struct {
 	name   string
 	prefix []string
 }
+
+func (t tool) ours() bool { return t.name == "native" || t.name == "ksupervise" }
 
 func tools(l *harness.Lab, j job) []tool {
 	var stopped []string // the calls at which ksupervise always stops; "?" lets strace not know one
@@ -77,9 +81,29 @@ func tools(l *harness.Lab, j job) []tool {
 	return all
 }
 
-func median(times []time.Duration) time.Duration {
-	return slices.Sorted(slices.Values(times))[len(times)/2]
+// fewRounds is all that a tool gets if no target is stated in its terms.
+const fewRounds = 3
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// compare returns the median over the rounds of a time as set against its base's in the
+// same round, which cancels slow swings of the machine. Given enough rounds it adds the
+// median's 95 % confidence interval, from the order statistics.
+func compare(format string, times, base []float64, against func(a, b float64) float64) string {
+	var values []float64
+	for round, took := range times {
+		values = append(values, against(took, base[round]))
+	}
+	slices.Sort(values)
+	text, n := fmt.Sprintf(format, median(values)), float64(len(values))
+	if low := int(math.Round(n/2-0.98*math.Sqrt(n))) - 1; low >= 0 {
+		text += fmt.Sprintf(" ("+format+" to "+format+")", values[low], values[len(values)-1-low])
+	}
+	return text
 }
+
+func ratio(a, b float64) float64 { return a / b }
+func added(a, b float64) float64 { return a - b }
 
 func BenchmarkJobs(b *testing.B) {
 	for _, j := range all {
@@ -88,49 +112,57 @@ func BenchmarkJobs(b *testing.B) {
 			l.Env = append(l.Env, "TMPDIR="+l.O)
 			jobs.Install(l)
 			l.Sh(j.setUp).Exit(0)
-			tools, times, failed := tools(l, j), map[string][]time.Duration{}, map[string]bool{}
-			for round := range j.rounds + 1 {
-				for i := range tools {
-					t := tools[(i+round)%len(tools)]
-					if failed[t.name] {
-						continue
-					}
-					took, ok := j.run(l, t)
-					if failed[t.name] = !ok; round > 0 { // the first round warms the caches
-						times[t.name] = append(times[t.name], took)
-					}
-				}
-			}
-			native, ours := median(times["native"]), median(times["ksupervise"])
-			line := fmt.Sprintf("%-15s native %7.1f ms, ksupervise %+7.1f ms;", j.name, native.Seconds()*1e3, (ours-native).Seconds()*1e3)
+			tools := tools(l, j)
+			times, failed := j.measure(l, tools)
+			fmt.Printf("%s: native %.1f ms\n", j.name, median(times["native"]))
 			for _, t := range tools[1:] {
 				if failed[t.name] {
-					line += " " + t.name + " fails"
-				} else {
-					line += fmt.Sprintf(" %s %.2fx", t.name, median(times[t.name]).Seconds()/native.Seconds())
+					fmt.Printf("  %-11s fails\n", t.name)
+					continue
 				}
+				fmt.Printf("  %-11s %s x native, %s ms\n", t.name, compare("%.2f", times[t.name], times["native"], ratio), compare("%+.1f", times[t.name], times["native"], added))
 			}
-			if !j.alone && !failed["strace"] {
-				line += fmt.Sprintf("; ksupervise/strace %.2f", ours.Seconds()/median(times["strace"]).Seconds())
+			if j.byStrace && !failed["strace"] {
+				fmt.Printf("  ksupervise  %s x strace\n", compare("%.2f", times["ksupervise"], times["strace"], ratio))
 			}
-			fmt.Println(line)
 		})
 	}
+}
+
+// measure returns each tool's milliseconds, by round.
+func (j job) measure(l *harness.Lab, tools []tool) (times map[string][]float64, failed map[string]bool) {
+	times, failed = map[string][]float64{}, map[string]bool{}
+	for round := range j.rounds + 1 {
+		if round == fewRounds+1 {
+			tools = slices.DeleteFunc(slices.Clone(tools), func(t tool) bool { return !t.ours() && (t.name != "strace" || !j.byStrace) })
+		}
+		for i := range tools {
+			t := tools[(i+round)%len(tools)]
+			if failed[t.name] {
+				continue
+			}
+			took, ok := j.run(l, t)
+			if failed[t.name] = !ok; round > 0 { // the first round warms the caches
+				times[t.name] = append(times[t.name], took.Seconds()*1e3)
+			}
+		}
+	}
+	return times, failed
 }
 
 // run reports whether the job gave its result. It must, natively and under ksupervise.
 func (j job) run(l *harness.Lab, t tool) (time.Duration, bool) {
 	l.Sh(j.reset + "\nrm -f $O/trace; sync").Exit(0)
-	ours := t.name == "native" || t.name == "ksupervise"
-	argv := slices.Concat(t.prefix, []string{"sh", "-c", j.command})
-	if !ours {
-		argv = append([]string{"timeout", "-s", "KILL", "30"}, argv...)
+	limit := "30" // another tool may hang; ours pay for timeout's start too
+	if t.ours() {
+		limit = "400"
 	}
+	argv := slices.Concat([]string{"timeout", "-s", "KILL", limit}, t.prefix, []string{"sh", "-c", j.command})
 	start := time.Now()
 	r := l.Run(argv...)
 	took := time.Since(start)
 	checked := l.Run("OUT="+strings.TrimSpace(r.Stdout[:min(len(r.Stdout), 1000)]), "sh", "-c", j.check)
-	if ours {
+	if t.ours() {
 		r.Exit(0).NoAlarm()
 		if checked.Exit(0); j.name == "chromium" {
 			jobs.CheckScreenshot(l)
