@@ -124,8 +124,7 @@ func launch(ctx context.Context, path string, sandbox bool) (*browser, string, e
 			"DISPLAY=", "WAYLAND_DISPLAY=", "DBUS_SESSION_BUS_ADDRESS=disabled:", "DBUS_SYSTEM_BUS_ADDRESS=disabled:"),
 		chromedp.ModifyCmdFunc(func(cmd *exec.Cmd) {
 			b.cmd, cmd.Dir = cmd, dir
-			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-			cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+			helper.OwnGroup(cmd)
 		}))
 	life, end := context.WithCancelCause(ctx)
 	allocator, reap := chromedp.NewExecAllocator(life, options...)

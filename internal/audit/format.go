@@ -18,8 +18,8 @@ import (
 	"ksupervise/diag"
 )
 
-// Format is the version of the log that this package writes, and the newest that it reads.
-const Format = 1
+// formatVersion is the version of the log that this package writes, and the newest that it reads.
+const formatVersion = 1
 
 // The kinds of record that the log adds to those of diag.
 const (

@@ -19,7 +19,7 @@ var jobVariables = []string{"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_
 func startFields(o Options, run string, key ed25519.PublicKey) (fields, error) {
 	host, _ := os.Hostname() // left out if unknown
 	cwd, _ := os.Getwd()
-	f := fields(nil).integer("format", Format).text("run", run).text("version", o.Version)
+	f := fields(nil).integer("format", formatVersion).text("run", run).text("version", o.Version)
 	f = f.text("user", userName()).integer("uid", int64(os.Getuid()))
 	if uid, ok := loginUID(); ok {
 		f = f.integer("loginUid", uid)
