@@ -3,27 +3,19 @@ package supervisor
 import (
 	"fmt"
 	"os"
-	"runtime"
-	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"ksupervise/diag"
 )
 
-// pollFor is how long the loop polls before it sleeps, while stops come that fast.
-// Waking a sleeping thread costs more than judging a call does.
-const pollFor = 150 * time.Microsecond
-
 // trace serves the tracees until none is left. On the trace thread, like all in this file.
 func (s *Supervisor) trace() {
-	busy := false
+	waiter := newWaiter()
+	defer waiter.close()
 	for {
 		s.mail.deliver()
-		began := time.Now()
-		tid, status, errno := s.wait(began, busy)
-		busy = runtime.NumCPU() > 1 && time.Since(began) < 3*pollFor // waking is part of that time
+		tid, status, errno := waiter.next(&s.mail)
 		switch errno {
 		case 0:
 			s.handle(tid, status)
@@ -35,22 +27,6 @@ func (s *Supervisor) trace() {
 			return
 		}
 	}
-}
-
-func (s *Supervisor) wait(began time.Time, poll bool) (int, unix.WaitStatus, unix.Errno) {
-	const anyChild, flags = ^uintptr(0), unix.WALL | unix.WNOTHREAD
-	var status unix.WaitStatus
-	for poll && time.Since(began) < pollFor {
-		tid, _, errno := unix.RawSyscall6(unix.SYS_WAIT4, anyChild, uintptr(unsafe.Pointer(&status)), flags|unix.WNOHANG, 0, 0, 0)
-		if tid != 0 {
-			return int(tid), status, errno
-		}
-		if s.mail.full.Load() { // its bell interrupts nothing here
-			return 0, 0, unix.EINTR
-		}
-	}
-	tid, _, errno := unix.Syscall6(unix.SYS_WAIT4, anyChild, uintptr(unsafe.Pointer(&status)), flags, 0, 0, 0)
-	return int(tid), status, errno
 }
 
 func (s *Supervisor) handle(tid int, status unix.WaitStatus) {
