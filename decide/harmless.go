@@ -12,7 +12,7 @@ import (
 type habit struct {
 	programs string // prefixes of the program's name; empty for any
 	ops      string // empty for any
-	targets  string // patterns of path.Match, for the target or a directory above it; ~ is home
+	targets  string // patterns of path.Match, for the target or a directory above it; see matches
 	reason   string
 }
 
@@ -22,6 +22,7 @@ var habits = []habit{
 	{"", "connect stat", "unix:/run/nscd unix:/var/run/nscd /run/nscd /var/run/nscd unix:/run/systemd/userdb unix:/var/lib/sss/pipes",
 		"the C library asks the name service cache first, then reads the files"},
 	{"", "list stat read", "/run/systemd/userdb /run/userdb /etc/userdb /run/host/userdb /var/lib/sss/mc", "the C library looks for more user databases"},
+	{"", "stat", "=/run =/run/host =/run/systemd =/var =/var/lib", "the C library walks to more user databases, for a user who is not in /etc/passwd"},
 	{"", "connect stat", "unix:/run/dbus unix:/run/user/*/bus unix:@/tmp/dbus-* /run/dbus", "desktop libraries look for D-Bus"},
 	{"", "stat read", "/sys/fs/selinux /selinux /etc/selinux /proc/sys/kernel/random/boot_id", "system libraries look for optional kernel features"},
 	{"", "stat read list", "/proc/[0-9]*/stat /proc/[0-9]*/statm /proc/[0-9]*/status /proc/[0-9]*/cmdline /proc/[0-9]*/comm",
@@ -69,9 +70,12 @@ func anyWord(list string, fits func(string) bool) bool {
 	return list == ""
 }
 
-// matches knows three starts of a pattern: ~ is home, ^ a directory on the way to
-// a root, and ** one inside a read-only root.
+// matches knows four starts of a pattern: ~ is home, ^ a directory on the way to
+// a root, ** one inside a read-only root, and = leaves out what lies below.
 func (p *Policy) matches(pattern, target string) bool {
+	if rest, ok := strings.CutPrefix(pattern, "="); ok {
+		return target == rest
+	}
 	if rest, ok := strings.CutPrefix(pattern, "~"); ok {
 		return p.Home != "" && within(target, path.Join(p.Home, rest))
 	}

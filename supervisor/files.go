@@ -31,6 +31,10 @@ func (s *Supervisor) check(t *target, a attempt) (decide.Verdict, unix.Errno) {
 	if v.Allowed {
 		return v, 0
 	}
+	if a.creates && t.Is(unix.S_IFDIR) && !s.visible(t) {
+		// mv, ln and mkdir -p want to work in that directory, so the hint is for it and not for its parent.
+		v = s.policy.File(&t.Object, decide.Write, &s.tree)
+	}
 	e, errno := t.event(a), unix.EACCES
 	switch e.Decision = diag.Probe; {
 	case a.op == "stat": // hidden, so that a program that looks before it opens moves on
@@ -108,7 +112,7 @@ func (s *Supervisor) open(c *call) outcome {
 	switch {
 	case flags&unix.O_PATH != 0:
 		a = attempt{op: "stat", access: decide.Lookup}
-	case creates && strings.HasSuffix(t.given, "/") && !slices.Contains([]string{".", "..", "/"}, path.Base(t.given)):
+	case creates && endsInSlash(t.given) && s.policy.File(&t.Object, decide.Lookup, &s.tree).Allowed:
 		return fail(s.createWithSlash(&t))
 	case exclusive && s.visible(&t):
 		return fail(unix.EEXIST)
@@ -129,6 +133,10 @@ func (s *Supervisor) open(c *call) outcome {
 		errno = s.admit(&t, attempt{op: "read", access: decide.Read})
 	}
 	return proceedUnless(errno)
+}
+
+func endsInSlash(name string) bool {
+	return strings.HasSuffix(name, "/") && !slices.Contains([]string{".", "..", "/"}, path.Base(name))
 }
 
 // createWithSlash returns the errno of open("name/", O_CREAT), which never succeeds.

@@ -35,9 +35,10 @@ func (o *options) addPolicyFlags(cmd *cobra.Command) {
 	f.StringVar(&o.flags.Audit, "audit", "", "the new `FILE` for the audit log (default: one under $XDG_STATE_HOME/ksupervise)")
 	f.StringVar(&o.flags.AuditKey, "audit-key", "", "the `FILE` with the key that signs the log (default: the user's)")
 	f.StringVar(&o.flags.AuditSyslog, "audit-syslog", "", "also send the run id, refusals and signed chain heads to this `SOCKET`")
-	f.StringVar(&o.flags.Watch, "watch", "", "`all` (default), or changes: reads are still confined, but neither explained nor recorded")
+	f.StringVar(&o.flags.Watch, "watch", "", "the `MODE`: all (default), or changes, where reads are still confined, but neither explained nor recorded")
 	f.IntVar(&o.landlockABI, "landlock-abi", 0, "use at most Landlock ABI `N`; 0 runs without the kernel's floor")
 	f.BoolVar(&o.output.JSON, "json", false, "print JSON")
+	_ = cmd.RegisterFlagCompletionFunc("watch", cobra.FixedCompletions([]string{decide.WatchAll, decide.WatchChanges}, cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (o *options) addRunFlags(cmd *cobra.Command) {

@@ -81,6 +81,9 @@ func NewPolicy(settings decide.Settings, program string) (*decide.Policy, error)
 	return decide.New(settings, program, state)
 }
 
+// ErrNotFound says that there is no such program.
+var ErrNotFound = errors.New("command not found")
+
 // errNested is why no run starts inside another: a process has one tracer.
 var errNested = errors.New("already running under ksupervise, whose policy holds for every child; run the command without a second ksupervise")
 
@@ -103,7 +106,7 @@ func Run(c Config) (int, error) {
 		return StatusFailed, err
 	}
 	if errors.Is(missing, fs.ErrNotExist) {
-		return statusNotFound, fmt.Errorf("%s: command not found", c.Argv[0])
+		return statusNotFound, fmt.Errorf("%s: %w", c.Argv[0], ErrNotFound)
 	} else if missing != nil {
 		return statusNotRun, missing
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -41,6 +42,17 @@ func write(root *cobra.Command, share string) error {
 // literal keeps help text from being read as Markdown, which would drop "<file>".
 var literal = strings.NewReplacer("<", `\<`, ">", `\>`, "*", `\*`, "_", `\_`).Replace
 
+// prepareFlag shows a flag as --help does. The generator would print a zero as its value, as in --landlock-abi=0.
+func prepareFlag(flag *pflag.Flag) {
+	value, usage := pflag.UnquoteUsage(flag)
+	if !slices.Contains([]string{"", "0", "0s", "[]", "false"}, flag.DefValue) {
+		usage += " (default " + flag.DefValue + ")"
+	}
+	if flag.Usage = literal(usage); value != "" {
+		flag.DefValue = literal(value)
+	}
+}
+
 func prepare(cmd *cobra.Command) {
 	cmd.DisableAutoGenTag = true
 	cmd.Use, cmd.Short = literal(cmd.Use), literal(cmd.Short)
@@ -51,7 +63,7 @@ func prepare(cmd *cobra.Command) {
 		}
 	}
 	cmd.Long = strings.Join(paragraphs, "\n\n")
-	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) { flag.Usage = literal(flag.Usage) })
+	cmd.LocalFlags().VisitAll(prepareFlag)
 	for _, child := range cmd.Commands() {
 		prepare(child)
 	}

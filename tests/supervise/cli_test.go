@@ -56,6 +56,11 @@ func TestExitStatus(t *testing.T) {
 	} {
 		l.Sh(script).Exit(code)
 	}
+	for slip, meant := range map[string]string{"stauts": "ksupervise status", "summary": "ksupervise audit summary", "version": "ksupervise --version"} {
+		l.Run("ksupervise", slip).Exit(127).Says("command not found", meant)
+	}
+	l.Run("ksupervise", "__complete", "").Prints("kernelcad\n", "status")
+	l.Run("ksupervise", "__complete", "--watch", "").Prints("changes\n")
 }
 
 func TestPolicyFileAndVariables(t *testing.T) {

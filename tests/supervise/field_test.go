@@ -68,6 +68,18 @@ func TestGitDirectoryElsewhere(t *testing.T) {
 	l.Run("ksupervise", "--write", l.O+"/r/.git", "git", "add", "f").Exit(0).NoAlarm()
 }
 
+func TestFollowingTheHintPutsAFileIntoADirectory(t *testing.T) {
+	for _, job := range []string{"cp f $O/d/", "cp f $O/d", "mv f $O/d/", "ln f $O/d", "ln -s f $O/d/"} {
+		l := newLab(t)
+		l.Sh("mkdir $O/d; touch f; ksupervise --fail-on-refusal "+job).Exit(2).Says(pathDenied, "--write "+l.O+"/d.")
+		l.Sh("ksupervise --write $O/d " + job + " && ls $O/d").Exit(0).NoAlarm().Prints("f")
+	}
+}
+
+func TestAUserWithoutAnAccountRaisesNoAlarm(t *testing.T) {
+	newLab(t).Run("unshare", "--map-user=61234", "ksupervise", "sh", "-c", "test -e /run; id -un").Exit(1).NoAlarm().Prints("61234")
+}
+
 func TestLeftoverDaemon(t *testing.T) {
 	l := newLab(t)
 	l.Run("ksupervise", "sh", "-c", `setsid sleep 300 & echo $! >pid; exit 3`).Exit(3).NoAlarm()
