@@ -74,19 +74,25 @@ func (s *Supervisor) openGate(cmd *Command, pid int, gate *os.File) error {
 	return err
 }
 
+func assembleFilter(p *decide.Policy) ([]unix.SockFilter, error) {
+	program, err := syscalls.Filter(p.Watch == decide.WatchChanges)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := bpf.Assemble(program)
+	filter := make([]unix.SockFilter, len(raw))
+	for i, r := range raw {
+		filter[i] = unix.SockFilter{Code: r.Op, Jt: r.Jt, Jf: r.Jf, K: r.K}
+	}
+	return filter, err
+}
+
 func (s *Supervisor) plan(cmd *Command) ([]byte, error) {
-	filter, err := syscalls.Filter(s.policy.Watch == decide.WatchChanges)
+	filter, err := s.filter()
 	if err != nil {
 		return nil, err
 	}
-	raw, err := bpf.Assemble(filter)
-	if err != nil {
-		return nil, err
-	}
-	plan := stub.Plan{Floor: s.floor.abi > 0, Path: cmd.Path, Argv: cmd.Argv, Env: cmd.Env}
-	for _, r := range raw {
-		plan.Filter = append(plan.Filter, unix.SockFilter{Code: r.Op, Jt: r.Jt, Jf: r.Jf, K: r.K})
-	}
+	plan := stub.Plan{Floor: s.floor.abi > 0, Filter: filter, Path: cmd.Path, Argv: cmd.Argv, Env: cmd.Env}
 	if len(cmd.Argv) > 0 {
 		plan.Name = diag.Printable(cmd.Argv[0])
 	}

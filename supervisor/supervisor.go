@@ -17,6 +17,7 @@ import (
 	"fmt"
 	"os"
 	"runtime"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -42,6 +43,7 @@ type Command struct {
 type Supervisor struct {
 	policy *decide.Policy
 	floor  *floor
+	filter func() ([]unix.SockFilter, error)
 	layers diag.Layers
 	mail   mailbox
 	jobs   jobControl
@@ -62,11 +64,13 @@ type Supervisor struct {
 // New builds the floor for a policy and finds out which layers this machine gives.
 // Nothing runs yet.
 func New(policy *decide.Policy) (*Supervisor, error) {
+	filter := sync.OnceValues(func() ([]unix.SockFilter, error) { return assembleFilter(policy) })
+	go func() { _, _ = filter() }() // on another core, meanwhile
 	floor, err := newFloor(policy)
 	if err != nil {
 		return nil, err
 	}
-	s := &Supervisor{policy: policy, floor: floor, ipc: map[ipcObject]bool{}}
+	s := &Supervisor{policy: policy, floor: floor, filter: filter, ipc: map[ipcObject]bool{}}
 	s.layers = diag.Layers{Ptrace: true, LandlockABI: floor.abi, Network: "enforced", Watch: policy.Watch, Weaker: floor.weaker}
 	if floor.noConnect != nil {
 		s.layers.Network = "checked only"

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/elastic/go-seccomp-bpf/arch"
+	"golang.org/x/sys/unix"
 )
 
 // PrivatePrctl is the prctl option by which a tracee talks to the supervisor: "KSUP".
@@ -94,22 +94,9 @@ func (c *Call) Applies(args *[6]uint64) bool {
 // tableSize is above every call number, and is where x32's own begin.
 const tableSize = 512
 
-// newer are the calls that go-seccomp-bpf's tables lack. Numbers from 424 on are the same everywhere.
-var newer = map[int]string{468: "file_getattr", 469: "file_setattr", 470: "listns", 471: "rseq_slice_yield"}
-
 // numbered returns the table for one architecture, indexed by call number.
 func numbered(goarch string) []Call {
-	names := []map[int]string{arch.AARCH64.SyscallNumbers, newer}
-	if goarch == "amd64" {
-		names[0] = arch.X86_64.SyscallNumbers
-		names = append(names, map[int]string{336: "uprobe"})
-	}
-	numbers := make(map[string]int, tableSize)
-	for _, list := range names {
-		for number, name := range list {
-			numbers[name] = number
-		}
-	}
+	numbers := numbers(goarch)
 	calls := make([]Call, tableSize)
 	eachRow(func(c Call) {
 		if number, ok := numbers[c.Name]; ok {
@@ -132,7 +119,7 @@ func Lookup(number uint64) *Call {
 // Arch returns the audit architecture of native calls.
 func Arch() uint32 {
 	if runtime.GOARCH == "amd64" {
-		return uint32(arch.X86_64.ID)
+		return unix.AUDIT_ARCH_X86_64
 	}
-	return uint32(arch.AARCH64.ID)
+	return unix.AUDIT_ARCH_AARCH64
 }

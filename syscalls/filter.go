@@ -35,8 +35,8 @@ type span struct {
 // know stops for the supervisor, and fails with ENOSYS if there is none. With
 // changesOnly, calls that only read do not stop.
 //
-// go-seccomp-bpf's assembler is not used. Its conditions on arguments fail open,
-// and the kernel takes milliseconds to load its linear lists of calls.
+// go-seccomp-bpf is not used. Its conditions on arguments fail open, and its
+// tables and linear lists of calls add milliseconds to every start.
 func Filter(changesOnly bool) ([]bpf.Instruction, error) {
 	var spans []span
 	for number := range uint32(tableSize + 1) { // the last one stands for all that are higher, x32's too

@@ -66,7 +66,6 @@ func judged() []Call {
 		file("stat", Look, "stat", path(0), None),
 		noFollow(file("lstat", Look, "stat", path(0), None)),
 		file("newfstatat", Look, "stat", at(0, 1), 3),
-		file("fstatat", Look, "stat", at(0, 1), 3),
 		file("statx", Look, "stat", at(0, 1), 2),
 		file("statfs", Look, "stat", path(0), None),
 		file("access", Look, "access", path(0), None),

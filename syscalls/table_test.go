@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func TestEveryCallThatXSysKnowsIsInTheTable(t *testing.T) {
+func TestTheTableHasTheCallsThatXSysKnows(t *testing.T) {
 	dir, err := exec.Command("go", "list", "-f", "{{.Dir}}", "golang.org/x/sys/unix").Output()
 	if err != nil {
 		t.Fatal(err)
@@ -31,8 +31,14 @@ func TestEveryCallThatXSysKnowsIsInTheTable(t *testing.T) {
 			if name == "arch_specific_syscall" { // the start of a range, not a call
 				continue
 			}
-			if c := calls[number]; c.Class == Unknown || strings.TrimPrefix(c.Name, "new") != strings.TrimPrefix(name, "new") {
+			if c := calls[number]; c.Class == Unknown || c.Name != name {
 				t.Errorf("%s: call %d is %s, and the table has %q", goarch, number, name, c.Name)
+			}
+			calls[number] = Call{}
+		}
+		for number, c := range calls {
+			if c.Class != Unknown {
+				t.Errorf("%s: the table has %s as call %d, and x/sys has none", goarch, c.Name, number)
 			}
 		}
 	}
