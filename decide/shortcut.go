@@ -17,7 +17,7 @@ func (v View) shortcut(dirfd int, name string, follow bool) (Object, bool) {
 		if v.Chrooted {
 			return Object{}, false
 		}
-		return v.fromOwnRoot(name, follow)
+		return v.fromOwnRoot(name, follow, v.Quick)
 	}
 	if !v.Quick || name == "" {
 		return Object{}, false
@@ -27,7 +27,8 @@ func (v View) shortcut(dirfd int, name string, follow bool) (Object, bool) {
 	if err != nil || !path.IsAbs(dir) || strings.HasSuffix(dir, deleted) {
 		return Object{}, false
 	}
-	o, ok := v.fromOwnRoot(dir+"/"+name, follow)
+	// Another descriptor may be that of a link, which the kernel would not follow.
+	o, ok := v.fromOwnRoot(dir+"/"+name, follow, dirfd == unix.AT_FDCWD)
 	if ok && !o.Exists() { // unless that is because the directory has just moved
 		again, _ := readlink(unix.AT_FDCWD, link)
 		ok = again == dir
@@ -35,15 +36,15 @@ func (v View) shortcut(dirfd int, name string, follow bool) (Object, bool) {
 	return o, ok
 }
 
-// fromOwnRoot resolves a path that starts at the caller's root.
-func (v View) fromOwnRoot(name string, follow bool) (Object, bool) {
-	if o, ok := leap(unix.AT_FDCWD, "/", name, follow); ok || !v.Quick || v.Chrooted {
+// fromOwnRoot resolves a path that starts at the caller's root. With links, it also takes one that has links or "..".
+func (v View) fromOwnRoot(name string, follow, links bool) (Object, bool) {
+	if o, ok := leap(unix.AT_FDCWD, "/", name, follow); ok || !links || v.Chrooted {
 		return o, ok
 	}
 	// Links and ".." mean the same to the caller as to the thread, except in /proc.
 	fd, err := openPath(unix.AT_FDCWD, name, follow, unix.RESOLVE_NO_MAGICLINKS)
 	o := named(held(fd, "", err))
-	if !o.Exists() || within(o.Path, "/proc") {
+	if !o.Exists() || within(o.Path, "/proc") || strings.HasSuffix(o.Path, deleted) {
 		o.Close()
 		return Object{}, false
 	}

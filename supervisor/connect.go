@@ -117,7 +117,8 @@ func (s *Supervisor) admitUnix(file *target) unix.Errno {
 	if !file.Exists() {
 		owner = nobody
 	} else if s.policy.File(&file.Object, decide.Rename, &s.tree).Allowed { // the tree can bind nowhere else
-		owner = s.sockets.owner(unixListeners, func(l listener) bool { return l.file == uint32(file.Stat.Ino) })
+		bound := file.socketFile(s.call.task.tid)
+		owner = s.sockets.owner(unixListeners, func(l listener) bool { return l.file == bound })
 	}
 	v := s.policy.ConnectUnix(file.Path, func() bool { return owner == treeAlone })
 	if owner == nobody && (!v.Allowed || !file.Exists()) {

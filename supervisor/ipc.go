@@ -50,32 +50,43 @@ func (s *Supervisor) useIPC(c *call) outcome {
 
 // getIPC lets a key lead to one of the tree's objects, or to a new one.
 func (s *Supervisor) getIPC(c *call) outcome {
-	if key := c.int(0); key != unix.IPC_PRIVATE {
-		id, _, errno := unix.Syscall(ipcCalls[c.Op].get, uintptr(key), 0, 0)
-		switch {
-		case errno == 0 && s.ipc[ipcObject{c.Op, int(id)}]:
-			return proceed
-		case errno != unix.ENOENT && c.flags()&unix.IPC_EXCL != 0:
-			return fail(unix.EEXIST)
-		case errno != unix.ENOENT:
-			return s.forbid(c, diag.Deny, outsidersIPC)
-		case c.flags()&unix.IPC_CREAT == 0:
-			return fail(unix.ENOENT)
-		}
-		if err := c.rewrite(c.Flags, c.flags()|unix.IPC_EXCL); err != nil {
-			return s.trouble(err)
-		}
+	kind, key := c.Op, c.int(0)
+	if key == unix.IPC_PRIVATE {
+		c.then(func(id int64) { s.noteIPC(kind, id) })
+		return proceed
 	}
-	kind := c.Op
-	c.then(func(id int64) {
-		if id < 0 {
-			return
+	id, _, errno := unix.Syscall(ipcCalls[kind].get, uintptr(key), 0, 0)
+	switch {
+	case errno == 0 && s.ipc[ipcObject{kind, int(id)}]:
+		return proceed
+	case errno != unix.ENOENT && c.flags()&unix.IPC_EXCL != 0:
+		return fail(unix.EEXIST)
+	case errno != unix.ENOENT:
+		return s.forbid(c, diag.Deny, outsidersIPC)
+	case c.flags()&unix.IPC_CREAT == 0:
+		return fail(unix.ENOENT)
+	}
+	// The supervisor makes it, so that it is known as the tree's before the next call is judged.
+	return s.asTracee(c.task.tid, func() outcome {
+		args := c.args
+		args[c.Flags] |= unix.IPC_EXCL
+		id, _, errno := unix.Syscall(ipcCalls[kind].get, uintptr(args[0]), uintptr(args[1]), uintptr(args[2]))
+		if errno != 0 {
+			return fail(errno)
 		}
-		if s.ipc[ipcObject{kind, int(id)}] = true; len(s.ipc)%1024 == 0 {
-			maps.DeleteFunc(s.ipc, func(o ipcObject, _ bool) bool { return o.control(unix.IPC_STAT) == unix.EINVAL })
-		}
+		s.noteIPC(kind, int64(id))
+		return outcome{result: int64(id)}
 	})
-	return proceed
+}
+
+// noteIPC takes the result of a call that makes an object. Now and then it forgets those that are gone.
+func (s *Supervisor) noteIPC(kind string, id int64) {
+	if id < 0 {
+		return
+	}
+	if s.ipc[ipcObject{kind, int(id)}] = true; len(s.ipc)%1024 == 0 {
+		maps.DeleteFunc(s.ipc, func(o ipcObject, _ bool) bool { return o.control(unix.IPC_STAT) == unix.EINVAL })
+	}
 }
 
 // control gives a command no buffer, so IPC_STAT fails with EFAULT where the object exists and with EINVAL where not.

@@ -23,9 +23,11 @@ var relayed = []unix.Signal{
 
 // jobControl makes the supervisor stand in for the command towards its parent. It belongs to the trace thread.
 type jobControl struct {
-	deliveries [32]delivery // the latest of each signal to the command
-	askedStop  time.Time    // when the supervisor itself got a signal to stop
-	stopped    unix.Signal  // what has stopped the command; 0 while it runs
+	deliveries [32]delivery  // the latest of each signal to the command
+	askedStop  time.Time     // when the supervisor itself got a signal to stop
+	stopped    unix.Signal   // what has stopped the command; 0 while it runs
+	begun      bool          // the stub has become the command
+	early      []unix.Signal // what came before that
 }
 
 type delivery struct {
@@ -62,12 +64,24 @@ func isTerminalStop(sig unix.Signal) bool {
 }
 
 func (s *Supervisor) relay(sig unix.Signal) {
-	if isTerminalStop(sig) {
+	switch {
+	case isTerminalStop(sig):
 		s.jobs.askedStop = time.Now()
+	case !s.jobs.begun && sig != unix.SIGCONT: // one of the stub's threads could take it, and end at exec
+		s.jobs.early = append(s.jobs.early, sig)
+		return
 	}
 	already := isTerminalStop(sig) && s.jobs.stopped != 0 || sig == unix.SIGCONT && s.jobs.stopped == 0
 	if s.tree.main != 0 && !already {
 		_ = unix.Kill(s.tree.main, sig)
+	}
+}
+
+// begin passes on the signals that waited for the command.
+func (s *Supervisor) begin() {
+	s.jobs.begun, s.jobs.deliveries = true, [32]delivery{}
+	for _, sig := range s.jobs.early {
+		s.relay(sig)
 	}
 }
 

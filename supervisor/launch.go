@@ -62,14 +62,14 @@ func (s *Supervisor) openGate(cmd *Command, pid int, gate *os.File) error {
 	if _, err := gate.Write(plan); err != nil {
 		return err
 	}
-	if readStatus(pid).number("PPid") != os.Getpid() {
-		return errors.New("the command cannot be seen in /proc, which must be mounted for this PID namespace")
-	}
 	if errno := ptrace(unix.PTRACE_SEIZE, pid, 0, traceOptions); errno != 0 {
 		return noPtrace(errno)
 	}
 	s.tree.main = pid
-	s.tree.adopt(pid)
+	if s.tree.adopt(pid) == nil {
+		s.end(errors.New("the command cannot be seen in /proc, which must be mounted for this PID namespace"))
+		return unix.Kill(pid, unix.SIGKILL)
+	}
 	_, err = gate.Write([]byte{1})
 	return err
 }

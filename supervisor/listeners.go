@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -115,8 +116,30 @@ func (k *sockets) noteListener(inode uint64) {
 type listener struct {
 	inode    uint64
 	on       netip.AddrPort // TCP
-	file     uint32         // Unix: the low bits of its file's inode
+	file     socketFile     // Unix
 	abstract string         // Unix: @NAME
+}
+
+// A socketFile is as much as the kernel tells of the file that a socket is bound to.
+type socketFile struct {
+	device uint64 // the file system's, which on btrfs and overlayfs is not the one that stat gives
+	inode  uint32 // the low bits
+}
+
+// socketFile looks for the file's mount in the supervisor's namespace, and in that of the thread tid.
+func (t *target) socketFile(tid int) socketFile {
+	file := socketFile{t.Stat.Dev, uint32(t.Stat.Ino)}
+	mount := readFields("/proc/self/fdinfo/" + strconv.Itoa(t.FD)).text("mnt_id")
+	for _, table := range []string{"/proc/self/mountinfo", procPath(tid, "mountinfo")} {
+		if _, line, found := strings.Cut("\n"+readProc(table), "\n"+mount+" "); found {
+			var parent, major, minor uint32
+			if _, err := fmt.Sscanf(line, "%d %d:%d", &parent, &major, &minor); err == nil {
+				file.device = unix.Mkdev(major, minor)
+			}
+			break
+		}
+	}
+	return file
 }
 
 func (l listener) accepts(host netip.Addr, port uint16) bool {
@@ -184,7 +207,8 @@ func unixListeners() (found []listener, err error) {
 			case kind == name && len(value) > 0 && value[0] == 0:
 				l.abstract = "@" + string(value[1:])
 			case kind == file:
-				l.file = binary.NativeEndian.Uint32(value)
+				device := binary.NativeEndian.Uint32(value[4:]) // in the kernel's own encoding
+				l.file = socketFile{unix.Mkdev(device>>20, device&(1<<20-1)), binary.NativeEndian.Uint32(value)}
 			}
 			rest = rest[min(len(rest), (length+3)&^3):]
 		}

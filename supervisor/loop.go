@@ -77,6 +77,9 @@ func (s *Supervisor) execed(t *task) {
 	if exe, err := os.Readlink(procPath(t.tid, "exe")); err == nil {
 		t.exe = exe
 	}
+	if s.launched && !s.jobs.begun {
+		s.begin()
+	}
 	// Before the launch, this is the stub's own exec.
 	if !s.launched || s.emit(t.process, diag.Event{Kind: diag.Exec, PPID: t.ppid, Argv: commandLine(t.pid)}) {
 		t.resume(0)

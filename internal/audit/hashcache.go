@@ -25,9 +25,13 @@ const (
 // installed program, or returns "". It lies in the state directory, out of the tree's reach.
 func cachedHash(program int, v fileVersion) string {
 	var st unix.Stat_t
+	var fs unix.Statfs_t
 	state, err := StateDir()
 	if err != nil || v.size < minCached || time.Since(time.Unix(v.changed.Unix())) < settled ||
 		unix.Fstat(program, &st) != nil || st.Uid != 0 || versionOf(&st) != v {
+		return ""
+	}
+	if unix.Fstatfs(program, &fs) != nil || fs.Type == unix.TMPFS_MAGIC { // there, a write through mmap moves no time
 		return ""
 	}
 	return fmt.Sprintf("%s/hashes/%x-%x-%x-%x-%x", state, v.dev, v.ino, v.size, v.modified.Nano(), v.changed.Nano())

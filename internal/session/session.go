@@ -60,6 +60,7 @@ type Session struct {
 	Policy     *decide.Policy
 	log        *audit.Writer
 	supervisor *supervisor.Supervisor
+	endings    chan os.Signal // see catchEndings
 	terminated chan os.Signal // gets SIGTERM
 }
 
@@ -114,6 +115,7 @@ func Run(c Config) (int, error) {
 	if s.supervisor, err = supervisor.New(policy); err != nil {
 		return StatusFailed, err
 	}
+	s.endings = catchEndings() // from here on there is something to tidy or seal
 	scratch, err := newScratch(policy)
 	if err != nil {
 		return StatusFailed, err

@@ -182,6 +182,7 @@ func TestMissingLayers(t *testing.T) {
 		l.Run(without(call, "ksupervise", "touch", "ran")...).Exit(125).Says(says...)
 		l.Run(without(call, "ksupervise", "status")...).Exit(125).Says(says...)
 	}
+	l.Run("unshare", "-cpf", "sh", "-c", "ksupervise --workspace $W touch ran; exit $?").Exit(125).Says("/proc")
 	if l.Exists("ran") {
 		t.Fatal("the command ran")
 	}

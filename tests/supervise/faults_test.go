@@ -42,6 +42,7 @@ m[mmap.PAGESIZE - 2:mmap.PAGESIZE] = b"f\0"
 print("at the edge", outcome(calls[0], end - 2), outcome(call, nr(257, 56), 77, b"f", 0), outcome(os.fchmod, 77, 0))
 s = socket.socket()
 print("connect", *[outcome(call, nr(42, 203), *a) for a in ((s.fileno(), 8, 16), (s.fileno(), bytes(200), 200), (77, bytes(16), 16), (1, bytes(16), 16))])
+os.symlink(O, "out"); print("a link's descriptor", outcome(call, nr(257, 56), os.open("out", os.O_PATH | os.O_NOFOLLOW), b"secret", 0))
 os.mkdir("gone"); os.chdir("gone"); os.rmdir("../gone")
 print("deleted", outcome(open, "x", "w"), outcome(os.stat, "."), outcome(open, "../f"), outcome(os.chmod, ".", 0o700), outcome(os.listdir))
 os.chdir(W)
@@ -70,6 +71,19 @@ for i in range(150):
     time.sleep(i % 10 / 3000); os.kill(child, 9)
     assert os.waitpid(child, 0)[1] == 9
 print("carried on")`)...)...).Exit(0).NoAlarm().Prints("carried on")
+}
+
+func TestAFileThatIsReplacedMeanwhileKeepsItsNameInTheLog(t *testing.T) {
+	l := newLab(t)
+	l.Run(join([]string{"ksupervise"}, python(`
+os.mkdir("d"); open("x", "w")
+if (child := os.fork()) == 0:
+    while True: open("new", "w"); os.rename("new", "x")
+for _ in range(5000): open("d/../x", "a")
+os.kill(child, 9)`)...)...).Exit(0).NoAlarm()
+	if log := fmt.Sprint(records(l)); strings.Contains(log, "(deleted)") {
+		t.Error("the log names a file that never was")
+	}
 }
 
 func TestAnInternalErrorRefusesTheCall(t *testing.T) {
@@ -159,8 +173,13 @@ f = os.open(".", os.O_TMPFILE | os.O_RDWR); os.fchmod(f, 0o640); call(nr(265, 37
 print(oct(os.stat("named").st_mode))`,
 		"a terminal of its own": `master, terminal = os.openpty(); open(os.ttyname(terminal), "w").write("x"); print(os.read(master, 1))`,
 		"System V of its own":   `i = call(nr(29, 194), os.getpid(), 64, 0o1600); print(call(nr(29, 194), os.getpid(), 0, 0) == i, call(nr(30, 196), i, 0, 0) > 0, call(nr(31, 195), i, 0, 0))`,
-		"a user namespace":      `subprocess.check_call(["unshare", "-Urpf", "sh", "-ec", "touch f; chown 0:0 f; sleep 9 & kill $!; stat -c %u f"])`,
-		"descriptor limit":      `print(subprocess.check_output("ulimit -n", shell=True))`,
+		"System V keys shared at once": `
+keys = range(os.getpid() << 8, (os.getpid() << 8) + 100)
+for _ in range(4):
+    if os.fork() == 0: os._exit(any(outcome(call, nr(29, 194), key, 64, 0o1600) != "ok" for key in keys))
+print([os.wait()[1] for _ in range(4)], {call(nr(31, 195), call(nr(29, 194), key, 0, 0), 0, 0) for key in keys})`,
+		"a user namespace": `subprocess.check_call(["unshare", "-Urpf", "sh", "-ec", "touch f; chown 0:0 f; sleep 9 & kill $!; stat -c %u f"])`,
+		"descriptor limit": `print(subprocess.check_output("ulimit -n", shell=True))`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			if same(t, ks, python(code)...).Stdout == "" {

@@ -208,6 +208,17 @@ func TestCtrlZ(t *testing.T) {
 	term.enter("echo status $?\n", "status 130")
 }
 
+func TestSIGTERMAtTheStartLeavesASealedLog(t *testing.T) {
+	l := newLab(t)
+	l.Run(python(`
+for i in range(40):
+    log = "%s/%d.jsonl" % (O, i); run = subprocess.Popen(["ksupervise", "--audit", log, "sleep", "300"])
+    while not os.path.exists(log): pass
+    time.sleep(i / 5000); run.terminate()
+    assert run.wait() == 143, run.returncode`)...).Exit(0).NoAlarm()
+	l.Run("ksupervise", "audit", "verify", l.O).Exit(0)
+}
+
 func TestSignalsToTheSupervisorReachTheCommand(t *testing.T) {
 	l := newLab(t)
 	l.Sh(`ksupervise sh -c 'trap "exit 9" TERM; touch up; sleep 300 & wait' & until [ -e up ]; do sleep 0.01; done; kill $!; wait $!`).Exit(9)

@@ -46,6 +46,24 @@ code = "import socket; a = %r; s = socket.create_server(a, reuse_port=True); soc
 print(subprocess.call(["python3", "-c", code]), subprocess.call(["ksupervise", "python3", "-c", code]))`)...).Prints("0 1").Says(networkDenied)
 }
 
+// The kernel does not list an outsider in another network namespace, and each tmpfs numbers its files from the start.
+func TestASocketWithTheSameInodeNumberIsNotTheTrees(t *testing.T) {
+	newLab(t).Run(join([]string{"unshare", "-Urm"}, python(`
+subprocess.check_call("""mkdir a b c; mount -t tmpfs t a; mount -t tmpfs t b""", shell=True)
+outsider = subprocess.Popen(["unshare", "-n", "python3", "-c", """import socket
+s = socket.socket(socket.AF_UNIX); s.bind("a/s"); s.listen(); print(flush=True); input()"""], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+outsider.stdout.readline()
+code = """import os, socket, sys
+own, to = sys.argv[1:]; s = socket.socket(socket.AF_UNIX); s.bind(own); s.listen()
+assert os.stat(own).st_ino == os.stat(to).st_ino
+print(socket.socket(socket.AF_UNIX).connect_ex(to), flush=True)"""
+subprocess.check_call(["ksupervise", "python3", "-c", code, "b/s", "a/s"])
+print(socket.socket(socket.AF_UNIX).connect_ex("a/s"), flush=True)
+subprocess.check_call("mkdir a/l b/u b/w; mount -t overlay o -o lowerdir=a/l,upperdir=b/u,workdir=b/w c", shell=True)
+subprocess.check_call(["ksupervise", "python3", "-c", code, "c/s", "c/s"])
+outsider.communicate(b"\n")`)...)...).Exit(0).Prints("111\n0\n0\n")
+}
+
 func TestTheTreeReachesItself(t *testing.T) {
 	atEachABI(t, func(t *testing.T, ks []string) {
 		newLab(t).Run(join(ks, python(`
