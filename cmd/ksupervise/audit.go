@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,12 +21,25 @@ func newAudit() *cobra.Command {
 		Long: "Review and verify the logs of past runs.\n\n" +
 			"A LOG is a file, a directory of logs, or a run's id as `list` prints it. Without one, `list` takes\n" +
 			"all your runs and the other commands take your latest. Times are UTC.",
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Args:                       noSuchAuditCommand,
+		SuggestionsMinimumDistance: 2,
+		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(newAuditList(), newAuditSummary(), newAuditShow(), newAuditVerify(),
 		newAuditReport(), newAuditExport(), newAuditSuggest(), newAuditKey())
 	return cmd
+}
+
+// noSuchAuditCommand rejects a word that is none of audit's commands, and names those that are like it.
+func noSuchAuditCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	advice := "see " + cmd.CommandPath() + " --help"
+	if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
+		advice = "did you mean " + strings.Join(similar, " or ") + "?"
+	}
+	return fmt.Errorf("unknown command %q for %q; %s", args[0], cmd.CommandPath(), advice)
 }
 
 // A reviewer is what the commands that read logs share.

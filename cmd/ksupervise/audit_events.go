@@ -41,6 +41,7 @@ func newAuditExport() *cobra.Command {
 	r, query := &reviewer{}, &review.Query{}
 	cmd := &cobra.Command{Use: "export [LOG…]", Short: "Print events for a spreadsheet or a SIEM"}
 	format := cmd.Flags().String("format", "csv", "`csv`, or ocsf for OCSF events as JSON Lines")
+	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"csv", "ocsf"}, cobra.ShellCompDirectiveNoFileComp))
 	addQueryFlags(cmd, query)
 	return r.command(cmd, func() error {
 		matches, err := queryFilter(cmd, query)

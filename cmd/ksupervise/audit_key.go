@@ -13,15 +13,16 @@ func newAuditKey() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "key [FILE]",
 		Short: "Print the public key that verifies your logs",
-		Long: "Print the public half of your signing key, or of the one in FILE, for a reviewer's `verify --key`.\n" +
-			"The key is made if there is none. An existing one is never replaced.",
-		Args: cobra.MaximumNArgs(1),
+		Long: "Print the public half of your signing key, for a reviewer's `verify --key`.\n" +
+			"FILE is not an output: it names another private key's file. The private key is made if there is none,\n" +
+			"and an existing one is never replaced.",
+		Example: "  ksupervise audit key > user.pem",
 	}
 	var output auditOutput
 	cmd.Flags().BoolVar(&output.asJSON, "json", false, "print JSON")
 	file := cmd.Flags().String("audit-key", "", "the same as `FILE`")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if len(args) > 0 && *file != "" {
+		if len(args) > 1 || len(args) > 0 && *file != "" {
 			return errors.New("name the key once: as FILE, or with --audit-key")
 		} else if len(args) > 0 {
 			*file = args[0]

@@ -3,7 +3,7 @@ package audit_test
 import (
 	"net"
 	"os"
-	"slices"
+	"regexp"
 	"strings"
 	"testing"
 	"unicode"
@@ -21,7 +21,7 @@ func TestReviewNeedsNoSetUp(t *testing.T) {
 	l.Sh(`ksupervise sh -c 'cat kept > new; echo y >> kept; rm old; touch t; rm t; echo {} > .mcp.json; cat $O/secret; exit 4'`).Exit(4)
 
 	if lines := strings.Split(ks(l, "list").Exit(0).Stdout, "\n"); len(lines) != 4 || !strings.Contains(lines[1], "exit 0") ||
-		!slices.Equal(strings.Fields(lines[2])[5:10], []string{"exit", "4", "1", "intact", "sh"}) {
+		!regexp.MustCompile(` UTC +(uid \d+|\S+) +exit 4 +1 +intact +sh `).MatchString(lines[2]) {
 		t.Errorf("%q", lines)
 	}
 	ks(l, "summary").Exit(0).Prints("INTACT", "exit 4", "read "+l.O+"/secret, by cat", ".mcp.json: MCP clients", "created new", "modified kept", "removed old", "4 files, and 1 more")
@@ -35,6 +35,13 @@ func TestReviewNeedsNoSetUp(t *testing.T) {
 	ks(l, "export", "--call", "0").Exit(125).Says("numbered from 1")
 	ks(l, "key").Exit(0).Prints("BEGIN PUBLIC KEY").Says("Fingerprint: SHA256:")
 	ks(l, "key", "--json", l.O+"/new.key").Exit(0).Prints(`"made":true`, `"fingerprint":"SHA256:`)
+	ks(l, "sumary").Exit(125).Says("did you mean summary?")
+	ks(l, "suggest").Exit(0).Prints("# remove this line")
+	ks(l, "report", "-o", "reports/r.html").Exit(0)
+	if !strings.Contains(l.Read("reports/r.html"), `<td class="tight">exit 1<small class="bad">had a refusal`) {
+		t.Error("the report does not set cat's refusal apart from its status")
+	}
+	l.Run("ksupervise", "__complete", "audit", "export", "--format", "").Exit(0).Prints("csv\nocsf\n")
 	ks(l, "verify", "nowhere").Exit(125).Says("nowhere")
 }
 
@@ -144,4 +151,11 @@ func TestDocumentedCheckWithStandardTools(t *testing.T) {
 	l.Sh("head -n 2 $O/log > cut; sh check.sh cut key.pem").Exit(3)
 	l.Sh("openssl genpkey -algorithm ed25519 -out $O/made.key && ksupervise --audit-key $O/made.key true && " +
 		"openssl pkey -in $O/made.key -pubout > made.pem && ksupervise audit verify --key made.pem").Exit(0)
+}
+
+func TestFilesOfARenamedDirectoryNameTheirProgram(t *testing.T) {
+	l := harness.NewLab(t)
+	l.Write("staged/old", "x")
+	l.Sh("ksupervise sh -c 'touch staged/new; mv staged results'").Exit(0)
+	ks(l, "summary").Exit(0).Prints("created results/new (0 bytes, sha256 e3b0c44298fc…), by touch", "moved in results/old (1 bytes, sha256 2d711642b726…), by mv")
 }

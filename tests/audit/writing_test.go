@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -127,7 +128,10 @@ func TestWhoAndWhatAreRecorded(t *testing.T) {
 
 	first := decode[struct{ Run, File string }](t, ks(l, "list", "--json").Exit(0).Stdout)[0]
 	start := show(l, first.Run[:8], "--event", "run.start")[0]
-	if start.Job != "4711" || string(start.User) != strings.TrimSpace(l.Run("id", "-un").Stdout) || string(start.Policy.Workspace) != l.W || !start.Layers.Ptrace {
+	uid := strings.TrimSpace(l.Run("id", "-u").Stdout)
+	name := l.Sh(`name=$(grep -m1 '^[^:]*:[^:]*:` + uid + `:' /etc/passwd) || name=$USER; printf %s "${name%%:*}"`).Exit(0).Stdout
+	if start.Job != "4711" || string(start.User) != name || start.UID == nil || strconv.Itoa(*start.UID) != uid ||
+		string(start.Policy.Workspace) != l.W || !start.Layers.Ptrace {
 		t.Errorf("%+v", start)
 	}
 	if reads := show(l, first.File, "--path", "in"); len(reads) != 2 || reads[0].Count()+reads[1].Count() != 4 {
@@ -185,5 +189,5 @@ os.system("mv .vscode " + top)`).Exit(0)
 	if states["stays"] != audit.StateUnknown || states["bystander"] != "" {
 		t.Errorf("%v", states)
 	}
-	ks(l, "summary").Exit(0).Prints("moved in .vscode/tasks.json", "editors run tasks")
+	ks(l, "summary").Exit(0).Prints("created .vscode/tasks.json", "editors run tasks")
 }

@@ -26,7 +26,7 @@ func New(format string, out *bufio.Writer) (Encoder, error) {
 	return nil, fmt.Errorf("--format %q is neither csv nor ocsf", format)
 }
 
-const csvHeader = "run,seq,time,user,host,event,pid,ppid,exe,op,decision,code,path,to,address,count,calls,size,sha256,status,detail\r\n"
+const csvHeader = "run,seq,time,user,host,event,pid,ppid,exe,op,decision,code,path,to,address,count,calls,size,sha256,status,detail,uid\r\n"
 
 func newCSV(out *bufio.Writer) Encoder {
 	_, _ = out.WriteString(csvHeader)
@@ -34,10 +34,10 @@ func newCSV(out *bufio.Writer) Encoder {
 	guard := strings.NewReplacer(`"`, `""`, ";=", ";'=", ";+", ";'+", ";-", ";'-", ";@", ";'@", `;"`, `;'""`)
 	return func(start *audit.Start, r *audit.Record) error {
 		for i, cell := range []string{
-			start.Run.String(), strconv.FormatInt(r.Seq, 10), r.Time.UTC().Format("2006-01-02T15:04:05.000000Z"), start.User.String(), start.Host.String(),
+			start.Run.String(), strconv.FormatInt(r.Seq, 10), r.Time.UTC().Format("2006-01-02T15:04:05.000000Z"), review.User(start).String(), start.Host.String(),
 			string(r.Event), positive(r.PID), positive(r.PPID), r.Exe.String(), r.Op.String(), r.Decision.String(), r.Code.String(),
 			r.Path.String(), r.To.String(), r.Address.String(), positive(r.Count()), review.Join(r.Calls, " "),
-			optional(r.Size), r.SHA256.String(), optional(r.Status), review.Detail(r),
+			optional(r.Size), r.SHA256.String(), optional(r.Status), review.Detail(r), optional(start.UID),
 		} {
 			if i > 0 {
 				_ = out.WriteByte(',')

@@ -96,3 +96,18 @@ func TestOCSF(t *testing.T) {
 		}
 	}
 }
+
+func TestCSVOfANamelessUser(t *testing.T) {
+	var text strings.Builder
+	out := bufio.NewWriter(&text)
+	encode, err := export.New("csv", out)
+	harness.Must(t, err)
+	start := audit.Start{UID: new(4242), Host: "vm"}
+	harness.Must(t, encode(&start, &audit.Record{Event: audit.RunStart, Start: start}))
+	harness.Must(t, out.Flush())
+	for _, want := range []string{",detail,uid\r\n", ",uid 4242,vm,", "by uid 4242 on vm:,4242\r\n"} {
+		if !strings.Contains(text.String(), want) {
+			t.Errorf("no %q in %q", want, text.String())
+		}
+	}
+}

@@ -10,10 +10,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
-// Save makes the file at path from what write writes, whole or not at all. Reports
-// often go into a workspace, so it follows no link that a run may have left at path.
+// Save makes the file at path from what write writes, whole or not at all, and missing directories.
+// Reports often go into a workspace, so it follows no link that a run may have left at path.
 func Save(path string, write func(io.Writer) error) error {
 	err := mayReplace(path)
 	if err == nil {
@@ -30,7 +31,9 @@ func Save(path string, write func(io.Writer) error) error {
 
 func mayReplace(path string) error {
 	info, err := os.Lstat(path)
-	if errors.Is(err, os.ErrNotExist) {
+	if strings.HasSuffix(path, "/") {
+		return errors.New("it is a directory; name a file, or - for stdout")
+	} else if errors.Is(err, os.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
@@ -51,6 +54,9 @@ func mayReplace(path string) error {
 
 func replace(path string, write func(io.Writer) error) error {
 	dir, _ := filepath.Split(path)
+	if err := os.MkdirAll(cmp.Or(dir, "."), 0o777); err != nil {
+		return err
+	}
 	file, err := os.OpenFile(dir+".report-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return err

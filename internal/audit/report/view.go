@@ -102,7 +102,7 @@ func (v *runView) bar(node review.Node) bar {
 	if node.Leftover {
 		b.Outcome = "left over"
 	} else if node.Status != nil {
-		b.Outcome = fmt.Sprintf("exit %d", *node.Status)
+		b.Outcome = review.Ending(*node.Status)
 	}
 	return b
 }

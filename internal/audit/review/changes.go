@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -33,17 +34,21 @@ type Change struct {
 	Use
 
 	existed bool
+	from    *Change // what was last renamed to this path
 }
 
 func (r *Run) takeChange(e *audit.Record) {
 	makes := slices.Contains([]Text{"create", "mkdir", "mknod", "symlink"}, e.Op)
-	r.touch(e, e.Path, e.Exists || !makes)
-	if e.To != "" {
-		r.touch(e, e.To, e.Replaces)
+	from := r.touch(e, e.Path, e.Exists || !makes)
+	if e.To == "" {
+		return
+	}
+	if to := r.touch(e, e.To, e.Replaces); to != nil && e.Op == "rename" {
+		to.from = from
 	}
 }
 
-func (r *Run) touch(e *audit.Record, path Text, existed bool) {
+func (r *Run) touch(e *audit.Record, path Text, existed bool) *Change {
 	c, fresh := r.change(path)
 	if fresh {
 		c.existed = existed
@@ -52,6 +57,7 @@ func (r *Run) touch(e *audit.Record, path Text, existed bool) {
 		c.Ops = appendNew(c.Ops, e.Op)
 		c.add(e)
 	}
+	return c
 }
 
 func (r *Run) takeOutput(e *audit.Record) {
@@ -69,7 +75,7 @@ func (r *Run) takeOutput(e *audit.Record) {
 	case absent:
 		c.Outcome = wasTemporary
 	case c.Count == 0:
-		c.Outcome = wasMoved
+		r.traceArrival(c)
 	case linked:
 		c.Outcome = wasLinked
 	case c.existed:
@@ -77,6 +83,32 @@ func (r *Run) takeOutput(e *audit.Record) {
 	default:
 		c.Outcome = wasCreated
 	}
+}
+
+// traceArrival explains a path that came with a renamed directory. If the run had made
+// it under the directory's former name, it is created; else it is the mover's doing.
+func (r *Run) traceArrival(c *Change) {
+	c.Outcome = wasMoved
+	for end := len(c.Path) - 1; end > 0; end-- {
+		if c.Path[end] != '/' {
+			continue
+		}
+		dir := r.changed(c.Path[:end])
+		if dir == nil || dir.from == nil {
+			continue
+		}
+		if made := r.changed(dir.from.Path + c.Path[end:]); made != nil && made.Count > 0 && !made.existed {
+			c.Outcome, c.Use = wasCreated, made.Use
+		} else {
+			c.Programs, c.Calls = dir.Programs, dir.Calls
+		}
+		return
+	}
+}
+
+// changed returns the row of a path, if it has one.
+func (r *Run) changed(path Text) *Change {
+	return cmp.Or(r.Changes.byKey[path], r.Flagged.byKey[path], r.Scratch.byKey[path])
 }
 
 // change returns the row of a path. Each kind has its own table, so that a heap

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"ksupervise/diag"
+	"ksupervise/internal/audit"
 )
 
 // Name returns the last element of a program's path.
@@ -42,6 +43,22 @@ func ShortID(run Text) Text {
 // ShortID returns the start of the run's id.
 func (r *Run) ShortID() Text { return ShortID(r.Run) }
 
+// User names who ran a run: by number, if the account has no name.
+func User(start *audit.Start) Text {
+	if start.User == "" && start.UID != nil {
+		return "uid " + number(*start.UID)
+	}
+	return start.User
+}
+
+// Ending words a status. The log holds death by signal n as 128+n, as shells report it.
+func Ending(status int) string {
+	if status > 128 && status <= 128+64 {
+		return fmt.Sprintf("signal %d", status-128)
+	}
+	return fmt.Sprintf("exit %d", status)
+}
+
 // Who names the user and the host.
 func (r *Run) Who() string {
 	who := cmp.Or(r.User.String(), "a user")
@@ -63,7 +80,7 @@ func (r *Run) Who() string {
 func (r *Run) Result() string {
 	switch {
 	case r.Status != nil:
-		return fmt.Sprintf("exit %d", *r.Status)
+		return Ending(*r.Status)
 	case r.Verdict.Running:
 		return "running"
 	}

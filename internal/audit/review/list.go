@@ -22,7 +22,9 @@ type Entry struct {
 	Refused   int             `json:"refused"`
 	Flagged   int             `json:"flagged"`
 	Integrity audit.Integrity `json:"integrity"`
+	UID       *int            `json:"uid,omitempty"`
 
+	Who     Text   `json:"-"`
 	ShortID Text   `json:"-"`
 	Result  string `json:"-"`
 }
@@ -33,7 +35,7 @@ func (r *Run) Entry() Entry {
 	flagged := len(r.SortChanges().Flagged) + min(r.Flagged.Omitted, 1)
 	return Entry{
 		r.Run, r.Verdict.File, r.Started, r.User, r.Host, clip(r.Command(), maxField), r.Status,
-		r.Refused, flagged, r.Verdict.Result, r.ShortID(), r.Result(),
+		r.Refused, flagged, r.Verdict.Result, r.UID, User(&r.Start), r.ShortID(), r.Result(),
 	}
 }
 
@@ -46,7 +48,7 @@ func WriteList(out io.Writer, entries []Entry) error {
 	fmt.Fprintln(table, "RUN\tSTARTED\tUSER\tRESULT\tREFUSED\tLOG\tCOMMAND")
 	for _, e := range entries {
 		command := cmp.Or(e.BriefCommand(), "("+e.File+")")
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\t%s\n", e.ShortID, Stamp(e.Started), e.User, e.Result, e.Refused, e.Integrity, command)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\t%s\n", e.ShortID, Stamp(e.Started), e.Who, e.Result, e.Refused, e.Integrity, command)
 	}
 	return table.Flush()
 }

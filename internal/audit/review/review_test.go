@@ -194,3 +194,13 @@ func TestSuggestionIsNarrowAndSafe(t *testing.T) {
 		t.Error("runs in two workspaces were merged")
 	}
 }
+
+func TestListOfANamelessUserAndASignal(t *testing.T) {
+	run := load(t, audittest.Start(t), 137)
+	run.User, run.UID = "", new(4242)
+	var list strings.Builder
+	harness.Must(t, review.WriteList(&list, []review.Entry{run.Entry()}))
+	if !strings.Contains(list.String(), "uid 4242  signal 9") {
+		t.Error(list.String())
+	}
+}

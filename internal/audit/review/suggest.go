@@ -145,7 +145,7 @@ func (s *Suggestion) TOML() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "# Suggested from run %s.\n", Listed(s.Runs))
 	b.WriteString("# The supervised programs chose what to ask for: keep only what you want them to have.\n")
-	fmt.Fprintf(&b, "workspace = %s\n", quoteTOML(s.Workspace))
+	fmt.Fprintf(&b, "workspace = %s # remove this line to use the file in other directories\n", quoteTOML(s.Workspace))
 	if s.ListenLoopbackOnly {
 		b.WriteString("listen-loopback-only = true\n")
 	}

@@ -99,7 +99,7 @@ func Detail(r *audit.Record) string {
 			parts = append(parts, fmt.Sprintf(format, args...))
 		}
 	}
-	add(r.Event == audit.RunStart, "run %s by %s on %s:", r.Run, r.User, r.Host)
+	add(r.Event == audit.RunStart, "run %s by %s on %s:", r.Run, User(&r.Start), r.Host)
 	add(len(r.Argv) > 0, "%s", CommandLine(r.Argv, r.ArgvCut))
 	add(r.Event == audit.Program, "%s", r.Exe)
 	add(r.Event == diag.MCPCall, "call %d %s (request %s)", r.Call, r.Tool, r.RequestID)
