@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"os"
+	"time"
 
 	"ksupervise/diag"
 )
@@ -51,9 +52,14 @@ func (d *Dialogue) Broken() error {
 	return diag.New(Failed, d.program.Name+" ended before it had answered.", "")
 }
 
-// Close ends the program.
+// grace is how long a program has to end by itself. An idle one takes a few milliseconds.
+const grace = time.Second
+
+// Close ends the program by closing its input, so that an audit log shows a clean
+// exit. One that does not heed that is killed.
 func (d *Dialogue) Close() {
-	d.Stop()
 	d.in.Close()
+	defer time.AfterFunc(grace, d.cancel).Stop()
+	<-d.done
 	d.out.Close()
 }

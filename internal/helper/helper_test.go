@@ -60,3 +60,15 @@ func TestOutputDirLiesInTheScratchDirectory(t *testing.T) {
 		t.Errorf("got %q, %v", dir, err)
 	}
 }
+
+func TestCloseKillsOnlyAHelperThatStays(t *testing.T) {
+	for script, killed := range map[string]bool{"echo; exec cat": false, "echo; sleep 600": true} {
+		d, err := shell.Converse(t.Context(), Job{Args: []string{"-c", script}})
+		harness.Must(t, err)
+		_, err = d.ReadByte()
+		harness.Must(t, err)
+		if d.Close(); (d.Wait() != nil) != killed {
+			t.Errorf("%s: got %v", script, d.Wait())
+		}
+	}
+}
