@@ -184,9 +184,12 @@ func fallsShort(s Summary) bool { return s.MinSafetyFactor < s.RequiredSafetyFac
 
 func judge(study *model.Study, s Summary) (found []*diag.Diagnostic) {
 	if !s.Trust.MeshTrusted {
-		found = append(found, warning(study, qualityLow,
-			fmt.Sprintf("The stresses of study %q are uncertain: %s.", study.Name, strings.Join(s.Trust.Reasons, "; ")),
-			fmt.Sprintf("Compare with a mesh size below %.3g mm. At a sharp inside corner the stress grows with every refinement: give it a fillet.", s.MeshSize)))
+		reasons := strings.Join(s.Trust.Reasons, "; ")
+		hint := fmt.Sprintf("Compare with a mesh size below %.3g mm. At a sharp inside corner the stress grows with every refinement: give it a fillet.", s.MeshSize)
+		if strings.Contains(reasons, beyondLinear) {
+			hint = "No mesh mends so large a displacement. Check the loads (N) and E (MPa), stiffen the part, or use a nonlinear solver."
+		}
+		found = append(found, warning(study, qualityLow, fmt.Sprintf("The stresses of study %q are uncertain: %s.", study.Name, reasons), hint))
 	}
 	if fallsShort(s) {
 		// Rounded down, so that a near miss does not read as the required value.

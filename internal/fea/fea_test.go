@@ -122,6 +122,9 @@ func TestALargeDeflectionIsDistrusted(t *testing.T) {
 	if s.Trust.MeshTrusted || !strings.Contains(strings.Join(s.Trust.Reasons, ""), "too large for a linear analysis") {
 		t.Errorf("%g mm gave %+v", s.MaxDisplacement, s.Trust)
 	}
+	if hint := judge(&model.Study{}, s)[0].Hint; !strings.Contains(hint, "stiffen") || strings.Contains(hint, "fillet") {
+		t.Error(hint)
+	}
 }
 
 func TestChoosingAStudy(t *testing.T) {

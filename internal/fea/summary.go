@@ -59,6 +59,8 @@ type HotSpot struct {
 	SafetyFactor float64 `json:"safetyFactor"`
 }
 
+const beyondLinear = "too large for a linear analysis"
+
 // Trust says whether the stresses can be taken as they are, and if not, why.
 type Trust struct {
 	MeshTrusted bool     `json:"meshTrusted"`
@@ -142,7 +144,7 @@ func (a *analysis) trust(p *pass, s Summary, stressError float64) Trust {
 		reasons = append(reasons, fmt.Sprintf("%d of %d elements are nearly flat", poor, len(p.tets)))
 	}
 	if s.MaxDisplacement > maxDeflection*a.body.Bounds.Size().Len() {
-		reasons = append(reasons, fmt.Sprintf("a displacement of %.3g mm is too large for a linear analysis", s.MaxDisplacement))
+		reasons = append(reasons, fmt.Sprintf("a displacement of %.3g mm is %s", s.MaxDisplacement, beyondLinear))
 	}
 	return Trust{len(reasons) == 0, reasons, stressError}
 }

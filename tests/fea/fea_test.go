@@ -46,7 +46,10 @@ func decode(t *testing.T, text string, into any) {
 
 func TestCantileverUnderTheSupervisor(t *testing.T) {
 	t.Parallel()
-	l := beam(t, 2)
+	example, err := os.ReadFile(harness.Repo("examples/beam.kcad.ts"))
+	harness.Must(t, err)
+	l := harness.NewLab(t)
+	l.Write("beam.kcad.ts", string(example))
 	var r reply
 	decode(t, l.Sh(`ksupervise --fail-on-refusal --audit "$O/log" kernelcad fea beam.kcad.ts --json`).Exit(0).NoAlarm().Stdout, &r)
 	if s := r.Summary; !r.OK || math.Abs(s.MaxDisplacementMm/0.2-1) > 0.02 || math.Abs(s.ReactionForceN[2]-100) > 1e-3 {
