@@ -2,8 +2,10 @@ package mcpserver
 
 import (
 	"bytes"
+	"encoding/base64"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -97,6 +99,8 @@ func TestArgumentsAreValidated(t *testing.T) {
 		{"diff_geometry", `{"baseCode":"1","code":"1","out_dir":"d"}`, "needs render"},
 		{"export", `{"code":"1","format":"step","Output_Path":"../a"}`, "'Output_Path' not allowed"},
 		{"export", `{"code":"1","format":"step"}`, "needs format and output_path"},
+		{"export", `{"code":"return box(1, 1, 1)","format":"step","output_path":"a.kcad.ts"}`, "named like a script"},
+		{"evaluate_script", `{"script":"a.kcad.ts"}`, "path as 'file', or its text as 'code'"},
 		{"render_preview", `{"code":"1","width":1}`, "'/width': minimum"},
 		{"render_preview", `{"code":"1","views":["side"]}`, "'/views/0'"},
 		{"run_fea", `{"code":"1","loads":[{"faces":"top","force":[1,2]}]}`, "'/loads/0/force': minItems"},
@@ -115,6 +119,21 @@ func TestImportPastTheLimit(t *testing.T) {
 	err := importStep(&call{}, importArgs{Content: strings.Repeat("AAAA", maxImport/3+1)})
 	if err == nil || !strings.Contains(err.Error(), "at most 50 MB") {
 		t.Error(err)
+	}
+}
+
+func TestOneOfTwoImportsWithOneNameWins(t *testing.T) {
+	dir := t.TempDir()
+	got := serve(t, strings.NewReader(request("export", `{"code":"return box(1, 1, 1)","format":"step","output_path":"`+dir+`/a.stl"}`)))[0]
+	if !strings.Contains(got, `"ok":true`) || !strings.Contains(got, "export.extension-mismatch") {
+		t.Fatal(got)
+	}
+	step, err := os.ReadFile(dir + "/a.stl")
+	harness.Must(t, err)
+	first := request("import_step", `{"content_base64":"`+base64.StdEncoding.EncodeToString(step)+`","output_dir":"`+dir+`/new"}`)
+	both := serve(t, strings.NewReader(first+strings.Replace(first, `"id":1`, `"id":2`, 1)))
+	if got = strings.Join(both, "\n"); strings.Count(got, `"ok":true`) != 1 || strings.Count(got, `"errorCode":"cli.output-exists"`) != 1 {
+		t.Error(got)
 	}
 }
 
@@ -173,7 +192,7 @@ func TestTheStreamOutlivesBadLines(t *testing.T) {
 	const ping = `{"jsonrpc":"2.0","id":9007199254740993,"method":"ping"}`
 	got := serve(t, strings.NewReader("\ufeff"+ping+"\r\n\nnoise\n"+strings.Repeat("x", maxMessage+1)+"\n"+
 		request("send_to_printer", "{}")+request("find_part", `{"query":"608","family":null,"partsBaseUrl":""}`)))
-	for i, want := range []string{`"id":9007199254740993,"result"`, "-32700", "larger than 64 MiB", "not found", "bearing-608"} {
+	for i, want := range []string{`"id":9007199254740993,"result"`, "-32700", "larger than 64 MiB", "not found. The tools are capture_animation, ", "bearing-608"} {
 		if i >= len(got) || !strings.Contains(got[i], want) {
 			t.Fatalf("want %q on line %d of %q", want, i+1, got)
 		}

@@ -8,6 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -111,6 +114,7 @@ func (s *stream) receive(ctx context.Context, line []byte) {
 	var head struct {
 		ID     mcp.RequestId
 		Method mcp.MCPMethod
+		Params struct{ Name string }
 	}
 	_ = json.Unmarshal(line, &head) // HandleMessage says what is wrong
 	x := &exchange{send: s.send}
@@ -123,6 +127,9 @@ func (s *stream) receive(ctx context.Context, line []byte) {
 	case head.Method != mcp.MethodToolsCall && head.Method != mcp.MethodSubscriptionsListen:
 		x.accept = func() {}
 		handle()
+	case head.Method == mcp.MethodToolsCall && !head.ID.IsNil() && s.protocol.GetTool(head.Params.Name) == nil:
+		names := slices.Sorted(maps.Keys(s.protocol.ListTools()))
+		s.reject(head.ID, mcp.INVALID_PARAMS, "The tool %.80q was not found. The tools are %s.", head.Params.Name, strings.Join(names, ", "))
 	case s.pending.Load() >= maxPending:
 		s.reject(head.ID, mcp.INTERNAL_ERROR, "%d calls are waiting already. Try again when some have ended.", maxPending)
 	case head.Method == mcp.MethodSubscriptionsListen: // lasts as long as the client likes

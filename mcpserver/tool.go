@@ -33,6 +33,9 @@ var tools []*tool
 func define[A any](t tool, run func(*call, A) error) {
 	t.schema = schemaOf(reflect.TypeFor[A]())
 	t.run = func(c *call, arguments map[string]any) error {
+		if arguments["script"] != nil && t.schema.Properties["code"] != nil {
+			return invalid("%s: there is no argument 'script'. Give a script's path as 'file', or its text as 'code'.", t.name)
+		}
 		t.schema.foldCase(arguments)
 		if err := t.schema.validate(arguments); err != nil {
 			return invalid("%s: %v.", t.name, err)

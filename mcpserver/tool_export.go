@@ -1,9 +1,7 @@
 package mcpserver
 
 import (
-	"path/filepath"
-	"slices"
-	"strings"
+	"cmp"
 
 	"ksupervise/internal/model"
 )
@@ -41,6 +39,7 @@ func export(c *call, args exportArgs) error {
 		if err == nil {
 			c.result["output_path"], c.result["byte_count"] = written.Path, written.Bytes
 			c.result["format"], c.result["feature_count"] = args.Format, len(m.Features)
+			c.diagnostics = append(c.diagnostics, options.Warnings()...)
 		}
 		return err
 	})
@@ -51,14 +50,16 @@ func exportParts(c *call, args exportArgs, options model.ExportOptions) error {
 		return invalid("export: target 'part' needs either part and output_path, or output_dir, and takes no feature_id.")
 	}
 	if options.Format == "" {
-		options.Format = formatOf(args.OutputPath)
+		options.Format = cmp.Or(model.FormatOf(args.OutputPath), "stl")
 	}
 	return c.build(args.script, func(m *model.Model) (err error) {
 		c.progress.stage("Writing " + options.Format)
 		written := make([]model.Written, 1)
 		if args.OutputPath != "" {
 			options.Part = args.Part
-			written[0], err = m.Export(c.ctx, options)
+			if written[0], err = m.Export(c.ctx, options); err == nil {
+				c.diagnostics = append(c.diagnostics, options.Warnings()...)
+			}
 		} else {
 			var names []string
 			if options.Path = args.OutputDir; args.Part != "" {
@@ -71,15 +72,4 @@ func exportParts(c *call, args exportArgs, options model.ExportOptions) error {
 		}
 		return err
 	})
-}
-
-// formatOf returns the format that a file's extension names, else stl.
-func formatOf(path string) string {
-	extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(path), "."))
-	if extension == "stp" {
-		return "step"
-	} else if slices.Contains(model.Formats, extension) {
-		return extension
-	}
-	return "stl"
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -62,11 +63,11 @@ func importStep(c *call, args importArgs) error {
 	modelName, scriptName := name+"."+args.Format, name+".kcad.ts"
 	for _, file := range []string{modelName, scriptName} {
 		if _, err := os.Lstat(dir + "/" + file); err == nil {
-			return diag.New(model.OutputExists, dir+"/"+file+" exists already.", "Choose another name or output_dir.")
+			return taken(dir + "/" + file)
 		}
 	}
 	// The files reach dir only if the script builds.
-	err = safefile.Dir(dir, func(temp string) error {
+	err = safefile.Add(dir, func(temp string) error {
 		file := filepath.Join(temp, scriptName)
 		if err := errors.Join(os.WriteFile(filepath.Join(temp, modelName), data, 0o666), os.WriteFile(file, []byte(args.loader("./"+modelName)), 0o666)); err != nil {
 			return err
@@ -79,12 +80,18 @@ func importStep(c *call, args importArgs) error {
 			return err
 		})
 	})
-	if err != nil {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrExist) {
+		return taken(failed.Path)
+	} else if err != nil {
 		return err
 	}
 	c.result["format"], c.result["model_path"], c.result["script_path"] = args.Format, dir+"/"+modelName, dir+"/"+scriptName
 	c.result["code"] = args.loader(dir + "/" + modelName)
 	return nil
+}
+
+func taken(path string) error {
+	return diag.New(model.OutputExists, path+" exists already.", "Choose another name or output_dir.")
 }
 
 // loader returns a script that loads the file at path.

@@ -29,7 +29,7 @@ func newAnimateCommand() *cobra.Command {
 The exit status is 1 if the film was written but parts collide in it, and 2 if it could not be made.`,
 		Example: `  kernelcad animate hinge.kcad.ts hinge.mp4
   kernelcad animate bracket.kcad.ts --turntable bracket.gif`,
-		Args: cobra.RangeArgs(1, 2),
+		Args: asInUsage,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := rejectZero(cmd, "width", "height", "fps", "duration-ms", "verify-every"); err != nil {
 				return err

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ksupervise/internal/fea"
+	"ksupervise/internal/model"
 )
 
 func init() { commands = append(commands, newEvaluate) }
@@ -12,14 +13,15 @@ func newEvaluate() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "evaluate <file>",
 		Short: "Run a script, build its solids and report what is wrong",
-		Args:  cobra.ExactArgs(1),
+		Args:  asInUsage,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			m, _ := runScript(cmd, args[0]) // the error is among the diagnostics
+			m, err := runScript(cmd, args[0]) // the error is among the diagnostics
 			defer m.Close()
 			progress := progressLine()
 			diagnostics := append(m.Diagnostics, fea.Gate(cmd.Context(), m, progress)...)
 			progress("")
-			if !wantsJSON(cmd) {
+			unread := err != nil && len(m.Features) == 0 && model.Diagnose(err).Code == model.FileRead
+			if !wantsJSON(cmd) && !unread {
 				printLine(cmd, "Features: %d", len(m.Features))
 			}
 			return finish(cmd, fields{"featureCount": len(m.Features)}, diagnostics, func() { printLine(cmd, "OK") })

@@ -21,7 +21,18 @@ func newExport() *cobra.Command {
 		Use:     "export <format> <file>",
 		Short:   "Write a script's solids as " + strings.Join(model.Formats, ", "),
 		Example: "  kernelcad export step plate.kcad.ts -o out/plate.step\n  kernelcad export stl box.kcad.ts --parts all -o out",
-		Args:    cobra.ExactArgs(2),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 1 && model.CheckFormat(strings.ToLower(args[0])) != nil {
+				return wrongArguments(cmd, "is missing <format> before the file: one of "+strings.Join(model.Formats, ", "))
+			}
+			return asInUsage(cmd, args)
+		},
+		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			if len(args) == 0 {
+				return model.Formats, cobra.ShellCompDirectiveNoFileComp
+			}
+			return nil, cobra.ShellCompDirectiveDefault
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Format = strings.ToLower(args[0])
 			switch err := model.CheckFormat(options.Format); {
@@ -43,6 +54,9 @@ func newExport() *cobra.Command {
 				return exportParts(cmd, m, options, names)
 			}
 			written, err := m.Export(cmd.Context(), options)
+			if err == nil {
+				m.Diagnostics = append(m.Diagnostics, options.Warnings()...)
+			}
 			result := fields{"bytesWritten": written.Bytes, "out": options.Path}
 			return finish(cmd, result, withError(m.Diagnostics, err), func() { printWritten(cmd, written) })
 		},

@@ -30,7 +30,7 @@ func newFEACommand() *cobra.Command {
 		Short: "Solve a static stress study, and draw its heat maps",
 		Example: `  kernelcad fea bracket.kcad.ts -o results
   kernelcad fea beam.kcad.ts --material steel --fixed left --load right=0,0,-100`,
-		Args: cobra.ExactArgs(1),
+		Args: asInUsage,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if err := rejectZero(cmd, "mesh-size", "min-safety-factor", "mesh-timeout", "solve-timeout"); err != nil {
 				return err

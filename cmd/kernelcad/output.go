@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -136,14 +135,4 @@ func conclude(cmd *cobra.Command, err error) int {
 	}
 	status, _ := errors.AsType[exitStatus](finish(cmd, nil, diagnostics, nil))
 	return max(1, int(status))
-}
-
-// usageError makes a hint of the commands that cobra suggests on further lines of its error.
-func usageError(cmd *cobra.Command, err error) *diag.Diagnostic {
-	message, similar, found := strings.Cut(err.Error(), "\n\nDid you mean this?")
-	hint := "See " + cmd.CommandPath() + " --help."
-	if found {
-		hint = "Did you mean " + strings.Join(strings.Fields(similar), " or ") + "? " + hint
-	}
-	return diag.New(model.InvalidArgs, message, hint)
 }

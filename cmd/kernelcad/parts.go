@@ -23,7 +23,7 @@ func newParts() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "parts <file>",
 		Short: "List a script's parts with their sizes",
-		Args:  cobra.ExactArgs(1),
+		Args:  asInUsage,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			m, _ := runScript(cmd, args[0]) // after an error there are no parts
 			defer m.Close()

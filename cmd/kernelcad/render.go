@@ -89,7 +89,7 @@ func newRenderCommand() *cobra.Command {
 		Short: "Draw a model: a sheet of four views, single views, or any pose",
 		Example: `  kernelcad render bracket.kcad.ts
   kernelcad render bracket.kcad.ts --pose 30,20 --section x=0 -o cut.png`,
-		Args: cobra.ExactArgs(1),
+		Args: asInUsage,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if section != "" {
 				if request.Section, err = picture.ParseSection(section, flip); err != nil {
@@ -146,7 +146,7 @@ func newRenderInspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inspect <file> <outDir>",
 		Short: "Write the four views as colour, part mask, depth and normals, with a manifest",
-		Args:  cobra.ExactArgs(2),
+		Args:  asInUsage,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			words := []string{cmd.Root().Name()}
 			for _, arg := range os.Args[1:] {

@@ -18,7 +18,7 @@ func init() { commands = append(commands, newSandboxCommand) }
 
 func newSandboxCommand() *cobra.Command {
 	status := &cobra.Command{Use: "status", Short: "Say whether sandbox mode is on, and what it enforces", Args: cobra.NoArgs, RunE: sandboxStatus}
-	check := &cobra.Command{Use: "check <path>", Short: "Ask whether a path is allowed; exit 2 if it is not", Args: cobra.ExactArgs(1), RunE: sandboxCheck}
+	check := &cobra.Command{Use: "check <path>", Short: "Ask whether a path is allowed; exit 2 if it is not", Args: asInUsage, RunE: sandboxCheck}
 	check.Flags().Bool("write", false, "ask about writing, not reading")
 	addJSONFlag(status)
 	addJSONFlag(check)

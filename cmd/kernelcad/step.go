@@ -18,7 +18,7 @@ func newInspect() *cobra.Command {
 	step := &cobra.Command{
 		Use:   "step <file>",
 		Short: "Measure the solids of a STEP file, and find their holes",
-		Args:  cobra.ExactArgs(1),
+		Args:  asInUsage,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			report, err := model.InspectSTEP(cmd.Context(), args[0])
 			if err != nil {
@@ -67,7 +67,7 @@ func newImportSTEP() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import-step <in>",
 		Short: "Turn a STEP file into a script and its parts",
-		Args:  cobra.ExactArgs(1),
+		Args:  asInUsage,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if out == "" {
 				return errors.New("--out is required")

@@ -39,8 +39,11 @@ type Written struct {
 	Watertight bool   `json:"watertight"`
 }
 
-// Export writes one file, whole or not at all, and creates missing parents.
+// Export writes one file, whole or not at all, and creates missing parents. It refuses a script's name.
 func (m *Model) Export(ctx context.Context, options ExportOptions) (Written, error) {
+	if err := checkOutput(options.Path); err != nil {
+		return Written{}, err
+	}
 	data, written, err := m.encode(ctx, options)
 	if err == nil {
 		err = safefile.Write(options.Path, data)

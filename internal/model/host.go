@@ -28,6 +28,8 @@ const assetLimit = 256 << 20
 // badImport is the code of a file whose content cannot be used.
 const badImport = "feature.import.invalid"
 
+const checkPath = "Check the path."
+
 // readFile reads at most limit bytes. A named pipe without a writer reads as empty.
 func readFile(ctx context.Context, path string, limit int64) ([]byte, error) {
 	var data []byte
@@ -48,7 +50,7 @@ func readFile(ctx context.Context, path string, limit int64) ([]byte, error) {
 		return nil, diag.New(FileRead, fmt.Sprintf("Cannot read %s: it is larger than %d MiB.", path, limit>>20), "")
 	}
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, diag.New(FileRead, fmt.Sprintf("Cannot read %s: %v.", path, failed.Err), "Check the path. A script's files are found relative to its directory.")
+		return nil, diag.New(FileRead, fmt.Sprintf("Cannot read %s: %v.", path, failed.Err), checkPath)
 	}
 	return data, err
 }
@@ -85,6 +87,9 @@ func (h host) Asset(path string) (string, error) {
 		return h.b.keys[path], err
 	}
 	data, err := readFile(h.b.ctx, path, assetLimit)
+	if d, ok := errors.AsType[*diag.Diagnostic](err); ok && d.Hint == checkPath {
+		d.Hint += " A script's files are found relative to its directory."
+	}
 	if err != nil {
 		return "", err
 	}

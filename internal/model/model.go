@@ -14,6 +14,7 @@ import (
 	"io"
 	"maps"
 	"strings"
+	"syscall"
 
 	"ksupervise/diag"
 	"ksupervise/internal/helper"
@@ -117,10 +118,16 @@ func Run(ctx context.Context, source Source, options Options) (*Model, error) {
 	} else if len(source.Code) > script.SizeLimit {
 		err = diag.New(script.Limit, fmt.Sprintf("The script is larger than %d MiB.", script.SizeLimit>>20), "")
 	}
+	var m *Model
 	if err != nil {
-		return &Model{session: s, Diagnostics: []*diag.Diagnostic{Diagnose(err)}}, err
+		m = &Model{session: s, Diagnostics: []*diag.Diagnostic{Diagnose(err)}}
+	} else {
+		m, err = s.run(ctx, options.Params, true)
 	}
-	return s.run(ctx, options.Params, true)
+	if err != nil {
+		explainNoScript(source.File, Diagnose(err))
+	}
+	return m, err
 }
 
 func newSession() *session {
@@ -239,6 +246,9 @@ func Diagnose(err error) *diag.Diagnostic {
 	}
 	if errors.Is(err, context.Canceled) {
 		return diag.New(helper.Interrupted, "Interrupted.", "")
+	}
+	if errors.Is(err, syscall.EISDIR) {
+		return diag.New(FileWrite, err.Error(), "A file is to be written there: give its whole name, not a directory.")
 	}
 	return diag.New(FileWrite, err.Error(), "Check that the directory can be written and has room.")
 }

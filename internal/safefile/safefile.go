@@ -15,6 +15,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Write replaces the file at path with data.
@@ -54,7 +56,27 @@ func Make(path string, fill func(temp string) error) error {
 // Dir creates the directory at path with what fill puts into an empty one. If
 // it exists already, its other files stay, and the new ones are moved in one by
 // one, once none is found to clash with a directory. They replace links.
-func Dir(path string, fill func(temp string) error) error {
+func Dir(path string, fill func(temp string) error) error { return fillDir(path, fill, os.Rename) }
+
+// Add is Dir, but replaces nothing, whoever else writes there meanwhile. At the first
+// name that is taken it stops with fs.ErrExist; the files before that name stay.
+func Add(path string, fill func(temp string) error) error { return fillDir(path, fill, renameNew) }
+
+func renameNew(from, to string) error {
+	err := unix.Renameat2(unix.AT_FDCWD, from, unix.AT_FDCWD, to, unix.RENAME_NOREPLACE)
+	if errors.Is(err, unix.EINVAL) { // NFS lacks the flag
+		if info, err := os.Lstat(from); err == nil && info.IsDir() {
+			return os.Rename(from, to) // which replaces no directory
+		}
+		err = unix.Link(from, to)
+	}
+	if err != nil {
+		return &fs.PathError{Op: "write", Path: to, Err: err}
+	}
+	return nil
+}
+
+func fillDir(path string, fill func(temp string) error, move func(from, to string) error) error {
 	old, err := os.Stat(path)
 	if err == nil && !old.IsDir() {
 		return &fs.PathError{Op: "write", Path: path, Err: syscall.ENOTDIR}
@@ -77,7 +99,10 @@ func Dir(path string, fill func(temp string) error) error {
 		if err := merge(temp, target, func(_, _ string) error { return nil }); err != nil {
 			return err
 		}
-		return merge(temp, target, os.Rename)
+		if err := merge(temp, target, move); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		return merge(temp, target, move) // another writer may just have made the directory
 	})
 }
 

@@ -96,9 +96,16 @@ func (g *Guard) path(subject, given string, write bool) (string, error) {
 	if err != nil || answer.Allowed {
 		return name, err
 	}
-	detail, op := "it resolves to "+answer.Resolved, "read"
+	var details []string
+	if answer.Resolved != given {
+		details = append(details, "it resolves to "+answer.Resolved)
+	}
 	if !strings.Contains(answer.Reason, "outside the sandbox workspace") {
-		detail += "; " + answer.Reason
+		details = append(details, answer.Reason)
+	}
+	detail, op := "", "read"
+	if details != nil {
+		detail = " (" + strings.Join(details, "; ") + ")"
 	}
 	if write {
 		op = "write"
@@ -106,7 +113,7 @@ func (g *Guard) path(subject, given string, write bool) (string, error) {
 	example := filepath.Join(g.Policy.Workspace, filepath.Base(answer.Resolved))
 	return "", refuse(diag.Event{
 		Code: diag.PathDenied, Op: op, Path: answer.Resolved, Given: given, Write: write, Hint: spelledOut(answer.Hint, answer.Grant), Grant: answer.Grant,
-		Reason: fmt.Sprintf(`%s — got "%s"; requires a path inside the sandbox workspace %s (%s). Example: %s`, subject, given, g.Policy.Workspace, detail, example),
+		Reason: fmt.Sprintf(`%s — got "%s"; requires a path inside the sandbox workspace %s%s. Example: %s`, subject, given, g.Policy.Workspace, detail, example),
 	})
 }
 

@@ -47,6 +47,9 @@ func TestThePlateExportsUnderSupervision(t *testing.T) {
 	t.Parallel()
 	lab := labWith(t, "plate.kcad.ts")
 	lab.Sh("ksupervise kernelcad export step plate.kcad.ts -o out/plate.step").Exit(0).NoAlarm().Prints("bytes to out/plate.step")
+	if ends := lab.Sh("ksupervise audit show --event process.exit").Exit(0).Prints("status 0").Stdout; strings.Contains(ends, "status 137") {
+		t.Errorf("a helper was killed:\n%s", ends)
+	}
 
 	solids := inspect(t, lab, "out/plate.step")
 	if len(solids) != 1 || math.Abs(solids[0].VolumeMm3-plateVolume) > 1e-6 {
@@ -104,14 +107,21 @@ func TestWrongCommandLinesExitWith2(t *testing.T) {
 	t.Parallel()
 	lab := labWith(t, "plate.kcad.ts")
 	for command, says := range map[string]string{
-		"export dwg plate.kcad.ts -o a.dwg":           "step, stl, 3mf, glb, obj",
-		"export step plate.kcad.ts":                   "--out is required",
-		"export step plate.kcad.ts -o plate.kcad.ts":  "the script itself",
-		"export stl plate.kcad.ts -o out --part lid":  `no part "lid"`,
-		"evaluate absent.kcad.ts":                     "[cli.file-read]",
-		"inspect step plate.kcad.ts":                  "no STEP file",
-		"inspect curvature plate.kcad.ts":             "curvature",
-		"import-step plate.kcad.ts --out new/nothing": "no STEP file",
+		"export dwg plate.kcad.ts -o a.dwg":                "step, stl, 3mf, glb, obj",
+		"export step plate.kcad.ts":                        "--out is required",
+		"export step plate.kcad.ts -o plate.kcad.ts":       "the script itself",
+		"export stl plate.kcad.ts -o out --part lid":       `no part "lid"`,
+		"export step plate.kcad.ts -o other.kcad.TS":       "named like a script",
+		"export plate.kcad.ts -o a.step":                   "is missing <format>",
+		"export step -o a.step":                            "is missing <file>",
+		"render inspect":                                   "is missing <file> and <outDir>",
+		"parts plate.kcad.ts lid":                          `no use for the argument "lid"`,
+		"export step plate.kcad.ts -o a.step --write /srv": "--write is a flag of ksupervise, and goes before kernelcad",
+		"--policy p.toml evaluate plate.kcad.ts":           "--policy is a flag of ksupervise",
+		"evaluate absent.kcad.ts":                          "[cli.file-read]",
+		"inspect step plate.kcad.ts":                       "no STEP file",
+		"inspect curvature plate.kcad.ts":                  "curvature",
+		"import-step plate.kcad.ts --out new/nothing":      "no STEP file",
 	} {
 		lab.Sh("kernelcad " + command).Exit(2).Says(says)
 	}
@@ -152,4 +162,19 @@ func TestExamples(t *testing.T) {
 			labWith(t, name).Run("kernelcad", "export", "stl", name, "--parts", "all", "-o", "out", "--json").Exit(0).Prints(`"diagnostics": []`, `"watertight": true`)
 		})
 	}
+}
+
+func TestSlipsGetAFittingHint(t *testing.T) {
+	t.Parallel()
+	lab := harness.NewLab(t)
+	lab.Write("a.kcad.ts", "return box(1, 1, 1);")
+	lab.Sh("kernelcad export step a.kcad.ts -o a.stl").Exit(0).Says("WARN [export.extension-mismatch] a.stl holds STEP")
+	lab.Sh("kernelcad export step a.kcad.ts -o a.STP --json").Exit(0).Prints(`"diagnostics": []`)
+	lab.Sh("kernelcad export step a.kcad.ts -o out/").Exit(1).Says("not a directory")
+	lab.Sh("kernelcad render a.stl").Exit(1).Says("script is wanted", `lib.fromSTL("a.stl")`)
+	lab.Sh("kernelcad __complete export ''").Exit(0).Prints("step\nstl\n")
+	if r := lab.Sh("kernelcad evaluate absent.kcad.ts").Exit(2).Says("Hint: Check the path.\n"); r.Stdout != "" {
+		t.Error(r.Stdout)
+	}
+	lab.Sh(`ksupervise kernelcad export step a.kcad.ts -o "$O/a.step"`).Exit(2).Says("sandbox workspace " + lab.W + ". Example")
 }
