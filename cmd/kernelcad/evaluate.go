@@ -15,12 +15,12 @@ func newEvaluate() *cobra.Command {
 		Short: "Run a script, build its solids and report what is wrong",
 		Args:  asInUsage,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			m, err := runScript(cmd, args[0]) // the error is among the diagnostics
+			m, _ := runScript(cmd, args[0]) // the error is among the diagnostics
 			defer m.Close()
 			progress := progressLine()
 			diagnostics := append(m.Diagnostics, fea.Gate(cmd.Context(), m, progress)...)
 			progress("")
-			unread := err != nil && len(m.Features) == 0 && model.Diagnose(err).Code == model.FileRead
+			unread := len(m.Features) == 0 && len(m.Diagnostics) == 1 && m.Diagnostics[0].Code == model.FileRead
 			if !wantsJSON(cmd) && !unread {
 				printLine(cmd, "Features: %d", len(m.Features))
 			}

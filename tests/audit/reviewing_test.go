@@ -35,7 +35,7 @@ func TestReviewNeedsNoSetUp(t *testing.T) {
 	ks(l, "export", "--call", "0").Exit(125).Says("numbered from 1")
 	ks(l, "key").Exit(0).Prints("BEGIN PUBLIC KEY").Says("Fingerprint: SHA256:")
 	ks(l, "key", "--json", l.O+"/new.key").Exit(0).Prints(`"made":true`, `"fingerprint":"SHA256:`)
-	ks(l, "sumary").Exit(125).Says("did you mean summary?")
+	ks(l, "summery").Exit(125).Says("did you mean summary?")
 	ks(l, "suggest").Exit(0).Prints("# remove this line")
 	ks(l, "report", "-o", "reports/r.html").Exit(0)
 	if !strings.Contains(l.Read("reports/r.html"), `<td class="tight">exit 1<small class="bad">had a refusal`) {
