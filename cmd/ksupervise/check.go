@@ -22,7 +22,12 @@ func newCheck() *cobra.Command {
 		Short: "Say whether a run could read or write a path",
 		Long: `Say whether a run with these settings could read PATH, or with --write change
 it. Exit 0 if so, 2 if not. To name a second writable root here, use --write=DIR.`,
-		Args: cobra.ExactArgs(1),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return fmt.Errorf("check takes one PATH, and got %d; see %s --help", len(args), cmd.CommandPath())
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			roots := len(o.flags.Write)
 			o.flags.Write = slices.DeleteFunc(o.flags.Write, func(root string) bool { return root == bareWrite })

@@ -152,6 +152,7 @@ func TestStatusAndCheck(t *testing.T) {
 	if !status.OK || status.Policy.Workspace != l.W || status.Layers.LandlockABI != 1 || len(status.SelfTest) != 3 {
 		t.Errorf("%+v", status)
 	}
+	l.Run("ksupervise", "check").Exit(125).Says("takes one PATH")
 	l.Run("ksupervise", "check", "new/file", "--write").Exit(0).Prints("allowed")
 	l.Run("ksupervise", "check", "new/../../file", "--write").Exit(2)
 	l.Run("ksupervise", "check", "~/x").Exit(2).Prints("REFUSED", l.H+"/x")
