@@ -105,6 +105,14 @@ func compare(format string, times, base []float64, against func(a, b float64) fl
 func ratio(a, b float64) float64 { return a / b }
 func added(a, b float64) float64 { return a - b }
 
+// cpuTicks returns how long this machine has wanted a CPU, and for how much of that its host ran something else.
+func cpuTicks(l *harness.Lab) (busy, stolen float64) {
+	var user, nice, system, idle, wait, irq, softIRQ float64
+	_, err := fmt.Sscanf(l.Read("/proc/stat"), "cpu %f %f %f %f %f %f %f %f", &user, &nice, &system, &idle, &wait, &irq, &softIRQ, &stolen)
+	harness.Must(l.T, err)
+	return user + nice + system + irq + softIRQ + stolen, stolen
+}
+
 func BenchmarkJobs(b *testing.B) {
 	for _, j := range all {
 		b.Run(j.name, func(b *testing.B) {
@@ -113,8 +121,10 @@ func BenchmarkJobs(b *testing.B) {
 			jobs.Install(l)
 			l.Sh(j.setUp).Exit(0)
 			tools := tools(l, j)
+			busy, stolen := cpuTicks(l)
 			times, failed := j.measure(l, tools)
-			fmt.Printf("%s: native %.1f ms\n", j.name, median(times["native"]))
+			busyNow, stolenNow := cpuTicks(l)
+			fmt.Printf("%s: native %.1f ms; the host stole %.0f %% of the CPU time\n", j.name, median(times["native"]), 100*(stolenNow-stolen)/(busyNow-busy))
 			for _, t := range tools[1:] {
 				if failed[t.name] {
 					fmt.Printf("  %-11s fails\n", t.name)
@@ -175,10 +185,12 @@ func (j job) run(l *harness.Lab, t tool) (time.Duration, bool) {
 func BenchmarkFootprint(b *testing.B) {
 	for _, files := range []string{"10000", "100000"} {
 		l := harness.NewLab(b)
-		cmd := l.Command("ksupervise", "sh", "-ec", makeTree+files+"; tracee processes 2000; touch idle; read go")
+		cmd := l.Command("ksupervise", "sh", "-ec", makeTree+files+"; tracee processes 2000 >/dev/null; echo idle; read go")
 		goOn, _ := cmd.StdinPipe()
+		said, _ := cmd.StdoutPipe()
 		harness.Must(b, cmd.Start())
-		harness.Eventually(b, "the job's end", func() bool { return l.Exists("idle") })
+		_, err := fmt.Fscan(said, new(string))
+		harness.Must(b, err)
 		proc := fmt.Sprint("/proc/", cmd.Process.Pid)
 		cpu := func() (total time.Duration) {
 			threads, _ := os.ReadDir(proc + "/task")
