@@ -112,14 +112,9 @@ func (g *Guard) path(subject, given string, write bool) (string, error) {
 	}
 	example := filepath.Join(g.Policy.Workspace, filepath.Base(answer.Resolved))
 	return "", refuse(diag.Event{
-		Code: diag.PathDenied, Op: op, Path: answer.Resolved, Given: given, Write: write, Hint: spelledOut(answer.Hint, answer.Grant), Grant: answer.Grant,
+		Code: diag.PathDenied, Op: op, Path: answer.Resolved, Given: given, Write: write, Hint: answer.Hint, Grant: answer.Grant,
 		Reason: fmt.Sprintf(`%s — got "%s"; requires a path inside the sandbox workspace %s%s. Example: %s`, subject, given, g.Policy.Workspace, detail, example),
 	})
-}
-
-// spelledOut makes a hint say whose flag it proposes, since kernelcad has no such flag.
-func spelledOut(hint string, grant diag.Grant) string {
-	return strings.Replace(hint, "with "+grant.Flag()+".", "with `ksupervise "+grant.Flag()+" kernelcad …`.", 1)
 }
 
 const (

@@ -40,7 +40,6 @@ func (g *Guard) Veto(since Mark, failure *diag.Diagnostic) *diag.Diagnostic {
 	if err != nil || cause == nil {
 		return nil
 	}
-	cause.Hint = spelledOut(cause.Hint, cause.Grant)
 	d := cause.Diagnostic()
 	d.Severity = diag.Error
 	d.Message += " Then: " + diag.Printable(failure.Message)
