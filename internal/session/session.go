@@ -19,6 +19,7 @@ import (
 	"ksupervise/decide"
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
+	"ksupervise/internal/hotline"
 	"ksupervise/supervisor"
 	"ksupervise/supervisor/inside"
 )
@@ -89,6 +90,10 @@ var ErrNotFound = errors.New("command not found")
 var errNested = errors.New("already running under ksupervise, whose policy holds for every child; run the command without a second ksupervise")
 
 func supervised() bool {
+	// An empty request tells that nobody listens, and spares each start the costly first use of encoding/json.
+	if errors.Is(unix.Prctl(hotline.Option, 0, 0, 0, 0), unix.EINVAL) {
+		return false
+	}
 	_, err := inside.Check("/", false)
 	return err == nil
 }

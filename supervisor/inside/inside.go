@@ -56,10 +56,6 @@ func Notice(text string) {
 }
 
 func ask(request hotline.Request) (reply hotline.Reply, err error) {
-	// An empty request tells whether anyone listens, before the costly first use of encoding/json.
-	if errors.Is(unix.Prctl(hotline.Option, 0, 0, 0, 0), unix.EINVAL) {
-		return reply, ErrUnsupervised
-	}
 	question, err := json.Marshal(request)
 	if err != nil {
 		return reply, err
@@ -69,6 +65,8 @@ func ask(request hotline.Request) (reply hotline.Reply, err error) {
 		n, _, errno := unix.Syscall6(unix.SYS_PRCTL, hotline.Option,
 			uintptr(unsafe.Pointer(&question[0])), uintptr(len(question)), uintptr(unsafe.Pointer(&answer[0])), size, 0)
 		switch {
+		case errno == unix.EINVAL:
+			return reply, ErrUnsupervised
 		case errno != 0:
 			return reply, fmt.Errorf("asking the supervisor: %w", errno)
 		case n <= size:
