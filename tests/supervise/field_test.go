@@ -70,6 +70,7 @@ func TestGitDirectoryElsewhere(t *testing.T) {
 
 func TestFollowingTheHintPutsAFileIntoADirectory(t *testing.T) {
 	for _, job := range []string{"cp f $O/d/", "cp f $O/d", "mv f $O/d/", "ln f $O/d", "ln -s f $O/d/"} {
+		newLab(t).Sh("mkdir $O/d; touch f; " + job + " && ls $O/d").Exit(0).Prints("f")
 		l := newLab(t)
 		l.Sh("mkdir $O/d; touch f; ksupervise --fail-on-refusal "+job).Exit(2).Says(pathDenied, "--write "+l.O+"/d.")
 		l.Sh("ksupervise --write $O/d " + job + " && ls $O/d").Exit(0).NoAlarm().Prints("f")
