@@ -12,8 +12,8 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"ksupervise/diag"
-	"ksupervise/internal/model"
-	"ksupervise/internal/picture"
+	"ksupervise/internal/cad/model"
+	"ksupervise/internal/cad/picture"
 	"ksupervise/internal/sandbox"
 	"ksupervise/mcpserver/wrap"
 )

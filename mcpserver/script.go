@@ -3,8 +3,8 @@ package mcpserver
 import (
 	"io"
 
-	"ksupervise/internal/helper"
-	"ksupervise/internal/model"
+	"ksupervise/internal/cad/helper"
+	"ksupervise/internal/cad/model"
 )
 
 // script are the arguments of every tool that runs one.

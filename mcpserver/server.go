@@ -14,7 +14,6 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"ksupervise/internal/sandbox"
-	"ksupervise/internal/session"
 	"ksupervise/mcpserver/wrap"
 )
 
@@ -39,7 +38,7 @@ func Serve(ctx context.Context, config Config, in io.Reader, out io.Writer) erro
 	s := &service{Config: config, running: make(chan struct{}, maxRunning)}
 	options := []server.ServerOption{server.WithToolCapabilities(false), server.WithRecovery()}
 	if config.Guard != nil {
-		s.told = session.Told(config.Guard.Policy)
+		s.told = sandbox.Told(config.Guard.Policy)
 		options = append(options, server.WithTitle("kernelCAD (sandbox mode)"), server.WithInstructions(s.told.Instructions()+offline))
 	}
 	protocol := server.NewMCPServer("kernelcad", config.Version, options...)

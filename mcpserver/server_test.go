@@ -15,7 +15,7 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"ksupervise/internal/model"
+	"ksupervise/internal/cad/model"
 	"ksupervise/internal/sandbox"
 	"ksupervise/tests/harness"
 )

@@ -14,7 +14,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"ksupervise/diag"
-	"ksupervise/internal/model"
+	"ksupervise/internal/cad/model"
 	"ksupervise/internal/sandbox"
 )
 

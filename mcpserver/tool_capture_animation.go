@@ -3,8 +3,8 @@ package mcpserver
 import (
 	"fmt"
 
-	"ksupervise/internal/model"
-	"ksupervise/internal/picture"
+	"ksupervise/internal/cad/model"
+	"ksupervise/internal/cad/picture"
 )
 
 func init() {

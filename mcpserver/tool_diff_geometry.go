@@ -1,8 +1,8 @@
 package mcpserver
 
 import (
-	"ksupervise/internal/compare"
-	"ksupervise/internal/model"
+	"ksupervise/internal/cad/compare"
+	"ksupervise/internal/cad/model"
 )
 
 func init() {

@@ -3,8 +3,8 @@ package mcpserver
 import (
 	"strings"
 
-	"ksupervise/internal/fea"
-	"ksupervise/internal/model"
+	"ksupervise/internal/cad/fea"
+	"ksupervise/internal/cad/model"
 )
 
 func init() {

@@ -3,7 +3,7 @@ package mcpserver
 import (
 	"cmp"
 
-	"ksupervise/internal/model"
+	"ksupervise/internal/cad/model"
 )
 
 func init() {

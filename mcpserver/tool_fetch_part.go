@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"ksupervise/diag"
-	"ksupervise/internal/catalog"
-	"ksupervise/internal/model"
+	"ksupervise/internal/cad/catalog"
+	"ksupervise/internal/cad/model"
 )
 
 func init() {

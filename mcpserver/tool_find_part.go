@@ -1,6 +1,6 @@
 package mcpserver
 
-import "ksupervise/internal/catalog"
+import "ksupervise/internal/cad/catalog"
 
 func init() {
 	define(tool{name: "find_part", readOnly: true, description: "Search the bundled catalog of standard parts: ISO screws, nuts and washers, and common bearings. " +

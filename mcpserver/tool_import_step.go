@@ -11,8 +11,8 @@ import (
 	"strings"
 
 	"ksupervise/diag"
-	"ksupervise/internal/model"
-	"ksupervise/internal/safefile"
+	"ksupervise/internal/cad/model"
+	"ksupervise/internal/cad/safefile"
 )
 
 func init() {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"ksupervise/internal/model"
+	"ksupervise/internal/cad/model"
 )
 
 func init() {

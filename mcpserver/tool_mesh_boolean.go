@@ -1,8 +1,8 @@
 package mcpserver
 
 import (
-	"ksupervise/internal/compare"
-	"ksupervise/internal/safefile"
+	"ksupervise/internal/cad/compare"
+	"ksupervise/internal/cad/safefile"
 )
 
 func init() {

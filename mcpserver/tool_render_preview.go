@@ -5,8 +5,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"ksupervise/internal/model"
-	"ksupervise/internal/picture"
+	"ksupervise/internal/cad/model"
+	"ksupervise/internal/cad/picture"
 )
 
 func init() {

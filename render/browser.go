@@ -16,7 +16,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"ksupervise/diag"
-	"ksupervise/internal/helper"
+	"ksupervise/internal/cad/helper"
 )
 
 var chromium = helper.Program{Name: "chromium", Setting: "KERNELCAD_CHROMIUM", Packages: "chromium"}

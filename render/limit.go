@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"ksupervise/diag"
-	"ksupervise/internal/helper"
+	"ksupervise/internal/cad/helper"
 )
 
 const limitSetting = "KERNELCAD_RENDER_TIMEOUT"

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"ksupervise/diag"
-	"ksupervise/internal/helper"
+	"ksupervise/internal/cad/helper"
 )
 
 var ffmpeg = helper.Program{Name: "ffmpeg", Setting: "KERNELCAD_FFMPEG", Packages: "ffmpeg"}

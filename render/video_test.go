@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"ksupervise/diag"
-	"ksupervise/internal/helper"
+	"ksupervise/internal/cad/helper"
 	"ksupervise/tests/harness"
 )
 

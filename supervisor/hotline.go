@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/diag"
-	"ksupervise/internal/hotline"
+	"ksupervise/supervisor/internal/hotline"
 )
 
 const journalLength = 64

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"ksupervise/diag"
-	"ksupervise/internal/model"
-	"ksupervise/internal/picture"
+	"ksupervise/internal/cad/model"
+	"ksupervise/internal/cad/picture"
 	"ksupervise/internal/sandbox"
 )
 

@@ -3,8 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"ksupervise/internal/fea"
-	"ksupervise/internal/model"
+	"ksupervise/internal/cad/fea"
+	"ksupervise/internal/cad/model"
 )
 
 func init() { commands = append(commands, newEvaluate) }

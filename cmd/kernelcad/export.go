@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ksupervise/internal/model"
+	"ksupervise/internal/cad/model"
 )
 
 func init() { commands = append(commands, newExport) }

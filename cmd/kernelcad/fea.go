@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ksupervise/internal/fea"
+	"ksupervise/internal/cad/fea"
 )
 
 func init() { commands = append(commands, newFEACommand) }

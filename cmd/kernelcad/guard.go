@@ -12,7 +12,7 @@ import (
 
 	"ksupervise/decide"
 	"ksupervise/diag"
-	"ksupervise/internal/model"
+	"ksupervise/internal/cad/model"
 	"ksupervise/internal/sandbox"
 	"ksupervise/internal/session"
 )

@@ -10,8 +10,8 @@ import (
 
 	"ksupervise/decide"
 	"ksupervise/diag"
-	"ksupervise/internal/clientconfig"
-	"ksupervise/internal/safefile"
+	"ksupervise/internal/cad/clientconfig"
+	"ksupervise/internal/cad/safefile"
 )
 
 func init() { commands = append(commands, newInstallCommand) }

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"ksupervise/diag"
-	"ksupervise/internal/model"
+	"ksupervise/internal/cad/model"
 	"ksupervise/internal/sandbox"
 )
 

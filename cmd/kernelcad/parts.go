@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ksupervise/internal/cad/model"
 	"ksupervise/internal/mesh"
-	"ksupervise/internal/model"
 )
 
 func init() { commands = append(commands, newParts) }

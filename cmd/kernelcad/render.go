@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"ksupervise/diag"
-	"ksupervise/internal/model"
-	"ksupervise/internal/picture"
+	"ksupervise/internal/cad/model"
+	"ksupervise/internal/cad/picture"
 )
 
 func init() { commands = append(commands, newRenderCommand) }

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ksupervise/diag"
-	"ksupervise/internal/model"
+	"ksupervise/internal/cad/model"
 )
 
 // runScript runs a script file, for a command that has the --param flag. The model is never nil, and must be closed.

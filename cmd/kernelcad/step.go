@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/model"
 	"ksupervise/internal/mesh"
-	"ksupervise/internal/model"
 )
 
 func init() { commands = append(commands, newInspect, newImportSTEP) }

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ksupervise/diag"
-	"ksupervise/internal/model"
+	"ksupervise/internal/cad/model"
 )
 
 // asInUsage accepts the arguments that a command's usage line names: <required> and [optional].

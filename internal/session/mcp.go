@@ -6,19 +6,14 @@ import (
 	"path/filepath"
 	"time"
 
-	"ksupervise/decide"
 	"ksupervise/diag"
+	"ksupervise/internal/sandbox"
 	"ksupervise/mcpserver/wrap"
 )
 
 // mcpGrace is what a server gets after SIGTERM. Clients follow that with SIGKILL
 // in 400 ms, and the log must be sealed by then.
 const mcpGrace = 100 * time.Millisecond
-
-// Told returns the part of a policy that an agent is told.
-func Told(p *decide.Policy) wrap.Sandbox {
-	return wrap.Sandbox{Workspace: p.Workspace, Read: p.Read, Write: p.Write, Loopback: p.AllowLoopback, Connect: p.AllowConnect}
-}
 
 // RunMCP is Run for a stdio MCP server: it starts in the workspace, and talks to
 // the client on this process's stdin and stdout through a wrap.Relay. It sets
@@ -55,7 +50,7 @@ func RunMCP(c Config) (int, error) {
 	c.Ready = func(s *Session) {
 		terminated = s.terminated
 		relay = wrap.Start(wrap.Config{
-			Sandbox: Told(s.Policy), Record: s.Record, Warn: out.warn,
+			Sandbox: sandbox.Told(s.Policy), Record: s.Record, Warn: out.warn,
 			FromClient: os.Stdin, ToClient: os.Stdout, FromServer: fromServer, ToServer: toServer,
 		})
 	}

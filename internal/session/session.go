@@ -19,9 +19,9 @@ import (
 	"ksupervise/decide"
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
-	"ksupervise/internal/hotline"
 	"ksupervise/supervisor"
 	"ksupervise/supervisor/inside"
+	"ksupervise/syscalls"
 )
 
 // The exit statuses that are not the command's own.
@@ -91,7 +91,7 @@ var errNested = errors.New("already running under ksupervise, whose policy holds
 
 func supervised() bool {
 	// An empty request tells that nobody listens, and spares each start the costly first use of encoding/json.
-	if errors.Is(unix.Prctl(hotline.Option, 0, 0, 0, 0), unix.EINVAL) {
+	if errors.Is(unix.Prctl(syscalls.PrivatePrctl, 0, 0, 0, 0), unix.EINVAL) {
 		return false
 	}
 	_, err := inside.Check("/", false)

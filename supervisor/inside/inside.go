@@ -13,7 +13,7 @@ import (
 
 	"ksupervise/decide"
 	"ksupervise/diag"
-	"ksupervise/internal/hotline"
+	"ksupervise/supervisor/internal/hotline"
 )
 
 // ErrUnsupervised is the answer when no supervisor is there.

@@ -1,0 +1,214 @@
+package model
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode"
+
+	"ksupervise/diag"
+	"ksupervise/internal/cad/occt"
+	"ksupervise/internal/cad/safefile"
+	"ksupervise/internal/mesh"
+)
+
+const notWatertight = "export.mesh.not-watertight"
+
+// Formats are the formats of Export.
+var Formats = []string{"step", "stl", "3mf", "glb", "obj", "brep"}
+
+// ExportOptions say what to export, and where.
+type ExportOptions struct {
+	Format, Path string
+	Part         string // only this part, placed
+	FeatureID    string // only what this feature made; not together with Part
+	NoVerify     bool   // write a mesh even if it is not watertight
+}
+
+// Written describes an exported file.
+type Written struct {
+	Name       string `json:"name"` // the part, if it is one
+	Path       string `json:"path"`
+	Bytes      int    `json:"bytesWritten"`
+	Triangles  int    `json:"triangleCount"` // 0 for an exact format
+	Watertight bool   `json:"watertight"`
+}
+
+// Export writes one file, whole or not at all, and creates missing parents. It refuses a script's name.
+func (m *Model) Export(ctx context.Context, options ExportOptions) (Written, error) {
+	if err := checkOutput(options.Path); err != nil {
+		return Written{}, err
+	}
+	data, written, err := m.encode(ctx, options)
+	if err == nil {
+		err = safefile.Write(options.Path, data)
+	}
+	if err != nil {
+		return Written{}, Diagnose(err)
+	}
+	return written, nil
+}
+
+// ExportParts writes <part>.<format> into the directory options.Path for each
+// of the named parts, or for all if names is empty. It writes all or none.
+func (m *Model) ExportParts(ctx context.Context, options ExportOptions, names []string) ([]Written, error) {
+	if len(m.Parts) == 0 {
+		return nil, errNotBuilt
+	}
+	if len(names) == 0 {
+		for _, p := range m.Parts {
+			names = append(names, p.Name)
+		}
+	}
+	dir, files := options.Path, map[string][]byte{}
+	var all []Written
+	for i, name := range names {
+		if slices.Contains(names[:i], name) {
+			continue
+		}
+		file := fileName(name) + "." + options.Format
+		for n := 2; files[file] != nil; n++ {
+			file = fmt.Sprintf("%s-%d.%s", fileName(name), n, options.Format)
+		}
+		options.Part, options.Path = name, strings.TrimSuffix(dir, "/")+"/"+file
+		data, written, err := m.encode(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		files[file], all = data, append(all, written)
+	}
+	if err := writeFiles(dir, files); err != nil {
+		return nil, err
+	}
+	return all, nil
+}
+
+// writeFiles writes all of the files, whose names may hold directories, or none.
+func writeFiles(dir string, files map[string][]byte) error {
+	if err := safefile.Dir(dir, func(temp string) error {
+		for name, data := range files {
+			path := filepath.Join(temp, name)
+			if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, data, 0o666)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}); err != nil {
+		return Diagnose(err)
+	}
+	return nil
+}
+
+// fileName makes one harmless, visible component of a path from a name.
+func fileName(name string) string {
+	name = strings.Map(func(r rune) rune {
+		if r == '/' || r == '\\' || !unicode.IsGraphic(r) {
+			return '_'
+		}
+		return r
+	}, name)
+	if name == "" || name[0] == '.' {
+		name = "_" + name
+	}
+	return strings.ToValidUTF8(name[:min(len(name), 200)], "")
+}
+
+// stem returns a file's name without its directory and extension.
+func stem(path string) string {
+	name := filepath.Base(path)
+	return strings.TrimSuffix(strings.TrimSuffix(name, filepath.Ext(name)), ".kcad")
+}
+
+// CheckFormat returns an error unless Export knows the format.
+func CheckFormat(format string) error {
+	if !slices.Contains(Formats, format) {
+		return diag.New(InvalidArgs, fmt.Sprintf("This kernelcad cannot export %q.", format), "The formats are "+strings.Join(Formats, ", ")+".")
+	}
+	return nil
+}
+
+// selection returns the parts to export.
+func (m *Model) selection(ctx context.Context, options ExportOptions) ([]*Part, error) {
+	switch {
+	case len(m.Parts) == 0 || m.Parts[0].Body == nil:
+		return nil, errNotBuilt
+	case options.Part != "" && options.FeatureID != "":
+		return nil, diag.New(InvalidArgs, "Export either a part or a feature, not both.", "")
+	case options.Part != "":
+		p, err := m.Part(options.Part)
+		return []*Part{p}, err
+	case options.FeatureID != "":
+		body, err := m.Shape(ctx, options.FeatureID)
+		return []*Part{{Name: options.FeatureID, Body: body, Placement: mesh.Identity(), Appearance: Appearance{Roughness: 0.5, Opacity: 1}}}, err
+	}
+	return m.Parts, nil
+}
+
+func rgb(color string) (c [3]uint8) {
+	_, _ = hex.Decode(c[:], []byte(cmp.Or(color, "#b4bac2")[1:])) // package script has checked it
+	return c
+}
+
+var meshFormats = map[string]func([]mesh.Object) []byte{"stl": mesh.STL, "obj": mesh.OBJ, "3mf": mesh.ThreeMF, "glb": mesh.GLB}
+
+func (m *Model) encode(ctx context.Context, options ExportOptions) ([]byte, Written, error) {
+	parts, err := m.selection(ctx, options)
+	if err = cmp.Or(CheckFormat(options.Format), err); err != nil {
+		return nil, Written{}, err
+	}
+	title := "model"
+	if m.session.source.File != "" {
+		title = stem(m.session.source.File)
+	}
+	b, written := m.session.builder(ctx), Written{Name: options.Part, Path: options.Path, Watertight: true}
+	var products []occt.Product
+	var objects []mesh.Object
+	var placed []occt.Shape
+	for _, p := range parts {
+		name, look := p.Name, p.Appearance
+		if name == RootName {
+			name = title
+		}
+		switch options.Format {
+		case "brep":
+			placed = append(placed, b.Transform(p.Body.shape, p.Placement))
+		case "step":
+			product := occt.Product{Name: name, Shape: p.Body.shape, Placement: p.Placement}
+			if look.Color != "" {
+				product.Color = new(mesh.Linear(rgb(look.Color)))
+			}
+			products = append(products, product)
+		default:
+			surface, err := p.Body.Mesh(ctx)
+			if err != nil {
+				return nil, Written{}, err
+			}
+			written.Triangles, written.Watertight = written.Triangles+len(surface.Triangles), written.Watertight && surface.Watertight()
+			if !written.Watertight && !options.NoVerify {
+				b.fail(notWatertight, "Export STEP, or pass --no-verify to write the mesh as it is.", "The mesh of %q is not watertight, so nothing was written.", name)
+			}
+			objects = append(objects, mesh.Object{
+				Name: name, Mesh: surface.Transformed(p.Placement), Color: rgb(look.Color), Metalness: look.Metalness, Roughness: look.Roughness, Opacity: look.Opacity,
+			})
+		}
+	}
+	var data []byte
+	switch {
+	case placed != nil:
+		data = b.BREP(b.Compound(placed...))
+	case len(products) == 1:
+		data = b.STEP("", products)
+	case products != nil:
+		data = b.STEP(cmp.Or(m.Assembly, title), products)
+	default:
+		data = meshFormats[options.Format](objects)
+	}
+	written.Bytes = len(data)
+	data, err = outcome(b, data)
+	return data, written, err
+}

@@ -1,0 +1,119 @@
+package script
+
+import (
+	"ksupervise/diag"
+	"ksupervise/internal/cad/outline"
+	"ksupervise/internal/mesh"
+)
+
+// A Node is one step of the feature tree: a recipe for a shape. It never changes.
+type Node struct {
+	Recipe
+	// Key is the same for nodes that make the same shape, also across runs.
+	Key      string
+	Feature  string
+	Location *diag.Location
+
+	Inputs       []*Node `json:"-"`
+	Index        int     // in the order of creation
+	InputIndexes []int
+}
+
+// A Recipe is an operation with the arguments that it uses.
+type Recipe struct {
+	// Op is box, cylinder, sphere, torus, extrude, revolve, loft, sweep, step, brep,
+	// stl, transform, union, subtract, intersect, pattern, compound, fillet,
+	// chamfer, shell, hole or cutout.
+	Op string
+
+	// Size is a box's sides; a cylinder's radius and height; a sphere's or a torus's radii.
+	Size mesh.Vec `json:",omitzero"`
+	// Amount is the depth of an extrusion or a cutout (0: through), the angle of
+	// a revolution, the wall of a shell, or the tolerance of a mesh.
+	Amount    float64        `json:",omitzero"`
+	Transform mesh.Transform `json:",omitzero"`
+
+	Sections []Section        `json:",omitzero"`
+	Rail     outline.Outline  `json:",omitzero"` // open
+	Capped   bool             `json:",omitzero"` // an extrusion whose ends are named top and bottom
+	Ruled    bool             `json:",omitzero"`
+	Paired   bool             `json:",omitzero"` // a loft of one outline with itself
+	Frenet   bool             `json:",omitzero"`
+	Round    bool             `json:",omitzero"`
+	Labels   map[string]Faces `json:",omitzero"`
+
+	Faces  []Faces `json:",omitzero"` // opened by a shell; the one that a hole or a cutout enters
+	Blends []Blend `json:",omitzero"`
+	Hole   *Hole   `json:",omitzero"`
+	Name   string  `json:",omitzero"` // of a hole or a cutout
+
+	Asset string `json:",omitzero"` // what Host.Asset returned
+	Solid string `json:",omitzero"` // of a STEP file: a name or an index, or "" for all
+	Limit int    `json:",omitzero"` // on a mesh's triangles
+}
+
+// A Section is an outline and where it stands.
+type Section struct {
+	Outline outline.Outline
+	Frame   mesh.Transform
+}
+
+// A Blend rounds or bevels edges. An uneven chamfer has Size on Face, and Size2 or Angle.
+type Blend struct {
+	Edges              []Edges
+	Size, Size2, Angle float64
+	Face               *Faces
+}
+
+// A Hole describes holes of one kind. Lengths that do not apply are 0.
+type Hole struct {
+	Positions               []mesh.Vec // u and v
+	Diameter, Depth         float64    // Depth is 0 for a through hole
+	BoreDiameter, BoreDepth float64
+	SinkDiameter, SinkDepth float64
+}
+
+// A Part is a named shape and its place.
+type Part struct {
+	Name       string
+	Node       int // in Result.Nodes; its last step is no rigid move
+	Placement  mesh.Transform
+	Appearance Appearance
+	Material   string
+	Density    float64
+}
+
+// A Study is a feaStudy.
+type Study struct {
+	Name, Feature             string
+	Location                  *diag.Location
+	Node                      int
+	Material                  Material
+	Fixed                     []Faces
+	Loads                     []Load
+	MeshSize, MinSafetyFactor float64
+}
+
+// A Load is a total force on faces.
+type Load struct {
+	Name  string
+	Faces []Faces
+	Force mesh.Vec
+}
+
+// A Result is what a script declared.
+type Result struct {
+	Features    []Feature
+	Params      []Param
+	Diagnostics []*diag.Diagnostic // warnings
+	Parts       []Part
+	Shapes      map[string]int // each feature's node, with the transforms that followed
+	Assembly    string
+	Mates       []Mate
+	Animation   *Animation
+	Studies     []Study
+	Images      []ReferenceImage
+	View        View
+
+	Nodes []*Node `json:"-"`
+}

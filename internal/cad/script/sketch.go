@@ -1,0 +1,128 @@
+package script
+
+import (
+	"math"
+	"reflect"
+
+	"ksupervise/internal/cad/outline"
+	"ksupervise/internal/mesh"
+)
+
+// A sketch is a closed outline.
+type sketch struct{ outline outline.Outline }
+
+func (*sketch) String() string { return "a Sketch" }
+
+func (e *engine) sketch(o outline.Outline) *sketch {
+	e.feature("sketch")
+	return &sketch{o}
+}
+
+func (v value) sketch() outline.Outline { return as[*sketch](v, "a Sketch").outline }
+
+func (*sketch) methods() functions {
+	return functions{
+		"extrude": method("depth options", func(c *call, s *sketch, args []value) any {
+			value{args[0].name, math.Abs(args[0].number())}.length()
+			return c.solid("extrude", extrusion(s.outline, args[0].number(), args[1].object("faceLabels twistAngle")))
+		}),
+		"revolve": method("options", func(c *call, s *sketch, args []value) any {
+			o := args[0].object("angleDeg faceLabels")
+			return c.solid("revolve", Recipe{
+				Op: "revolve", Sections: []Section{{s.outline, planeFrames["XZ"]}}, Amount: o.get("angleDeg").or(360.0).between(0.01, 360), Labels: o.labels(),
+			})
+		}),
+		"reflect": method("axis", func(c *call, s *sketch, args []value) any {
+			return c.sketch(s.outline.Transformed(mesh.Scaling(pick(args[0], map[string]mesh.Vec{"x": {1, -1, 1}, "y": {-1, 1, 1}}))))
+		}),
+		"sweep": method("rail options", sweep),
+		"loft":  method("sketches options", loft),
+	}
+}
+
+var planeFrames = map[string]mesh.Transform{
+	"XY": mesh.Identity(),
+	"XZ": mesh.Frame(mesh.Vec{}, xAxis, zAxis, mesh.Vec{0, -1, 0}),
+	"YZ": mesh.Frame(mesh.Vec{}, yAxis, zAxis, xAxis),
+}
+
+// extrusion is a prism, or with a twist a loft through a section every 5 degrees.
+func extrusion(o outline.Outline, depth float64, options value) Recipe {
+	r := Recipe{Op: "extrude", Amount: depth, Sections: []Section{{o, mesh.Identity()}}, Labels: options.labels()}
+	if twist := options.get("twistAngle").or(0.0).between(-1440, 1440); twist != 0 {
+		r.Op, r.Paired = "loft", true
+		steps := max(4, math.Ceil(math.Abs(twist)/5))
+		for i := 1.0; i <= steps; i++ {
+			r.Sections = append(r.Sections, Section{o, mesh.Rotation(zAxis, twist*i/steps, mesh.Vec{}).Then(mesh.Translation(zAxis.Scale(depth * i / steps)))})
+		}
+	}
+	return r
+}
+
+func loft(c *call, first *sketch, args []value) any {
+	o := args[1].object("spacing planes ruled twistDeg faceLabels")
+	r := Recipe{Op: "loft", Ruled: o.get("ruled").flag(), Paired: true, Sections: []Section{{Outline: first.outline}}, Labels: o.labels()}
+	for _, other := range args[0].several() {
+		r.Sections = append(r.Sections, Section{Outline: other.sketch()})
+		r.Paired = r.Paired && reflect.DeepEqual(other.sketch(), first.outline)
+	}
+	planes := o.get("planes").or([]any{}).list()
+	if o.get("planes").given() && len(planes) != len(r.Sections) {
+		o.get("planes").must("a list with one plane for each sketch")
+	}
+	if len(planes) > 0 && o.get("spacing").given() {
+		c.warn("feature.loft.spacing-ignored", "Leave out one of them.", "loft: planes place the sketches, so spacing has no effect.")
+	}
+	for i := range r.Sections {
+		turn := o.get("twistDeg").numberOr(0) * float64(i) / float64(len(r.Sections)-1)
+		place := mesh.Translation(zAxis.Scale(float64(i) * o.get("spacing").numberOr(10)))
+		if len(planes) > 0 {
+			plane := planes[i].object("plane origin rotationDeg")
+			turn += plane.get("rotationDeg").numberOr(0)
+			place = pick(plane.get("plane"), planeFrames).Then(mesh.Translation(plane.get("origin").place()))
+		}
+		r.Sections[i].Frame = mesh.Rotation(zAxis, turn, mesh.Vec{}).Then(place)
+	}
+	return c.solid("loft", r)
+}
+
+func sweep(c *call, s *sketch, args []value) any {
+	o := args[1].object("spine frenet transitionMode faceLabels")
+	var points []mesh.Vec
+	for _, item := range args[0].list() {
+		points = append(points, item.vec())
+	}
+	points = distinct(args[0], points)
+	spine := o.get("spine").or("polyline").oneOf("polyline", "smooth", "helix")
+	r := Recipe{
+		Op: "sweep", Frenet: o.get("frenet").or(spine == "helix").flag(), Labels: o.labels(),
+		Round: o.get("transitionMode").or("right").oneOf("right", "round") == "round",
+	}
+	heading := points[1].Sub(points[0])
+	if spine == "polyline" {
+		for i := range points[1:] {
+			r.Rail = append(r.Rail, outline.Bulged(points[i], points[i+1], 0))
+		}
+	} else {
+		r.Rail = outline.Outline{{Kind: outline.Spline, Points: points}}
+		poles, _ := outline.Interpolate(points)
+		heading = poles[1].Sub(poles[0])
+	}
+	r.Sections = []Section{{s.outline, mesh.Turning(zAxis, heading).Then(mesh.Translation(points[0]))}}
+	return c.solid("sweep", r)
+}
+
+func helix(_ *call, args []value) any {
+	o := args[0].object("radius pitch turns axis pointsPerTurn startAngle")
+	radius, pitch, turns := o.get("radius").length(), o.get("pitch").number(), o.get("turns").between(0.01, 200)
+	steps := math.Ceil(turns * float64(o.get("pointsPerTurn").or(32.0).whole(4, 100)))
+	frame := pick(o.get("axis").or("Z"), map[string]mesh.Transform{
+		"X": planeFrames["YZ"], "Y": mesh.Frame(mesh.Vec{}, zAxis, xAxis, yAxis), "Z": mesh.Identity(),
+	})
+	var points []mesh.Vec
+	for i := 0.0; i <= steps; i++ {
+		turn := mesh.Rotation(zAxis, o.get("startAngle").numberOr(0)+360*turns*i/steps, mesh.Vec{})
+		points = append(points, turn.Then(frame).Point(mesh.Vec{radius, 0, pitch * turns * i / steps}))
+	}
+	return points
+}
