@@ -3,6 +3,7 @@ package diag
 import (
 	"fmt"
 	"path/filepath"
+	"syscall"
 	"time"
 )
 
@@ -20,6 +21,11 @@ const (
 	// Notice is something that a reviewer should know and that is no refusal,
 	// such as a browser that runs without its own sandbox. Reason holds it.
 	Notice Kind = "notice"
+	// Outcome says how a change ended. It repeats the File event that announced the
+	// change, with the same Change, but has no Decision. Errno is 0 if the change was made.
+	Outcome Kind = "outcome"
+	// Library says that the program Exe opened the shared library at Path. It comes once for each pair.
+	Library Kind = "library"
 )
 
 // Decision is what became of an attempt.
@@ -74,6 +80,21 @@ type Event struct {
 	Exists  bool   // File: Path exists
 	Address string // Net: IP:PORT, unix:PATH or unix:@NAME
 
+	// Change numbers an allowed change, from 1, if an Outcome will follow. Within one
+	// writable root, outcomes come in the order in which the changes took effect.
+	Change    uint64        `json:",omitzero"`
+	Errno     syscall.Errno `json:",omitzero"` // Outcome: why the call failed
+	Mode      uint32        `json:",omitzero"` // chmod: the new permissions
+	Target    string        `json:",omitzero"` // symlink: the text of the link
+	Exchange  bool          `json:",omitzero"` // rename: Path and To change places
+	Truncates bool          `json:",omitzero"` // write: the open empties the file
+	// State and ToState describe what Path and To led to when the call was judged.
+	// In the Outcome of a call that made a file, State describes the new file.
+	State, ToState FileState `json:"-"`
+	// Held and ToHeld are paths under /proc/self/fd to those very objects, if they
+	// exist. They are valid only during the callback that gets the event.
+	Held, ToHeld string `json:"-"`
+
 	Decision Decision
 	Code     string // set unless allowed
 	Reason   string // why it was refused, is a mere probe, or deserves a warning
@@ -84,6 +105,16 @@ type Event struct {
 	Tool      string // MCPCall
 	RequestID string // MCPCall: the JSON text of the id
 	Failed    bool   // MCPCall, at its end
+}
+
+// A FileState identifies a file and its version. It is zero where there is no file.
+type FileState struct {
+	Device, Inode uint64
+	Mode          uint32 // type and permissions, as stat gives them
+	Links         uint64
+	Size          int64
+	// Modified and Changed are mtime and ctime, in nanoseconds since 1970.
+	Modified, Changed int64
 }
 
 // MayExplainFailure reports whether e is a probe worth showing if the command
@@ -136,7 +167,9 @@ type Layers struct {
 	LandlockABI int `json:"landlockAbi"`
 	// Network is "enforced", or "checked only" where the supervisor cannot make connections itself.
 	Network string `json:"network"`
-	// Watch is "all", or "changes" when reads are left to the floor.
+	// Changes is "performed" where the supervisor makes every change itself, or else "checked only".
+	Changes string `json:"changes,omitempty"`
+	// Watch is "all", "strict" when the supervisor makes every open, or "changes" when reads are left to the floor.
 	Watch string `json:"watch"`
 	// Weaker has a sentence for each guarantee that this run lacks.
 	Weaker []string `json:"weaker,omitempty"`

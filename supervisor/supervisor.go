@@ -37,6 +37,11 @@ type Command struct {
 	// Record gets each event on the trace thread, while the tracee is stopped and
 	// before the call takes effect. An error ends the run.
 	Record func(diag.Event) error
+	// Prepare, if set, gets each allowed change just before Record does, while the tree
+	// can make no other change in that root. It may be called on several threads at once.
+	// Unless mayWait is set, it leaves slow work undone and reports false, and is called
+	// again from a thread that can wait. An error refuses the change, and is the reason given.
+	Prepare func(change diag.Event, mayWait bool) (ready bool, err error)
 }
 
 // A Supervisor runs one command.
