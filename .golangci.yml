@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [compat, stress, bench]
+  build-tags: [compat, stress, bench, field]
 linters:
   default: standard
   enable: [errorlint, misspell, nolintlint, unconvert, copyloopvar, usestdlibvars]

@@ -2,7 +2,7 @@ export CGO_ENABLED = 0
 
 LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
-.PHONY: build demo test lint stress compat bench clean
+.PHONY: build demo test lint stress compat field bench clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/ksupervise ./cmd/kernelcad
@@ -27,12 +27,16 @@ compat:
 	@scripts/setup compat
 	go test -count=1 -timeout 30m -v -parallel 4 -tags compat ./tests/compat
 
+field:
+	@scripts/setup field
+	go test -count=1 -timeout 60m -tags field ./tests/field/...
+
 bench:
 	@scripts/setup bench
 	go test -count=1 -timeout 60m -v -tags bench -run '^$$' -bench . -benchtime 1x ./tests/bench
 	go test -count=1 -run '^$$' -bench Call -benchtime 3000x ./tests/wrap
 
 clean:
-	rm -rf bin dist demo-report.html tests/node/node_modules
+	rm -rf bin dist demo-report.html tests/node/node_modules tests/field/*/node_modules tests/field/*/.conda
 
 include packaging/dist.mk
