@@ -1,5 +1,4 @@
-// Package mesh holds triangle meshes, the vectors and transforms that go with
-// them, and their file formats.
+// Package mesh holds triangle meshes, and the vectors and transforms that go with them.
 package mesh
 
 import "slices"

@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/meshfile"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/mesh"
 )
 
 // The codes of a Boolean operation's diagnostics, besides those of packages model, occt and helper.
@@ -78,5 +78,5 @@ func Boolean(ctx context.Context, options BooleanOptions) (*BooleanResult, error
 	if err != nil {
 		return nil, model.Diagnose(err)
 	}
-	return &BooleanResult{true, options.Operation, result.Volume(), len(result.Triangles), "stl", mesh.STL([]mesh.Object{{Mesh: result}})}, nil
+	return &BooleanResult{true, options.Operation, result.Volume(), len(result.Triangles), "stl", meshfile.STL([]meshfile.Object{{Mesh: result}})}, nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"ksupervise/internal/cad/meshfile"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/mesh"
 	"ksupervise/tests/harness"
@@ -38,28 +39,28 @@ f -5 -8 -4 -1
 `
 
 func cube(t *testing.T, size float64, at mesh.Vec) *mesh.Mesh {
-	m, err := mesh.ReadOBJ([]byte(cubeOBJ), defaultTolerance, 12)
+	m, err := meshfile.ReadOBJ([]byte(cubeOBJ), defaultTolerance, 12)
 	harness.Must(t, err)
 	return m.Transformed(mesh.Scaling(mesh.Vec{size, size, size}).Then(mesh.Translation(at)))
 }
 
 func inline(data []byte) Input { return Input{Data: base64.StdEncoding.EncodeToString(data)} }
 
-func objects(meshes ...*mesh.Mesh) (list []mesh.Object) {
+func objects(meshes ...*mesh.Mesh) (list []meshfile.Object) {
 	for _, m := range meshes {
-		list = append(list, mesh.Object{Name: "part", Mesh: m})
+		list = append(list, meshfile.Object{Name: "part", Mesh: m})
 	}
 	return list
 }
 
-func stl(meshes ...*mesh.Mesh) Input { return inline(mesh.STL(objects(meshes...))) }
+func stl(meshes ...*mesh.Mesh) Input { return inline(meshfile.STL(objects(meshes...))) }
 
 // volume runs an operation, and measures the file that it returns.
 func volume(t *testing.T, operation string, a, b Input) float64 {
 	t.Helper()
 	r, err := Boolean(t.Context(), BooleanOptions{Operation: operation, A: a, B: b})
 	harness.Must(t, err)
-	m, err := mesh.ReadSTL(r.Data, defaultTolerance, triangleLimit)
+	m, err := meshfile.ReadSTL(r.Data, defaultTolerance, triangleLimit)
 	harness.Must(t, err)
 	if !m.Watertight() || len(m.Triangles) != r.Triangles || !near(m.Volume(), r.Volume) {
 		t.Errorf("%s: the file has %d triangles and %g mm3, the reply %d and %g", operation, len(m.Triangles), m.Volume(), r.Triangles, r.Volume)
@@ -77,8 +78,8 @@ func TestOperations(t *testing.T) {
 		want      float64
 	}{
 		{"union", stl(a), b, 1750},
-		{"subtract", inline(mesh.OBJ(objects(a))), b, 750},
-		{"intersect", inline(mesh.ThreeMF(objects(a))), b, 250},
+		{"subtract", inline(meshfile.OBJ(objects(a))), b, 750},
+		{"intersect", inline(meshfile.ThreeMF(objects(a))), b, 250},
 		{"union", stl(a), stl(a), 1000},
 		{"union", stl(a), stl(cube(t, 10, mesh.Vec{10, 0, 0})), 2000},
 		{"subtract", stl(a), stl(cube(t, 1, mesh.Vec{50, 0, 0})), 1000},
@@ -122,7 +123,7 @@ func TestTiltedFacesThatCoincide(t *testing.T) {
 
 func TestAMissedCutIsAnError(t *testing.T) {
 	a, b := ball(8, mesh.Vec{}), ball(8, mesh.Vec{7, 3, 2})
-	uncut, err := mesh.ReadSTL(mesh.STL(objects(a, b)), defaultTolerance, triangleLimit)
+	uncut, err := meshfile.ReadSTL(meshfile.STL(objects(a, b)), defaultTolerance, triangleLimit)
 	harness.Must(t, err)
 	if _, err := newOperands(a, b).keep(operations["union"], uncut); !errors.Is(err, errOpen) {
 		t.Errorf("got %v", err)

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/meshfile"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/mesh"
 )
@@ -24,7 +25,7 @@ type Input struct {
 }
 
 var readers = map[string]func(data []byte, tolerance float64, limit int) (*mesh.Mesh, error){
-	"stl": mesh.ReadSTL, "obj": mesh.ReadOBJ, "3mf": mesh.Read3MF,
+	"stl": meshfile.ReadSTL, "obj": meshfile.ReadOBJ, "3mf": meshfile.Read3MF,
 }
 
 // read returns a closed mesh that faces outward.
@@ -91,5 +92,5 @@ func guessFormat(name string, data []byte) string {
 	if extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(name), ".")); readers[extension] != nil {
 		return extension
 	}
-	return mesh.Sniff(data)
+	return meshfile.Sniff(data)
 }

@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/meshfile"
 	"ksupervise/internal/cad/occt"
 	"ksupervise/internal/cad/safefile"
 	"ksupervise/internal/mesh"
@@ -154,7 +155,7 @@ func rgb(color string) (c [3]uint8) {
 	return c
 }
 
-var meshFormats = map[string]func([]mesh.Object) []byte{"stl": mesh.STL, "obj": mesh.OBJ, "3mf": mesh.ThreeMF, "glb": mesh.GLB}
+var meshFormats = map[string]func([]meshfile.Object) []byte{"stl": meshfile.STL, "obj": meshfile.OBJ, "3mf": meshfile.ThreeMF, "glb": meshfile.GLB}
 
 func (m *Model) encode(ctx context.Context, options ExportOptions) ([]byte, Written, error) {
 	parts, err := m.selection(ctx, options)
@@ -167,7 +168,7 @@ func (m *Model) encode(ctx context.Context, options ExportOptions) ([]byte, Writ
 	}
 	b, written := m.session.builder(ctx), Written{Name: options.Part, Path: options.Path, Watertight: true}
 	var products []occt.Product
-	var objects []mesh.Object
+	var objects []meshfile.Object
 	var placed []occt.Shape
 	for _, p := range parts {
 		name, look := p.Name, p.Appearance
@@ -180,7 +181,7 @@ func (m *Model) encode(ctx context.Context, options ExportOptions) ([]byte, Writ
 		case "step":
 			product := occt.Product{Name: name, Shape: p.Body.shape, Placement: p.Placement}
 			if look.Color != "" {
-				product.Color = new(mesh.Linear(rgb(look.Color)))
+				product.Color = new(meshfile.Linear(rgb(look.Color)))
 			}
 			products = append(products, product)
 		default:
@@ -192,7 +193,7 @@ func (m *Model) encode(ctx context.Context, options ExportOptions) ([]byte, Writ
 			if !written.Watertight && !options.NoVerify {
 				b.fail(notWatertight, "Export STEP, or pass --no-verify to write the mesh as it is.", "The mesh of %q is not watertight, so nothing was written.", name)
 			}
-			objects = append(objects, mesh.Object{
+			objects = append(objects, meshfile.Object{
 				Name: name, Mesh: surface.Transformed(p.Placement), Color: rgb(look.Color), Metalness: look.Metalness, Roughness: look.Roughness, Opacity: look.Opacity,
 			})
 		}

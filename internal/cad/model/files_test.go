@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/meshfile"
 	"ksupervise/internal/cad/script"
 	"ksupervise/internal/mesh"
 	"ksupervise/tests/harness"
@@ -72,7 +73,7 @@ func TestMeshFormatsHoldTheModel(t *testing.T) {
 			t.Errorf("%s: watertight %v, bounds %v", format, got.Watertight(), box)
 		}
 	}
-	check("stl", sure(mesh.ReadSTL(export(t, m, "stl", dir+"/m.stl"), 1e-9, 1e6))(t))
+	check("stl", sure(meshfile.ReadSTL(export(t, m, "stl", dir+"/m.stl"), 1e-9, 1e6))(t))
 
 	obj := &mesh.Mesh{}
 	for line := range strings.Lines(string(export(t, m, "obj", dir+"/m.obj"))) {
@@ -184,7 +185,7 @@ func TestImports(t *testing.T) {
 	write(t, dir, "inward.stl", tetrahedron)
 	write(t, dir, "utf-16.stl", sure(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(tetrahedron[3:]))(t))
 	export(t, sure(b.run(t, `const cell = box(9, 9, 9, true).subtract(box(5, 5, 5, true)); return [cell, box(1, 1, 1), box(9, 9, 8).translate(20, 0, 0)]`))(t), "stl", dir+"/nested.stl")
-	write(t, dir, "fine.stl", string(mesh.STL([]mesh.Object{{Mesh: &mesh.Mesh{Vertices: make([]mesh.Vec, 1), Triangles: make([][3]int, 200_001)}}})))
+	write(t, dir, "fine.stl", string(meshfile.STL([]meshfile.Object{{Mesh: &mesh.Mesh{Vertices: make([]mesh.Vec, 1), Triangles: make([][3]int, 200_001)}}})))
 	harness.Must(t, os.Truncate(write(t, dir, "huge.step", ""), assetLimit+1))
 	write(t, dir, "open.stl", tetrahedron[:strings.LastIndex(tetrahedron, "FACET NORMAL")])
 	write(t, dir, "short.stl", string(stl[:300]))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"ksupervise/internal/cad/meshfile"
 	"ksupervise/internal/cad/occt"
 	"ksupervise/internal/cad/script"
 	"ksupervise/internal/mesh"
@@ -87,7 +88,7 @@ func dangling(data []byte) string {
 
 // readSTL makes a solid of each closed surface; one that faces inward is a cavity.
 func (b *builder) readSTL(data []byte, n *script.Node) occt.Shape {
-	m, err := mesh.ReadSTL(data, n.Amount, n.Limit)
+	m, err := meshfile.ReadSTL(data, n.Amount, n.Limit)
 	if err != nil {
 		b.fail(badImport, "", "Cannot use the STL file: %v.", err)
 		return occt.Shape{}

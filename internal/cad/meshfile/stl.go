@@ -1,4 +1,4 @@
-package mesh
+package meshfile
 
 import (
 	"encoding/binary"
@@ -8,18 +8,20 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"ksupervise/internal/mesh"
 )
 
 // An Object is a mesh with what a file says about it.
 type Object struct {
 	Name                          string
-	Mesh                          *Mesh
+	Mesh                          *mesh.Mesh
 	Color                         [3]uint8 // sRGB
 	Metalness, Roughness, Opacity float64
 }
 
 // Linear returns an sRGB colour in linear light, from 0 to 1.
-func Linear(color [3]uint8) (linear Vec) {
+func Linear(color [3]uint8) (linear mesh.Vec) {
 	for i, c := range color {
 		if v := float64(c) / 255; v <= 0.04045 {
 			linear[i] = v / 12.92
@@ -30,7 +32,7 @@ func Linear(color [3]uint8) (linear Vec) {
 	return linear
 }
 
-func appendFloats(data []byte, vectors ...Vec) []byte {
+func appendFloats(data []byte, vectors ...mesh.Vec) []byte {
 	for _, v := range vectors {
 		for _, x := range v {
 			data = binary.LittleEndian.AppendUint32(data, math.Float32bits(float32(x)))
@@ -57,7 +59,7 @@ func STL(objects []Object) []byte {
 
 // ReadSTL reads a binary or text STL file of at most limit triangles, and
 // merges corners that are no further apart than tolerance.
-func ReadSTL(data []byte, tolerance float64, limit int) (*Mesh, error) {
+func ReadSTL(data []byte, tolerance float64, limit int) (*mesh.Mesh, error) {
 	c, read := newCollector(tolerance, limit), (*collector).textSTL
 	// A binary file's header may start with anything, "solid" too, so its length decides.
 	if len(data) >= stlHeader {
@@ -81,7 +83,7 @@ func (c *collector) binarySTL(facets []byte) error {
 		for i := range xyz {
 			xyz[i] = float64(math.Float32frombits(binary.LittleEndian.Uint32(facet[12+4*i:])))
 		}
-		if err := c.add(Vec(xyz[0:]), Vec(xyz[3:]), Vec(xyz[6:])); err != nil {
+		if err := c.add(mesh.Vec(xyz[0:]), mesh.Vec(xyz[3:]), mesh.Vec(xyz[6:])); err != nil {
 			return err
 		}
 	}
@@ -103,7 +105,7 @@ func (c *collector) textSTL(data []byte) error {
 			wanted = 3
 		}
 		if previous = word; len(xyz) == 9 {
-			if err := c.add(Vec(xyz[0:]), Vec(xyz[3:]), Vec(xyz[6:])); err != nil {
+			if err := c.add(mesh.Vec(xyz[0:]), mesh.Vec(xyz[3:]), mesh.Vec(xyz[6:])); err != nil {
 				return err
 			}
 			xyz = xyz[:0]

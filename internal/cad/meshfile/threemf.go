@@ -1,4 +1,4 @@
-package mesh
+package meshfile
 
 import (
 	"archive/zip"
@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"golang.org/x/text/transform"
+
+	"ksupervise/internal/mesh"
 )
 
 const (
@@ -59,7 +61,7 @@ type threeMF struct {
 
 // Read3MF reads everything on the build plate of a 3MF file, in millimetres.
 // The other arguments are those of ReadSTL.
-func Read3MF(data []byte, tolerance float64, limit int) (*Mesh, error) {
+func Read3MF(data []byte, tolerance float64, limit int) (*mesh.Mesh, error) {
 	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
 		return nil, errors.New("it is not a ZIP archive, or is cut short")
@@ -89,7 +91,7 @@ func Read3MF(data []byte, tolerance float64, limit int) (*Mesh, error) {
 		return nil, fmt.Errorf("there is no unit %.20q", d.Unit)
 	}
 	for _, item := range d.Items {
-		if err := p.place(item, root, Scaling(Vec{scale, scale, scale}), 0); err != nil {
+		if err := p.place(item, root, mesh.Scaling(mesh.Vec{scale, scale, scale}), 0); err != nil {
 			return nil, err
 		}
 	}
@@ -127,7 +129,7 @@ func (p *threeMF) open(name string) (*document, error) {
 	return d, nil
 }
 
-func (p *threeMF) place(in instance, part string, outer Transform, depth int) error {
+func (p *threeMF) place(in instance, part string, outer mesh.Transform, depth int) error {
 	if p.placed++; depth > maxNesting || p.placed > p.limit {
 		return errors.New("its components are too many, or nested too deeply")
 	}
@@ -145,7 +147,7 @@ func (p *threeMF) place(in instance, part string, outer Transform, depth int) er
 		if err != nil {
 			return fmt.Errorf("in a transform, %w", err)
 		}
-		at = Frame(Vec(n[9:]), Vec(n[0:]), Vec(n[3:]), Vec(n[6:])).Then(outer)
+		at = mesh.Frame(mesh.Vec(n[9:]), mesh.Vec(n[0:]), mesh.Vec(n[3:]), mesh.Vec(n[6:])).Then(outer)
 	}
 	for _, component := range o.Components {
 		if err := p.place(component, part, at, depth+1); err != nil {
@@ -155,8 +157,8 @@ func (p *threeMF) place(in instance, part string, outer Transform, depth int) er
 	return p.addObject(o, at)
 }
 
-func (p *threeMF) addObject(o *object, at Transform) error {
-	corner := func(i uint) Vec { return at.Point(Vec{o.Vertices[i].X, o.Vertices[i].Y, o.Vertices[i].Z}) }
+func (p *threeMF) addObject(o *object, at mesh.Transform) error {
+	corner := func(i uint) mesh.Vec { return at.Point(mesh.Vec{o.Vertices[i].X, o.Vertices[i].Y, o.Vertices[i].Z}) }
 	mirrored := at.Determinant() < 0
 	for _, t := range o.Triangles {
 		if last := max(t.V1, t.V2, t.V3); last >= uint(len(o.Vertices)) {

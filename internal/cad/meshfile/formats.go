@@ -1,4 +1,4 @@
-package mesh
+package meshfile
 
 import (
 	"archive/zip"
@@ -10,6 +10,8 @@ import (
 	"math"
 	"strings"
 	"unicode"
+
+	"ksupervise/internal/mesh"
 )
 
 // OBJ returns the objects as a Wavefront OBJ file, in millimetres.
@@ -72,14 +74,14 @@ func ThreeMF(objects []Object) []byte {
 }
 
 // shaded returns vertices with normals that are smooth within each face only.
-func (m *Mesh) shaded() (points, normals []Vec, indices []byte) {
+func shaded(m *mesh.Mesh) (points, normals []mesh.Vec, indices []byte) {
 	index := map[[2]int]int{}
 	for i, t := range m.Triangles {
 		for j, v := range t {
 			key := [2]int{v, m.FaceIDs[i]}
 			if _, ok := index[key]; !ok {
 				index[key] = len(points)
-				points, normals = append(points, m.Vertices[v]), append(normals, Vec{0, 0, 1e-12}) // never of length 0
+				points, normals = append(points, m.Vertices[v]), append(normals, mesh.Vec{0, 0, 1e-12}) // never of length 0
 			}
 			p := m.Vertices[v]
 			angle := m.Vertices[t[(j+1)%3]].Sub(p).Angle(m.Vertices[t[(j+2)%3]].Sub(p))
@@ -106,13 +108,13 @@ func GLB(objects []Object) []byte {
 		accessors = append(accessors, a)
 		return len(accessors) - 1
 	}
-	single := func(v Vec) []float64 {
+	single := func(v mesh.Vec) []float64 {
 		return []float64{float64(float32(v[0])), float64(float32(v[1])), float64(float32(v[2]))}
 	}
 	var children []int
 	for i, o := range objects {
-		points, normals, indices := o.Mesh.shaded()
-		box, color := BoxOf(points...), Linear(o.Color)
+		points, normals, indices := shaded(o.Mesh)
+		box, color := mesh.BoxOf(points...), Linear(o.Color)
 		meshes = append(meshes, object{"name": o.Name, "primitives": []object{{
 			"attributes": object{
 				"POSITION": accessor(appendFloats(nil, points...), vertexData,
@@ -130,7 +132,7 @@ func GLB(objects []Object) []byte {
 		}
 		materials, nodes, children = append(materials, material), append(nodes, object{"name": o.Name, "mesh": i}), append(children, i)
 	}
-	nodes = append(nodes, object{"children": children, "rotation": []float64{-math.Sqrt2 / 2, 0, 0, math.Sqrt2 / 2}, "scale": Vec{0.001, 0.001, 0.001}})
+	nodes = append(nodes, object{"children": children, "rotation": []float64{-math.Sqrt2 / 2, 0, 0, math.Sqrt2 / 2}, "scale": mesh.Vec{0.001, 0.001, 0.001}})
 	text, _ := json.Marshal(object{ // finite numbers and text
 		"asset": object{"version": "2.0", "generator": "kernelcad"}, "scene": 0, "scenes": []object{{"nodes": []int{len(objects)}}},
 		"nodes": nodes, "meshes": meshes, "materials": materials,

@@ -1,4 +1,5 @@
-package mesh
+// Package meshfile reads and writes the file formats of triangle meshes.
+package meshfile
 
 import (
 	"bytes"
@@ -9,6 +10,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"ksupervise/internal/mesh"
 )
 
 var objVertex = regexp.MustCompile(`(?im)(^|\r)\s*v[ \t]`)
@@ -34,15 +37,15 @@ func asText(data []byte) string {
 
 // A collector welds the triangles of a file, up to a limit.
 type collector struct {
-	welder       *Welder
+	welder       *mesh.Welder
 	limit, count int
 }
 
 func newCollector(tolerance float64, limit int) *collector {
-	return &collector{welder: NewWelder(tolerance), limit: limit}
+	return &collector{welder: mesh.NewWelder(tolerance), limit: limit}
 }
 
-func (c *collector) add(p, q, r Vec) error {
+func (c *collector) add(p, q, r mesh.Vec) error {
 	if c.count++; c.count > c.limit {
 		return fmt.Errorf("it has more triangles than the limit of %d", c.limit)
 	}
@@ -53,7 +56,7 @@ func (c *collector) add(p, q, r Vec) error {
 	return nil
 }
 
-func (c *collector) finish() (*Mesh, error) {
+func (c *collector) finish() (*mesh.Mesh, error) {
 	if len(c.welder.Triangles) == 0 {
 		return nil, errors.New("it has no triangles")
 	}

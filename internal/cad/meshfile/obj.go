@@ -1,4 +1,4 @@
-package mesh
+package meshfile
 
 import (
 	"errors"
@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"ksupervise/internal/mesh"
 )
 
 // maxCorners limits a polygon, since the time to split one grows with the cube of its corners at worst.
@@ -15,10 +17,10 @@ var lineEnds = strings.NewReplacer("\\\r\n", " ", "\\\n", " ", "\r\n", "\n", "\r
 
 // ReadOBJ reads the vertices and faces of a Wavefront OBJ file. It opens no material
 // library. The other arguments are those of ReadSTL.
-func ReadOBJ(data []byte, tolerance float64, limit int) (*Mesh, error) {
+func ReadOBJ(data []byte, tolerance float64, limit int) (*mesh.Mesh, error) {
 	c := newCollector(tolerance, limit)
 	var err error
-	var vertices []Vec
+	var vertices []mesh.Vec
 	number := 0
 	for line := range strings.Lines(lineEnds.Replace(asText(data))) {
 		number++
@@ -28,7 +30,7 @@ func ReadOBJ(data []byte, tolerance float64, limit int) (*Mesh, error) {
 		case strings.EqualFold(words[0], "v"):
 			var v []float64
 			if v, err = numbers(words[1:], 3); err == nil {
-				vertices = append(vertices, Vec(v))
+				vertices = append(vertices, mesh.Vec(v))
 			}
 		case strings.EqualFold(words[0], "f"):
 			err = c.addFace(words[1:], vertices)
@@ -55,11 +57,11 @@ func numbers(words []string, n int) ([]float64, error) {
 	return values, nil
 }
 
-func (c *collector) addFace(words []string, vertices []Vec) error {
+func (c *collector) addFace(words []string, vertices []mesh.Vec) error {
 	if len(words) < 3 || len(words) > maxCorners {
 		return fmt.Errorf("a face needs 3 to %d corners", maxCorners)
 	}
-	var polygon []Vec
+	var polygon []mesh.Vec
 	for _, word := range words {
 		word, _, _ = strings.Cut(word, "/")
 		i, err := strconv.Atoi(word)
@@ -71,13 +73,13 @@ func (c *collector) addFace(words []string, vertices []Vec) error {
 		}
 		polygon = append(polygon, vertices[i-1])
 	}
-	var normal Vec
+	var normal mesh.Vec
 	for i, p := range polygon {
 		normal = normal.Add(p.Cross(polygon[(i+1)%len(polygon)]))
 	}
 	// A fan would overlap itself on a concave face, so ears are cut off one by one.
 	for i, tried := 0, 0; len(polygon) > 3; i = (i + 1) % len(polygon) {
-		ear := [3]Vec{polygon[(i+len(polygon)-1)%len(polygon)], polygon[i], polygon[(i+1)%len(polygon)]}
+		ear := [3]mesh.Vec{polygon[(i+len(polygon)-1)%len(polygon)], polygon[i], polygon[(i+1)%len(polygon)]}
 		if !isEar(ear, polygon, normal) {
 			if tried++; tried > len(polygon) {
 				return errors.New("the face crosses itself or has no area")
@@ -93,10 +95,10 @@ func (c *collector) addFace(words []string, vertices []Vec) error {
 }
 
 // isEar reports whether a corner is convex and its triangle touches no other corner.
-func isEar(ear [3]Vec, polygon []Vec, normal Vec) bool {
-	left := func(from, to, p Vec) float64 { return to.Sub(from).Cross(p.Sub(from)).Dot(normal) }
+func isEar(ear [3]mesh.Vec, polygon []mesh.Vec, normal mesh.Vec) bool {
+	left := func(from, to, p mesh.Vec) float64 { return to.Sub(from).Cross(p.Sub(from)).Dot(normal) }
 	hair := 1e-12 * normal.Dot(normal)
-	return left(ear[0], ear[1], ear[2]) > hair && !slices.ContainsFunc(polygon, func(p Vec) bool {
+	return left(ear[0], ear[1], ear[2]) > hair && !slices.ContainsFunc(polygon, func(p mesh.Vec) bool {
 		return !slices.Contains(ear[:], p) && min(left(ear[0], ear[1], p), left(ear[1], ear[2], p), left(ear[2], ear[0], p)) >= -hair
 	})
 }
