@@ -30,7 +30,7 @@ var habits = []habit{
 	{"", "stat", "/proc/[0-9]* /dev/pts/* /var/mail /var/spool/mail", "programs look for their terminal, mailbox and parent"},
 	{"", "mkdir create write", "**/__pycache__", "Python caches compiled modules beside read-only ones"},
 	{"", "write", "/proc/[0-9]*/task/[0-9]*/comm", "programs name their threads, which root may not do here"},
-	{"", "mkdir create chmod remove", "/var/cache/fontconfig **/.uuid", "fontconfig refreshes the system's cache"},
+	{"", "mkdir create write link rename chmod utimes remove", "/var/cache/fontconfig **/.uuid", "fontconfig refreshes the system's cache"},
 	{"", "stat read list", "~/.fonts ~/.fonts.conf ~/.fonts.conf.d ~/.fontconfig", "fontconfig looks for the user's fonts"},
 	{"gmsh python", "stat read mkdir create write chmod", "/etc/fltk ~/.fltk", "gmsh's toolkit saves its preferences"},
 	{"gmsh python", "stat read", "~/.gmshrc ~/.gmsh-options", "gmsh looks for the user's options"},

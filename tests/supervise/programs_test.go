@@ -105,3 +105,13 @@ func TestFFmpegCannotStreamOut(t *testing.T) {
 		}
 	})
 }
+
+func TestAStaleFontCacheRaisesNoAlarm(t *testing.T) {
+	l := newLab(t)
+	jobs.Install(l)
+	l.Sh(`cp -r /var/cache/fontconfig $O/stale && for f in $O/stale/*.cache-*; do echo spoilt >$f; done`).Exit(0)
+	l.Run("unshare", "-cm", "--keep-caps", "sh", "-ec", `mount --bind $O/stale /var/cache/fontconfig
+		exec setpriv --ambient-caps=-all --inh-caps=-all ksupervise --verbose --fail-on-refusal node screenshot.js`).
+		Exit(0).Says("/var/cache/fontconfig/")
+	jobs.CheckScreenshot(l)
+}
