@@ -39,7 +39,7 @@ type Verdict struct {
 	Allowed bool `json:"allowed"`
 	// Record says that an allowed use belongs in the audit log.
 	Record bool `json:"-"`
-	// Shared says that the file is allowed as an entry of SharedMemory that the tree made, or may make.
+	// Shared says that the file is allowed as an entry of SharedMemory or Temporary that the tree made, or may make.
 	Shared bool       `json:"-"`
 	Reason string     `json:"reason,omitempty"`
 	Hint   string     `json:"hint,omitempty"`
@@ -65,7 +65,7 @@ func (p *Policy) File(o *Object, access Access, tree Tree) Verdict {
 		return Verdict{Allowed: true, Record: kind == readable}
 	case kind == device && access == Write, access == Lookup && p.passages[o.Path], anonymous(o):
 		return Verdict{Allowed: true}
-	case ownsShared(o, tree):
+	case ownsShared(o, tree), kind == 0 && p.ownsTemporary(o, tree):
 		return Verdict{Allowed: true, Record: access >= Write, Shared: true}
 	case p.special(o, access, tree):
 		return Verdict{Allowed: true, Record: access == Write && o.Is(unix.S_IFREG) && !within(o.Path, "/proc")}
@@ -89,7 +89,7 @@ func (p *Policy) special(o *Object, access Access, tree Tree) bool {
 		number, err := strconv.Atoi(rest)
 		return err == nil && access <= Alter && tree.HasTerminal(number)
 	}
-	return access == Read && o.Path == "/proc" || access == Write && o.Path == SharedMemory || access == Lookup && o.Is(unix.S_IFLNK) && p.leadsIn(o.Path, tree)
+	return access == Read && o.Path == "/proc" || access == Write && (o.Path == SharedMemory || p.PrivateTmp && o.Path == Temporary) || access == Lookup && o.Is(unix.S_IFLNK) && p.leadsIn(o.Path, tree)
 }
 
 // ownsShared counts in a name that is free, since it can be taken, and a file that has lost its name.

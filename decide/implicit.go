@@ -54,6 +54,9 @@ func (p *Policy) addImplicit(program string) {
 			p.Devices = append(p.Devices, l.Path)
 		}
 	}
+	if p.PrivateTmp {
+		p.addPassages(locateRoot(Temporary))
+	}
 	for _, name := range waypoints {
 		p.addPassages(location{Object: Object{Path: name}})
 	}

@@ -26,6 +26,15 @@ type Policy struct {
 	AllowConnect       []string `json:"allowConnect"`
 	ListenLoopbackOnly bool     `json:"listenLoopbackOnly"`
 	Watch              string   `json:"watch"`
+	// Protect and Hide hold patterns as in .gitignore. What matches cannot be changed, and under Hide not read.
+	Protect []string `json:"protect,omitempty"`
+	Hide    []string `json:"hide,omitempty"`
+	// ProtectAutorun protects the files that make other programs run code, such as git's hooks.
+	ProtectAutorun bool `json:"protectAutorun,omitempty"`
+	// PrivateTmp lets the tree make entries in /tmp, and reach only those.
+	PrivateTmp bool `json:"privateTmp,omitempty"`
+	// Keep saves what a change would destroy, beside the logs.
+	Keep bool `json:"keep,omitempty"`
 	// Implicit are the read-only roots that programs need in order to run.
 	Implicit []string `json:"implicit"`
 	// Devices may be read and written.

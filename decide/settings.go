@@ -30,6 +30,7 @@ const (
 const (
 	WatchAll     = "all"
 	WatchChanges = "changes"
+	WatchStrict  = "strict"
 )
 
 const maxPolicyFile = 1 << 20
