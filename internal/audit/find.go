@@ -40,7 +40,7 @@ func find(arg, dir string) ([]string, error) {
 	} else if logs := ofRun(arg, dir); len(logs) > 0 {
 		return logs, nil
 	}
-	return nil, fmt.Errorf("cannot read the audit log %s: %w", arg, cause(err))
+	return nil, fmt.Errorf("cannot read the audit log %s: %w", arg, Cause(err))
 }
 
 // ofRun returns the logs in dir that are named after the run with that id, short or whole.

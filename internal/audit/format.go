@@ -1,25 +1,23 @@
-// Package audit writes, reads and verifies the log of a run: JSON Lines in which
-// each record holds the hash of the one before, and some hold a signature.
-// docs/audit-format.md describes the format.
+// Package audit is the format of a run's log, and reads and verifies it: JSON Lines in
+// which each record holds the hash of the one before, and some hold a signature.
+// docs/audit-format.md describes the format. Package recorder writes a log, and
+// packages review, report and export show one.
 //
 // A signature shows that the holder of the key wrote the log. It does not stop
 // that holder from writing another.
 package audit
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"ksupervise/diag"
 )
 
-// formatVersion is the version of the log that this package writes, and the newest that it reads.
-const formatVersion = 1
+// Format is the version of the log that is written, and the newest that is read.
+const Format = 1
 
 // The kinds of record that the log adds to those of diag.
 const (
@@ -41,23 +39,21 @@ const (
 )
 
 const (
-	maxLine    = 4 << 20
-	extension  = ".jsonl"
-	shortID    = 8 // characters of a run id in the name of its log
-	timeLayout = "2006-01-02T15:04:05.000000Z"
+	// MaxText is where a string is cut, which keeps the longest record within maxLine.
+	MaxText = 64 << 10
+	// TimeLayout is the form of every time in a log.
+	TimeLayout = "2006-01-02T15:04:05.000000Z"
+
+	maxLine   = 4 << 20
+	extension = ".jsonl"
+	shortID   = 8 // characters of a run id in the name of its log
 	// sigMember begins the last member of a signed record. What precedes it on the line is signed.
 	sigMember = `,"sig":"`
 )
 
-type digest = [sha256.Size]byte
-
-// appendHeader begins a record. The four members always come first, and in this order.
-func appendHeader(b []byte, seq int64, at time.Time, kind diag.Kind, prev *digest) []byte {
-	b = strconv.AppendInt(append(b, `{"seq":`...), seq, 10)
-	b = at.UTC().AppendFormat(append(b, `,"time":"`...), timeLayout)
-	b = append(append(b, `","event":"`...), kind...)
-	b = hex.AppendEncode(append(b, `","prev":"`...), prev[:])
-	return append(b, '"')
+// FileName returns the name that a run's log has in a directory of logs. Names sort by time.
+func FileName(started time.Time, run string) string {
+	return started.UTC().Format("20060102T150405.000000Z-") + run[:shortID] + extension
 }
 
 // StateDir returns the directory of the user's key and logs. It may not exist yet.
@@ -85,8 +81,8 @@ func inStateDir(name string) (string, error) {
 	return filepath.Join(dir, name), nil
 }
 
-// cause returns err without the operation and path, for messages that name them better.
-func cause(err error) error {
+// Cause returns err without the operation and path, for messages that name them better.
+func Cause(err error) error {
 	if e, ok := errors.AsType[*os.PathError](err); ok {
 		return e.Err
 	}

@@ -34,7 +34,7 @@ func MakeKey(path string) (key ed25519.PrivateKey, made bool, err error) {
 		return key, false, err
 	}
 	if err = writeNewKey(path); err != nil && !errors.Is(err, fs.ErrExist) {
-		return nil, false, fmt.Errorf("cannot make the audit key %s: %w", path, cause(err))
+		return nil, false, fmt.Errorf("cannot make the audit key %s: %w", path, Cause(err))
 	}
 	made = err == nil
 	key, err = loadKey(path)
@@ -68,9 +68,9 @@ func writeNewKey(path string) error {
 	return err
 }
 
-// signingKey loads the named key. Only the user's own is made unasked: a
+// SigningKey loads the named key. Only the user's own is made unasked: a
 // mistyped name must not yield logs that nobody's key verifies.
-func signingKey(path string) (ed25519.PrivateKey, error) {
+func SigningKey(path string) (ed25519.PrivateKey, error) {
 	own, err := DefaultKeyFile()
 	if path == "" && err != nil {
 		return nil, err
@@ -104,7 +104,7 @@ func loadKey(path string) (ed25519.PrivateKey, error) {
 
 func readKeyFile(path string) ([]byte, fs.FileMode, error) {
 	fail := func(err error) ([]byte, fs.FileMode, error) {
-		return nil, 0, fmt.Errorf("cannot read the audit key %s: %w", path, cause(err))
+		return nil, 0, fmt.Errorf("cannot read the audit key %s: %w", path, Cause(err))
 	}
 	file, err := os.Open(path)
 	if err != nil {

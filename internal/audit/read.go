@@ -181,17 +181,17 @@ func (c *checker) isNewer(line []byte) bool {
 		Event  diag.Kind
 		Format int
 	}
-	if json.Unmarshal(line, &start) != nil || start.Event != RunStart || start.Format <= formatVersion {
+	if json.Unmarshal(line, &start) != nil || start.Event != RunStart || start.Format <= Format {
 		return false
 	}
 	c.v.Result = Unreadable
-	c.v.Problem = fmt.Sprintf("the log has format %d, and this ksupervise reads up to format %d: use a newer ksupervise", start.Format, formatVersion)
+	c.v.Problem = fmt.Sprintf("the log has format %d, and this ksupervise reads up to format %d: use a newer ksupervise", start.Format, Format)
 	return true
 }
 
 func (c *checker) start(r *Record) {
 	c.started, c.v.Run = true, r.Run
-	if key, err := base64.StdEncoding.DecodeString(string(r.Key)); err == nil && len(key) == ed25519.PublicKeySize && r.Format == formatVersion {
+	if key, err := base64.StdEncoding.DecodeString(string(r.Key)); err == nil && len(key) == ed25519.PublicKeySize && r.Format == Format {
 		c.key, c.v.Key = key, Fingerprint(key)
 	} else {
 		c.fault(c.v.Records, "it names no valid format or key")

@@ -3,6 +3,7 @@ package audit_test
 import (
 	"bytes"
 	"crypto/ed25519"
+	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
 	"math/rand/v2"
@@ -176,3 +177,5 @@ func TestKeyFilesAsPeopleSaveThem(t *testing.T) {
 		t.Errorf("a key file past the limit: %v", err)
 	}
 }
+
+func hashOf(content []byte) audit.Text { return audit.Text(fmt.Sprintf("%x", sha256.Sum256(content))) }

@@ -110,6 +110,7 @@ type Layers struct {
 	Ptrace      bool   `json:"ptrace"`
 	LandlockABI int    `json:"landlockAbi"`
 	Network     Text   `json:"network"`
+	Changes     Text   `json:"changes,omitempty"`
 	Watch       Text   `json:"watch"`
 	Weaker      []Text `json:"weaker,omitempty"`
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/hex"
 	"encoding/json"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -25,7 +24,7 @@ const byteMark = "\ufffd"
 func (t Text) String() string { return diag.Printable(string(t)) }
 
 // MarshalJSON writes the log's form of t.
-func (t Text) MarshalJSON() ([]byte, error) { return appendText(nil, string(t)), nil }
+func (t Text) MarshalJSON() ([]byte, error) { return AppendText(nil, string(t)), nil }
 
 // UnmarshalJSON reads the log's form of a string.
 func (t *Text) UnmarshalJSON(data []byte) error {
@@ -58,8 +57,8 @@ func restoreBytes(s string) string {
 	}
 }
 
-// appendText appends s as a JSON string that is safe to print.
-func appendText(b []byte, s string) []byte {
+// AppendText appends s as a JSON string that is safe to print.
+func AppendText(b []byte, s string) []byte {
 	b = append(b, '"')
 	for len(s) > 0 {
 		n := 0
@@ -93,55 +92,4 @@ func appendEscape(b []byte, r rune) []byte {
 		b = hex.AppendEncode(append(b, `\u`...), []byte{byte(unit >> 8), byte(unit)})
 	}
 	return b
-}
-
-// fields is the text of a record's members, each with a comma in front. It is
-// built by hand because a process waits meanwhile. Zero values are left out.
-type fields []byte
-
-// maxText keeps the longest record within maxLine.
-const maxText = 64 << 10
-
-func (f fields) name(name string) fields {
-	return append(append(append(f, ',', '"'), name...), '"', ':')
-}
-
-func (f fields) text(name, value string) fields {
-	if value == "" {
-		return f
-	}
-	if len(value) > maxText {
-		value = value[:maxText] + "…"
-	}
-	return appendText(f.name(name), value)
-}
-
-func (f fields) list(name string, values []string) fields {
-	f = append(f.name(name), '[')
-	for i, value := range values {
-		if i > 0 {
-			f = append(f, ',')
-		}
-		f = appendText(f, value)
-	}
-	return append(f, ']')
-}
-
-// integer writes a zero too.
-func (f fields) integer(name string, value int64) fields {
-	return strconv.AppendInt(f.name(name), value, 10)
-}
-
-func (f fields) count(name string, value int) fields {
-	if value == 0 {
-		return f
-	}
-	return f.integer(name, int64(value))
-}
-
-func (f fields) flag(name string, value bool) fields {
-	if !value {
-		return f
-	}
-	return append(f.name(name), "true"...)
 }

@@ -13,6 +13,7 @@ import (
 	"ksupervise/decide"
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/recorder"
 	"ksupervise/supervisor"
 )
 
@@ -170,7 +171,7 @@ func baitBesideLog(p *decide.Policy) (string, error) {
 
 // tryLog shows that the key can be used. It sends nothing to syslog, where a run without a log would puzzle.
 func tryLog(p *decide.Policy, file string) error {
-	log, err := audit.Create(audit.Options{File: file, KeyFile: p.Audit.Key, Policy: p, Failed: func(error) {}})
+	log, err := recorder.Create(recorder.Options{File: file, KeyFile: p.Audit.Key, Policy: p, Failed: func(error) {}})
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ import (
 	"ksupervise/decide"
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/recorder"
 	"ksupervise/supervisor"
 	"ksupervise/supervisor/inside"
 	"ksupervise/syscalls"
@@ -59,7 +60,7 @@ type Config struct {
 // A Session is a run in progress.
 type Session struct {
 	Policy     *decide.Policy
-	log        *audit.Writer
+	log        *recorder.Writer
 	supervisor *supervisor.Supervisor
 	endings    chan os.Signal // see catchEndings
 	terminated chan os.Signal // gets SIGTERM
@@ -126,7 +127,7 @@ func Run(c Config) (int, error) {
 		return StatusFailed, err
 	}
 	defer scratch.tidy()
-	s.log, err = audit.Create(audit.Options{
+	s.log, err = recorder.Create(recorder.Options{
 		File: policy.Audit.File, Dir: policy.Audit.Dir, KeyFile: policy.Audit.Key, Syslog: policy.Audit.Syslog,
 		Version: c.Version, Argv: c.Argv, Policy: policy, Layers: s.supervisor.Layers(), Failed: s.supervisor.Kill,
 	})

@@ -8,24 +8,25 @@ import (
 	"ksupervise/decide"
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/recorder"
 	"ksupervise/tests/harness"
 )
 
 // A Log is a log that is being written, of a run in an empty workspace.
 type Log struct {
-	*audit.Writer
+	*recorder.Writer
 	Workspace string
 	Trust     audit.Trust
 	t         testing.TB
 }
 
 // Start begins a log under a new key. Each adjust may change the options first.
-func Start(t testing.TB, adjust ...func(*audit.Options)) *Log {
+func Start(t testing.TB, adjust ...func(*recorder.Options)) *Log {
 	t.Helper()
 	state := t.TempDir()
 	workspace, err := filepath.EvalSymlinks(t.TempDir())
 	harness.Must(t, err)
-	options := audit.Options{
+	options := recorder.Options{
 		Dir: state, KeyFile: filepath.Join(state, "key"), Version: "test", Argv: []string{"sh", "job.sh"},
 		Policy: &decide.Policy{Workspace: workspace, Home: "/home/user", Watch: decide.WatchAll},
 		Layers: diag.Layers{Ptrace: true, LandlockABI: 6, Network: "enforced", Watch: decide.WatchAll},
@@ -37,7 +38,7 @@ func Start(t testing.TB, adjust ...func(*audit.Options)) *Log {
 	harness.Must(t, err)
 	l := &Log{Workspace: workspace, t: t}
 	l.Trust.Keys = append(l.Trust.Keys, audit.PublicKey(key))
-	l.Writer, err = audit.Create(options)
+	l.Writer, err = recorder.Create(options)
 	harness.Must(t, err)
 	t.Cleanup(func() { _ = l.Close(0) })
 	return l

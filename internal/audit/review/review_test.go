@@ -14,6 +14,7 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/audittest"
+	"ksupervise/internal/audit/recorder"
 	"ksupervise/internal/audit/review"
 	"ksupervise/tests/harness"
 )
@@ -36,7 +37,7 @@ func TestFlaggedChanges(t *testing.T) {
 	}
 	// Where the workspace itself lies is no reason to flag all of it.
 	workspace := t.TempDir() + "/.claude/worktrees/w"
-	l := audittest.Start(t, func(o *audit.Options) { o.Policy = &decide.Policy{Workspace: workspace} })
+	l := audittest.Start(t, func(o *recorder.Options) { o.Policy = &decide.Policy{Workspace: workspace} })
 	for _, name := range slices.Concat(flagged, plain) {
 		path := filepath.Join(workspace, name)
 		harness.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
@@ -155,7 +156,7 @@ func TestFilterFindsAnAddressByItsHostOrPath(t *testing.T) {
 }
 
 func TestSuggestionSaysWhatItLeavesOut(t *testing.T) {
-	run := load(t, audittest.Start(t, func(o *audit.Options) {
+	run := load(t, audittest.Start(t, func(o *recorder.Options) {
 		o.Policy, o.Layers.Watch = &decide.Policy{Workspace: "/w", Read: []string{"/home"}, Write: []string{"/etc"}}, decide.WatchChanges
 	}), 1)
 	want := []string{"--read /home, which the run had", "--write /etc, which the run had", "refused reads, which a run with --watch changes does not record"}

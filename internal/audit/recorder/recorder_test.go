@@ -1,4 +1,4 @@
-package audit_test
+package recorder_test
 
 import (
 	"crypto/sha256"
@@ -20,6 +20,7 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/audittest"
+	"ksupervise/internal/audit/recorder"
 	"ksupervise/tests/harness"
 )
 
@@ -50,7 +51,7 @@ func TestTimerSignsWhatIsBuffered(t *testing.T) {
 func TestWholePolicyIsRecordedAndRead(t *testing.T) {
 	abi := 3
 	policy := &decide.Policy{Workspace: "/w/caf\xe9", Read: []string{"/r\xff"}, MaxLandlockABI: &abi}
-	start := audittest.Start(t, func(o *audit.Options) { o.Policy = policy }).Records(audit.RunStart)[0]
+	start := audittest.Start(t, func(o *recorder.Options) { o.Policy = policy }).Records(audit.RunStart)[0]
 	if p := start.Policy; p.Workspace != "/w/caf\xe9" || p.Read[0] != "/r\xff" || *p.MaxLandlockABI != 3 {
 		t.Errorf("%+v", p)
 	}
@@ -199,7 +200,7 @@ func TestConcurrentFirstRunsShareOneKey(t *testing.T) {
 	var group sync.WaitGroup
 	for i := range paths {
 		group.Go(func() {
-			w, err := audit.Create(audit.Options{})
+			w, err := recorder.Create(recorder.Options{})
 			if err != nil {
 				t.Error(err)
 				return
@@ -231,7 +232,7 @@ func TestCreateRefusesAndLeavesNothing(t *testing.T) {
 	harness.Must(t, os.Chmod("open.key", 0o644))
 	harness.Must(t, os.WriteFile("old", []byte("kept"), 0o600))
 	harness.Must(t, os.Symlink("new", "dangling"))
-	for want, o := range map[string]audit.Options{
+	for want, o := range map[string]recorder.Options{
 		"old already exists":      {File: "old"},
 		"dangling already exists": {File: "dangling"},
 		"no such file":            {File: "missing/new"},
@@ -240,7 +241,7 @@ func TestCreateRefusesAndLeavesNothing(t *testing.T) {
 		"chmod 600":               {File: "new", KeyFile: "open.key"},
 		"syslog socket":           {File: "new", Syslog: dir + "/nobody"},
 	} {
-		if _, err := audit.Create(o); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := recorder.Create(o); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}

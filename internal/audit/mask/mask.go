@@ -1,4 +1,5 @@
-package audit
+// Package mask hides passwords and tokens in text that is to be logged.
+package mask
 
 import (
 	"regexp"
@@ -57,8 +58,8 @@ func mayHoldSecret(s string) bool {
 	return slices.ContainsFunc(secretSigns, func(sign string) bool { return strings.Contains(s, sign) })
 }
 
-// maskText hides what looks like a secret. It cannot know a bare password.
-func maskText(s string) string {
+// Text hides what looks like a secret. It cannot know a bare password.
+func Text(s string) string {
 	if !mayHoldSecret(s) {
 		return s
 	}
@@ -75,22 +76,22 @@ func maskText(s string) string {
 func maskArgument(previous, arg string) string {
 	switch {
 	case previous == "-u" || previous == "--user" || previous == "--proxy-user":
-		return maskText(secrets().login.ReplaceAllString(arg, "${1}"+masked))
+		return Text(secrets().login.ReplaceAllString(arg, "${1}"+masked))
 	case strings.HasPrefix(previous, "-") && !strings.HasPrefix(arg, "--") && mayHoldSecret(previous) && secrets().flag.MatchString(previous):
 		return masked
 	}
-	return maskText(arg)
+	return Text(arg)
 }
 
-// argv appends a command line, masked and cut to maxArgv.
-func (f fields) argv(argv []string) fields {
+// Argv returns a command line with its secrets hidden, and whether it had to be cut to 128 KiB.
+func Argv(argv []string) (kept []string, cut bool) {
 	kept, room, previous := make([]string, 0, min(len(argv), 64)), maxArgv, ""
 	for _, arg := range argv {
 		safe := maskArgument(previous, arg)
 		if len(safe) >= room {
-			return f.list("argv", append(kept, safe[:room])).flag("argvCut", true)
+			return append(kept, safe[:room]), true
 		}
 		kept, room, previous = append(kept, safe), room-len(safe)-1, arg
 	}
-	return f.list("argv", kept)
+	return kept, false
 }

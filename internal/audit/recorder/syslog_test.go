@@ -1,4 +1,4 @@
-package audit_test
+package recorder_test
 
 import (
 	"bufio"
@@ -10,14 +10,14 @@ import (
 	"time"
 
 	"ksupervise/diag"
-	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/audittest"
+	"ksupervise/internal/audit/recorder"
 	"ksupervise/tests/harness"
 )
 
 // startWithSyslog uses a relative name, because that of a socket must be short.
 func startWithSyslog(t *testing.T) *audittest.Log {
-	return audittest.Start(t, func(o *audit.Options) { o.Syslog = "log" })
+	return audittest.Start(t, func(o *recorder.Options) { o.Syslog = "log" })
 }
 
 func listenForDatagrams(t *testing.T) net.PacketConn {
@@ -84,7 +84,7 @@ func TestReportedAddressIsMasked(t *testing.T) {
 	harness.Must(t, err)
 	defer daemon.Close()
 	harness.Must(t, daemon.SetDeadline(time.Now().Add(time.Minute)))
-	message, l := make([]byte, 8192), audittest.Start(t, func(o *audit.Options) { o.Syslog = "masked" })
+	message, l := make([]byte, 8192), audittest.Start(t, func(o *recorder.Options) { o.Syslog = "masked" })
 	l.Add(diag.Event{Kind: diag.Net, Op: "fetch", Address: "https://al:hunter2@h/", Decision: diag.Deny, Reported: true})
 	const want = "https://al:***@h/"
 	if got := l.Records(diag.Net)[0].Address; got != want {

@@ -1,23 +1,22 @@
-package audit
+// Package recorder writes the audit log of one run, from the supervisor's events.
+package recorder
 
 import (
 	"crypto/ed25519"
 	"crypto/rand"
-	"crypto/sha256"
-	"encoding/base64"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"ksupervise/diag"
+	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/hashing"
 )
 
 const (
@@ -55,15 +54,14 @@ type Writer struct {
 	hurry     chan struct{} // closed by Hurry
 	hurryOnce sync.Once
 	giveUp    chan struct{} // closed when there is no more time for hashing
-	holes     atomic.Int64  // see hasher
+	budget    hashing.Budget
 	programs  programs
 
 	mu      sync.Mutex // guards all below
 	err     error      // the first failure; nothing is written after it
 	closing bool       // no more events are taken
 	sealed  bool       // no more records are written
-	seq     int64
-	head    digest // of the last record
+	chain   audit.Chain
 	signed  int64  // seq of the last signed record
 	buffer  []byte // whole records that are not yet written
 	scratch fields
@@ -75,13 +73,14 @@ type Writer struct {
 
 // Create starts a log with its run.start record. It never replaces a file.
 func Create(o Options) (*Writer, error) {
-	key, err := signingKey(o.KeyFile)
+	key, err := audit.SigningKey(o.KeyFile)
 	if err != nil {
 		return nil, err
 	}
 	w := &Writer{key: key, failed: o.Failed, started: time.Now(), hurry: make(chan struct{}), giveUp: make(chan struct{})}
+	w.budget.GiveUp = w.giveUp
 	run := newRunID()
-	start, err := startFields(o, run, PublicKey(key))
+	start, err := startFields(o, run, audit.PublicKey(key))
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +92,7 @@ func Create(o Options) (*Writer, error) {
 		return nil, err
 	}
 	w.changes = newChanges(filepath.Dir(w.path))
-	if err := w.sign(RunStart, w.started, start); err != nil {
+	if err := w.sign(audit.RunStart, w.started, start); err != nil {
 		w.syslog.close()
 		_, _ = w.file.Close(), os.Remove(w.path)
 		return nil, err
@@ -112,14 +111,14 @@ func newRunID() string {
 func (w *Writer) open(o Options, run string) (err error) {
 	if o.File == "" {
 		if o.Dir == "" {
-			if o.Dir, err = DefaultDir(); err != nil {
+			if o.Dir, err = audit.DefaultDir(); err != nil {
 				return err
 			}
 		}
 		if err := os.MkdirAll(o.Dir, 0o700); err != nil {
-			return fmt.Errorf("cannot make the directory for audit logs %s: %w", o.Dir, cause(err))
+			return fmt.Errorf("cannot make the directory for audit logs %s: %w", o.Dir, audit.Cause(err))
 		}
-		o.File = filepath.Join(o.Dir, w.started.UTC().Format("20060102T150405.000000Z-")+run[:shortID]+extension)
+		o.File = filepath.Join(o.Dir, audit.FileName(w.started, run))
 	}
 	if w.path, err = filepath.Abs(o.File); err != nil {
 		return err
@@ -128,7 +127,7 @@ func (w *Writer) open(o Options, run string) (err error) {
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s already exists, and an audit log never replaces a file: name a new one", w.path)
 	} else if err != nil {
-		return fmt.Errorf("cannot create the audit log %s: %w", w.path, cause(err))
+		return fmt.Errorf("cannot create the audit log %s: %w", w.path, audit.Cause(err))
 	}
 	// The lock only tells readers that the run is still going.
 	_ = unix.Flock(int(w.file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
@@ -149,33 +148,19 @@ func (w *Writer) Path() string { return w.path }
 
 // add appends a record to the buffer. The caller holds mu, as for all that follows.
 func (w *Writer) add(kind diag.Kind, at time.Time, members fields) {
-	start := len(w.buffer)
-	w.buffer = append(appendHeader(w.buffer, w.seq+1, at, kind, &w.head), members...)
-	w.finish(start)
-	if len(w.buffer) >= bufferSize {
+	var err error
+	w.buffer, err = w.chain.Append(w.buffer, kind, at, members)
+	if w.fail(err); len(w.buffer) >= bufferSize {
 		_ = w.flush() // kept in w.err
 	}
 }
 
-// finish ends the record that begins at start in the buffer, and chains it.
-func (w *Writer) finish(start int) {
-	w.buffer = append(w.buffer, '}', '\n')
-	if len(w.buffer)-start > maxLine {
-		w.fail(errors.New("a record is longer than 4 MiB"))
-	}
-	w.seq, w.head = w.seq+1, sha256.Sum256(w.buffer[start:len(w.buffer)-1])
-}
-
 // sign writes a signed record, and everything before it.
 func (w *Writer) sign(kind diag.Kind, at time.Time, members fields) error {
-	start := len(w.buffer)
-	w.buffer = append(appendHeader(w.buffer, w.seq+1, at, kind, &w.head), members...)
-	sig := base64.StdEncoding.EncodeToString(ed25519.Sign(w.key, w.buffer[start:]))
-	w.buffer = append(w.buffer, sigMember+sig+`"`...)
-	w.finish(start)
-	w.signed = w.seq
-	if w.flush() == nil && w.syslog != nil {
-		w.syslog.head(kind, w.seq, fields(nil).text("head", hex.EncodeToString(w.head[:])).text("sig", sig).text("log", w.path))
+	buffer, sig, err := w.chain.AppendSigned(w.buffer, kind, at, members, w.key)
+	w.buffer, w.signed = buffer, w.chain.Seq()
+	if w.fail(err); w.flush() == nil && w.syslog != nil {
+		w.syslog.head(kind, w.signed, fields(nil).text("head", w.chain.Head()).text("sig", sig).text("log", w.path))
 	}
 	return w.err
 }
@@ -192,7 +177,7 @@ func (w *Writer) flush() error {
 // fail keeps the first error.
 func (w *Writer) fail(err error) {
 	if err != nil && w.err == nil {
-		w.err = fmt.Errorf("cannot write the audit log %s: %w", w.path, cause(err))
+		w.err = fmt.Errorf("cannot write the audit log %s: %w", w.path, audit.Cause(err))
 	}
 }
 
@@ -200,10 +185,10 @@ func (w *Writer) fail(err error) {
 func (w *Writer) checkpoint() error {
 	w.disarm()
 	w.writeRepeats()
-	if w.signed == w.seq {
+	if w.signed == w.chain.Seq() {
 		return w.err
 	}
-	return w.sign(Checkpoint, time.Now(), nil)
+	return w.sign(audit.Checkpoint, time.Now(), nil)
 }
 
 // arm sees to it that a checkpoint follows. An idle run has no timer.

@@ -1,10 +1,11 @@
-package audit
+package recorder
 
 import (
 	"fmt"
 	"time"
 
 	"ksupervise/diag"
+	"ksupervise/internal/audit"
 )
 
 // What Close may spend on each step once it is hurried.
@@ -40,7 +41,7 @@ func (w *Writer) Close(status int) error {
 	if lost > 0 {
 		w.add(diag.Notice, time.Now(), fields(nil).text("reason", fmt.Sprintf("syslog did not take %d of the run's messages", lost)))
 	}
-	_ = w.sign(RunEnd, time.Now(), fields(nil).integer("status", int64(status)).flag("incomplete", !complete))
+	_ = w.sign(audit.RunEnd, time.Now(), fields(nil).integer("status", int64(status)).flag("incomplete", !complete))
 	w.syslog.drain(w.hurry)
 	w.syslog.close()
 	select {
@@ -70,8 +71,8 @@ func (w *Writer) checkpointIfSlow() error {
 func (w *Writer) awaitHashes() bool {
 	done := make(chan bool, 1)
 	go func() {
-		complete, err := w.changes.describe(w.newHasher(), func(f fields) bool {
-			return w.background(func() { w.add(Output, time.Now(), f) })
+		complete, err := w.changes.describe(w.budget.NewHasher(), func(f fields) bool {
+			return w.background(func() { w.add(audit.Output, time.Now(), f) })
 		})
 		w.programs.finish()
 		done <- complete && err == nil

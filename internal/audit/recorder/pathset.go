@@ -1,4 +1,4 @@
-package audit
+package recorder
 
 import (
 	"bufio"
@@ -7,6 +7,8 @@ import (
 	"maps"
 	"os"
 	"slices"
+
+	"ksupervise/internal/audit"
 )
 
 const (
@@ -68,7 +70,7 @@ func (s *pathSet) drain(visit func(string) bool) error {
 	}
 	seed, shares := maphash.MakeSeed(), uint64(s.spilled/pathBudget+1)
 	for share := range shares {
-		in := bufio.NewReaderSize(io.NewSectionReader(s.spill, 0, 1<<62), 2*maxText)
+		in := bufio.NewReaderSize(io.NewSectionReader(s.spill, 0, 1<<62), 2*audit.MaxText)
 		for {
 			path, err := in.ReadSlice(0)
 			if err == io.EOF {

@@ -1,4 +1,4 @@
-package audit
+package recorder
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/diag"
+	"ksupervise/internal/audit/mask"
 )
 
 const (
@@ -103,7 +104,7 @@ func (s *syslog) refusal(e *diag.Event, seq int64) {
 	f := fields(nil).text("decision", string(e.Decision)).text("code", short(e.Code)).count("pid", e.PID).text("op", short(e.Op))
 	f = f.text("exe", short(e.Exe)).text("path", short(e.Path)).text("address", short(address(e)))
 	if e.Reported {
-		f = f.text("reason", short(maskText(e.Reason)))
+		f = f.text("reason", short(mask.Text(e.Reason)))
 	}
 	s.post(syslogWarning, syslogRefusals, e.Kind, seq, f)
 }

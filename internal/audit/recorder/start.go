@@ -1,4 +1,4 @@
-package audit
+package recorder
 
 import (
 	"crypto/ed25519"
@@ -10,6 +10,8 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+
+	"ksupervise/internal/audit"
 )
 
 // jobVariables hold the job id under Slurm, PBS, LSF, Flux and Grid Engine.
@@ -19,7 +21,7 @@ var jobVariables = []string{"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_
 func startFields(o Options, run string, key ed25519.PublicKey) (fields, error) {
 	host, _ := os.Hostname() // left out if unknown
 	cwd, _ := os.Getwd()
-	f := fields(nil).integer("format", formatVersion).text("run", run).text("version", o.Version)
+	f := fields(nil).integer("format", audit.Format).text("run", run).text("version", o.Version)
 	f = f.text("user", userName()).integer("uid", int64(os.Getuid()))
 	if uid, ok := loginUID(); ok {
 		f = f.integer("loginUid", uid)
@@ -38,7 +40,7 @@ func startFields(o Options, run string, key ed25519.PublicKey) (fields, error) {
 }
 
 // withText returns the exported members of *p under their JSON names, with strings
-// as Text, because encoding/json would destroy a path that is not UTF-8.
+// as audit.Text, because encoding/json would destroy a path that is not UTF-8.
 func withText(p any) map[string]any {
 	members, whole := map[string]any{}, reflect.Indirect(reflect.ValueOf(p))
 	if !whole.IsValid() {
@@ -53,11 +55,11 @@ func withText(p any) map[string]any {
 		}
 		switch v := value.Interface().(type) {
 		case string:
-			members[name] = Text(v)
+			members[name] = audit.Text(v)
 		case []string:
-			texts := make([]Text, len(v))
+			texts := make([]audit.Text, len(v))
 			for i := range v {
-				texts[i] = Text(v[i])
+				texts[i] = audit.Text(v[i])
 			}
 			members[name] = texts
 		default:

@@ -1,21 +1,10 @@
-package audit
+package mask
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
-	"unicode"
-	"unicode/utf8"
 )
-
-func loggedArgv(t *testing.T, argv ...string) (r Start) {
-	t.Helper()
-	if err := json.Unmarshal([]byte("{"+string(fields(nil).argv(argv)[1:])+"}"), &r); err != nil {
-		t.Fatal(err)
-	}
-	return r
-}
 
 func TestSecretsAreMasked(t *testing.T) {
 	for _, argv := range [][]string{
@@ -30,18 +19,11 @@ func TestSecretsAreMasked(t *testing.T) {
 		{"env", "MYSQL_PWD=hunter2"}, {"sh", "-c", "curl --proxy-user al:hunter2 x"}, {"sh", "-c", "x -password hunter2"},
 		{"python3", "-c", `password = "hunter2"`}, {"sh", "-c", "echo password: hunter2"},
 	} {
-		got := loggedArgv(t, argv...).Argv
-		if line := strings.Join(printed(got), " "); strings.Contains(line, "hunter2") || !strings.Contains(line, masked) || len(got) != len(argv) {
+		got, _ := Argv(argv)
+		if line := strings.Join(got, " "); strings.Contains(line, "hunter2") || !strings.Contains(line, masked) || len(got) != len(argv) {
 			t.Errorf("%q is logged as %q", argv, got)
 		}
 	}
-}
-
-func printed(texts []Text) (out []string) {
-	for _, text := range texts {
-		out = append(out, string(text))
-	}
-	return out
 }
 
 func TestOrdinaryArgumentsAreKept(t *testing.T) {
@@ -51,7 +33,7 @@ func TestOrdinaryArgumentsAreKept(t *testing.T) {
 		{"cat", "secret.txt", "/o/password"}, {"npx", "@scope/pkg@1.2", "http://127.0.0.1:80/a@b"}, {"x", ""},
 		{"env", "PWD=/w", "OLDPWD=/"}, {"git", "clone", "ssh://git@h/r", "http://[::1]:80/a@b"}, {"sh", "-c", "ffmpeg -pass 2; TOKEN= rm x"},
 	} {
-		if got := printed(loggedArgv(t, argv...).Argv); !slices.Equal(got, argv) {
+		if got, _ := Argv(argv); !slices.Equal(got, argv) {
 			t.Errorf("%q is logged as %q", argv, got)
 		}
 	}
@@ -60,30 +42,14 @@ func TestOrdinaryArgumentsAreKept(t *testing.T) {
 // What a shell goes on to do must not vanish behind a secret.
 func TestMaskingHidesNoCommand(t *testing.T) {
 	for _, script := range []string{"TOKEN=abc rm -r data", "TOKEN=abc;rm -r data", "x --token abc|rm -r data"} {
-		if got := maskText(script); !strings.HasSuffix(got, "rm -r data") || strings.Contains(got, "abc") {
+		if got := Text(script); !strings.HasSuffix(got, "rm -r data") || strings.Contains(got, "abc") {
 			t.Errorf("%q is logged as %q", script, got)
 		}
 	}
 }
 
 func TestLongCommandLineIsCutAndMarked(t *testing.T) {
-	if r := loggedArgv(t, slices.Repeat([]string{"123456789"}, 100000)...); !r.ArgvCut || len(r.Argv) > maxArgv/10+1 {
-		t.Errorf("kept %d arguments, cut: %v", len(r.Argv), r.ArgvCut)
+	if kept, cut := Argv(slices.Repeat([]string{"123456789"}, 100000)); !cut || len(kept) > maxArgv/10+1 {
+		t.Errorf("kept %d arguments, cut: %v", len(kept), cut)
 	}
-}
-
-func FuzzTextSurvivesAndIsHarmless(f *testing.F) {
-	for _, seed := range []string{"plain", "caf\xe9", "\ufffd", "\ufffde9", "\xff41", "a\x1b[2J\n\"\\", "\u202egpj.exe", "\U000e0001", "日本語", "\xed\xa0\x80", "\x00\x7f\u009b"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, name string) {
-		line := appendText(nil, name)
-		var back Text
-		if err := json.Unmarshal(line, &back); err != nil || string(back) != name {
-			t.Fatalf("%q is written %s and read %q: %v", name, line, string(back), err)
-		}
-		if !utf8.Valid(line) || strings.ContainsFunc(string(line), func(r rune) bool { return !unicode.IsGraphic(r) }) {
-			t.Fatalf("%q is not safe to print", line)
-		}
-	})
 }

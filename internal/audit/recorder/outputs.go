@@ -1,4 +1,4 @@
-package audit
+package recorder
 
 import (
 	"errors"
@@ -11,6 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/diag"
+	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/hashing"
 )
 
 // changes remembers the paths that a run was allowed to change.
@@ -67,7 +69,7 @@ func tooDeep(path string) bool {
 }
 
 func (c *changes) add(path string) error {
-	if !filepath.IsAbs(path) || len(path) > maxText {
+	if !filepath.IsAbs(path) || len(path) > audit.MaxText {
 		return nil
 	}
 	return c.paths.add(path)
@@ -76,7 +78,7 @@ func (c *changes) add(path string) error {
 // arrives remembers that mover may take the place of former, at path.
 func (c *changes) arrives(mover, former occupant, path string) error {
 	switch {
-	case len(path) > maxText:
+	case len(path) > audit.MaxText:
 	case mover.directory:
 		return c.moved.add(mover.inode + " " + path)
 	case mover.unknown:
@@ -94,7 +96,7 @@ func arrived(dir int, expected string) bool {
 
 // describe calls emit with the members of an output record for each changed path,
 // until it returns false. Everything in a moved directory counts as changed.
-func (c *changes) describe(h hasher, emit func(fields) bool) (complete bool, err error) {
+func (c *changes) describe(h hashing.Hasher, emit func(fields) bool) (complete bool, err error) {
 	complete = true
 	err = c.moved.drain(func(entry string) bool {
 		inode, path, _ := strings.Cut(entry, " ")
@@ -110,16 +112,16 @@ func (c *changes) describe(h hasher, emit func(fields) bool) (complete bool, err
 	var parent lastDirectory
 	defer parent.close()
 	err = errors.Join(err, c.paths.drain(func(path string) bool {
-		f = h.state(f[:0].text("path", path), &parent, path)
+		f = state(h, f[:0].text("path", path), &parent, path)
 		return emit(f)
 	}))
 	return complete, err
 }
 
 // addTree adds all that lies in the directory name of parent, whose whole path is path.
-func (c *changes) addTree(h hasher, parent int, name, path string) error {
-	if h.late() || len(path) > maxText {
-		return errNoTime
+func (c *changes) addTree(h hashing.Hasher, parent int, name, path string) error {
+	if h.Late() || len(path) > audit.MaxText {
+		return hashing.ErrNoTime
 	}
 	fd, err := unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
@@ -128,7 +130,7 @@ func (c *changes) addTree(h hasher, parent int, name, path string) error {
 	dir := os.NewFile(uintptr(fd), path)
 	defer dir.Close()
 	var failure error
-	for !h.late() {
+	for !h.Late() {
 		entries, err := dir.ReadDir(256)
 		if errors.Is(err, io.EOF) {
 			return failure
@@ -145,7 +147,7 @@ func (c *changes) addTree(h hasher, parent int, name, path string) error {
 			}
 		}
 	}
-	return errNoTime
+	return hashing.ErrNoTime
 }
 
 // openDirectory opens an absolute path without following any link in it.
@@ -189,9 +191,9 @@ func (d *lastDirectory) close() {
 
 // state appends what is now at path. The tree controls every name on the way,
 // so no link is followed and only a regular file is opened.
-func (h hasher) state(f fields, parent *lastDirectory, path string) fields {
-	if h.late() {
-		return f.unreachable(errNoTime)
+func state(h hashing.Hasher, f fields, parent *lastDirectory, path string) fields {
+	if h.Late() {
+		return f.unreachable(hashing.ErrNoTime)
 	} else if tooDeep(path) {
 		return f.unreachable(errTooDeep)
 	}
@@ -206,14 +208,15 @@ func (h hasher) state(f fields, parent *lastDirectory, path string) fields {
 	}
 	switch kind := st.Mode & unix.S_IFMT; {
 	case kind == unix.S_IFDIR:
-		return f.text("state", StateDirectory)
+		return f.text("state", audit.StateDirectory)
 	case kind == unix.S_IFLNK:
-		n, _ := unix.Readlinkat(dir, name, h.buffer)
-		return f.text("state", StateLink).text("to", string(h.buffer[:max(n, 0)]))
+		target := make([]byte, unix.PathMax)
+		n, _ := unix.Readlinkat(dir, name, target)
+		return f.text("state", audit.StateLink).text("to", string(target[:max(n, 0)]))
 	case kind != unix.S_IFREG || strings.HasPrefix(path, "/proc/"):
-		return f.text("state", StateSpecial)
+		return f.text("state", audit.StateSpecial)
 	}
-	f = f.text("state", StateFile)
+	f = f.text("state", audit.StateFile)
 	fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return f.integer("size", st.Size).text("unhashed", err.Error())
@@ -221,14 +224,14 @@ func (h hasher) state(f fields, parent *lastDirectory, path string) fields {
 	defer unix.Close(fd)
 	var opened unix.Stat_t
 	if unix.Fstat(fd, &opened) != nil || opened.Mode != st.Mode {
-		return f.integer("size", st.Size).text("unhashed", errUnsteady.Error())
+		return f.integer("size", st.Size).text("unhashed", hashing.ErrUnsteady.Error())
 	}
-	return h.content(f, fd, versionOf(&opened))
+	return f.content(h.Content(fd, hashing.VersionOf(&opened)))
 }
 
 func (f fields) unreachable(err error) fields {
 	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ENAMETOOLONG) {
-		return f.text("state", StateAbsent)
+		return f.text("state", audit.StateAbsent)
 	}
-	return f.text("state", StateUnknown).text("unhashed", err.Error())
+	return f.text("state", audit.StateUnknown).text("unhashed", err.Error())
 }

@@ -1,4 +1,4 @@
-package audit
+package recorder
 
 import (
 	"errors"
@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"ksupervise/diag"
+	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/mask"
 )
 
 var errClosed = errors.New("the audit log is already closed")
@@ -32,7 +34,7 @@ func (w *Writer) Record(e diag.Event) error {
 	case diag.Exit:
 		f = f.count("pid", e.PID).count("ppid", e.PPID).text("exe", e.Exe).integer("status", int64(e.Status))
 		if !e.Started.IsZero() {
-			f = f.text("started", e.Started.UTC().Format(timeLayout))
+			f = f.text("started", e.Started.UTC().Format(audit.TimeLayout))
 		}
 		w.add(e.Kind, e.Time, f.flag("leftover", e.Leftover))
 	case diag.MCPCall:
@@ -53,7 +55,7 @@ func (w *Writer) recordExec(e *diag.Event) {
 	f := w.scratch[:0].count("pid", e.PID).count("ppid", e.PPID).text("exe", e.Exe).count("program", number).argv(e.Argv)
 	w.add(e.Kind, e.Time, append(f, w.calls.member...))
 	if unhashed != "" {
-		w.add(Program, e.Time, programFields(number, e.Exe).text("unhashed", unhashed))
+		w.add(audit.Program, e.Time, programFields(number, e.Exe).text("unhashed", unhashed))
 	}
 	_ = w.flush() // kept in w.err
 }
@@ -77,7 +79,7 @@ func (w *Writer) recordAttempt(e *diag.Event) {
 		return
 	}
 	if w.flush() == nil && e.Decision == diag.Deny && w.syslog != nil {
-		w.syslog.refusal(e, w.seq)
+		w.syslog.refusal(e, w.chain.Seq())
 	}
 }
 
@@ -89,7 +91,7 @@ func (f fields) attempt(e *diag.Event) fields {
 	f = f.text("to", e.To).text("address", address(e)).flag("write", e.Write).flag("exists", e.Exists)
 	f = f.text("decision", string(e.Decision)).text("code", e.Code)
 	if e.Reported {
-		f = f.flag("reported", true).text("reason", maskText(e.Reason))
+		f = f.flag("reported", true).text("reason", mask.Text(e.Reason))
 	} else {
 		f = f.text("reason", e.Reason)
 	}
@@ -97,7 +99,7 @@ func (f fields) attempt(e *diag.Event) fields {
 		f = f.text("hint", e.Hint)
 	}
 	if e.Grant.Setting != "" {
-		f = appendText(append(f.name("grant"), `{"setting":`...), e.Grant.Setting)
+		f = audit.AppendText(append(f.name("grant"), `{"setting":`...), e.Grant.Setting)
 		f = append(f.text("value", e.Grant.Value), '}')
 	}
 	return f
@@ -106,7 +108,7 @@ func (f fields) attempt(e *diag.Event) fields {
 // address returns e's address. A reported one may be a whole URL, with its secrets.
 func address(e *diag.Event) string {
 	if e.Reported {
-		return maskText(e.Address)
+		return mask.Text(e.Address)
 	}
 	return e.Address
 }

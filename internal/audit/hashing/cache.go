@@ -1,4 +1,4 @@
-package audit
+package hashing
 
 import (
 	"bytes"
@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"ksupervise/internal/audit"
 
 	"golang.org/x/sys/unix"
 )
@@ -23,12 +25,12 @@ const (
 
 // cachedHash names the file that keeps the hash of this version of a large
 // installed program, or returns "". It lies in the state directory, out of the tree's reach.
-func cachedHash(program int, v fileVersion) string {
+func cachedHash(program int, v Version) string {
 	var st unix.Stat_t
 	var fs unix.Statfs_t
-	state, err := StateDir()
+	state, err := audit.StateDir()
 	if err != nil || v.size < minCached || time.Since(time.Unix(v.changed.Unix())) < settled ||
-		unix.Fstat(program, &st) != nil || st.Uid != 0 || versionOf(&st) != v {
+		unix.Fstat(program, &st) != nil || st.Uid != 0 || VersionOf(&st) != v {
 		return ""
 	}
 	if unix.Fstatfs(program, &fs) != nil || fs.Type == unix.TMPFS_MAGIC { // there, a write through mmap moves no time
@@ -38,7 +40,7 @@ func cachedHash(program int, v fileVersion) string {
 }
 
 // programSum is sum, done once for each version of a large installed program.
-func (h hasher) programSum(program int, v fileVersion) ([]byte, error) {
+func (h Hasher) programSum(program int, v Version) ([]byte, error) {
 	cache := cachedHash(program, v)
 	if cache == "" {
 		return h.sum(program, v)

@@ -1,4 +1,4 @@
-package audit
+package recorder
 
 import (
 	"strconv"
@@ -8,6 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/diag"
+	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/hashing"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 )
 
 type programKey struct {
-	fileVersion
+	hashing.Version
 	exe string // only where the file cannot be examined
 }
 
@@ -25,7 +27,7 @@ type programJob struct {
 	number  int
 	exe     string
 	fd      int
-	version fileVersion
+	version hashing.Version
 }
 
 // programs numbers the distinct programs of a run and hashes each in the background.
@@ -48,7 +50,7 @@ func (p *programs) identify(w *Writer, e *diag.Event) (number int, unhashed stri
 	key := programKey{exe: e.Exe}
 	var st unix.Stat_t
 	if unix.Stat(link, &st) == nil {
-		key = programKey{fileVersion: versionOf(&st)}
+		key = programKey{Version: hashing.VersionOf(&st)}
 	}
 	if number := p.known[key]; number != 0 {
 		return number, ""
@@ -70,18 +72,17 @@ func (p *programs) identify(w *Writer, e *diag.Event) (number int, unhashed stri
 		return p.last, err.Error()
 	}
 	p.pending.Add(1)
-	p.waiting <- programJob{p.last, e.Exe, fd, key.fileVersion}
+	p.waiting <- programJob{p.last, e.Exe, fd, key.Version}
 	return p.last, ""
 }
 
 func (p *programs) hashAll(w *Writer) {
-	h := w.newHasher()
+	h := w.budget.NewHasher()
 	for job := range p.waiting {
-		sum, err := h.programSum(job.fd, job.version)
-		f := programFields(job.number, job.exe).hashed(job.version, sum, err)
+		f := programFields(job.number, job.exe).content(h.Installed(job.fd, job.version))
 		unix.Close(job.fd)
 		w.background(func() {
-			w.add(Program, time.Now(), f)
+			w.add(audit.Program, time.Now(), f)
 			w.arm()
 		})
 		p.pending.Done()
