@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"ksupervise/decide/internal/resolve"
 )
 
 // An Answer is the decision on a path that a person or an agent gave as an argument.
@@ -16,7 +18,7 @@ type Answer struct {
 // Check decides on a path argument, as the supervisor would on opening it for
 // reading or writing. Unlike the kernel it understands ~ and file: URLs.
 func (p *Policy) Check(view View, argument string, write bool) Answer {
-	return p.check(view, argument, write, maxLinks)
+	return p.check(view, argument, write, resolve.MaxLinks)
 }
 
 func (p *Policy) check(view View, argument string, write bool, tries int) Answer {
@@ -35,8 +37,8 @@ func (p *Policy) check(view View, argument string, write bool, tries int) Answer
 		access = Write
 	}
 	v := p.File(&o, access, view.Tree)
-	if v.Allowed && o.intended != "" && tries > 0 { // a command may make the missing directories first
-		return p.check(view, o.intended, write, tries-1)
+	if intended := (*resolve.Object)(&o).Intended(); v.Allowed && intended != "" && tries > 0 { // a command may make the missing directories first
+		return p.check(view, intended, write, tries-1)
 	}
 	return Answer{v, o.Path}
 }

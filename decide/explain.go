@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/decide/internal/resolve"
 	"ksupervise/diag"
 )
 
@@ -58,7 +59,7 @@ func Suggestible(g diag.Grant, home string) bool {
 
 func (p *Policy) refuseFile(o *Object, access Access, root string, kind rootKind) Verdict {
 	v := Verdict{Reason: "it is outside the sandbox workspace " + p.Workspace}
-	_, _, process := processEntry(o.Path)
+	_, _, process := resolve.ProcessEntry(o.Path)
 	_, shared := SharedName(o.Path)
 	switch {
 	case kind == writable:

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/decide/internal/resolve"
 	"ksupervise/diag"
 )
 
@@ -75,7 +76,7 @@ func (p *Policy) File(o *Object, access Access, tree Tree) Verdict {
 
 // special decides on what belongs to the tree rather than to a root.
 func (p *Policy) special(o *Object, access Access, tree Tree) bool {
-	if pid, entry, ok := processEntry(o.Path); ok {
+	if pid, entry, ok := resolve.ProcessEntry(o.Path); ok {
 		mayWrite := access == Write && !p.superuser && slices.Contains(processFiles, path.Base(entry))
 		return (access <= Read || mayWrite) && tree.HasProcess(pid)
 	}
@@ -131,10 +132,7 @@ func (p *Policy) rootOf(name string) (root string, kind rootKind) {
 }
 
 // within reports whether name is dir or lies under it. Both are clean.
-func within(name, dir string) bool {
-	rest, ok := strings.CutPrefix(name, dir)
-	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
-}
+func within(name, dir string) bool { return resolve.Within(name, dir) }
 
 func withinAny(name string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return within(name, dir) })

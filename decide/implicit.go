@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"ksupervise/decide/internal/resolve"
 	"ksupervise/diag"
 )
 
@@ -58,7 +59,7 @@ func (p *Policy) addImplicit(program string) {
 		p.addPassages(locateRoot(Temporary))
 	}
 	for _, name := range waypoints {
-		p.addPassages(location{Object: Object{Path: name}})
+		p.addPassages(location{Object: resolve.Object{Path: name}})
 	}
 	for _, name := range slices.Concat(filepath.SplitList(os.Getenv("PATH")), []string{p.BrowserCache()}, p.installations(program)) {
 		p.addFound(name)

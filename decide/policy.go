@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"ksupervise/decide/internal/resolve"
 )
 
 // A Policy is settings made final: checked, resolved and held under the site
@@ -112,23 +114,13 @@ func newPolicy(s Settings, ceiling *site, program, stateDir string) (*Policy, er
 }
 
 // A location is a resolved path with the links that led to it.
-type location struct {
-	Object
-	links []string
-}
+type location = resolve.Location
 
-func locateRoot(name string) location {
-	var l location
-	view := Own()
-	view.link = func(link string) { l.links = append(l.links, link) }
-	l.Object = view.Resolve(unix.AT_FDCWD, name, true)
-	l.Close()
-	return l
-}
+var locateRoot = resolve.Locate
 
 // planted returns a link on the way to l that the tree could have made in an earlier run.
 func (p *Policy) planted(l location) string {
-	for _, link := range l.links {
+	for _, link := range l.Links {
 		if _, kind := p.rootOf(link); kind == writable {
 			return link
 		}
@@ -142,7 +134,7 @@ func (p *Policy) addRoot(l location, kind rootKind) {
 }
 
 func (p *Policy) addPassages(l location) {
-	for _, name := range append(l.links, l.Path) {
+	for _, name := range append(l.Links, l.Path) {
 		for ; path.IsAbs(name) && !p.passages[name]; name = path.Dir(name) {
 			p.passages[name] = true
 		}
@@ -161,7 +153,7 @@ func (p *Policy) AddAlias(name string) {
 func (p *Policy) addExplicit(s Settings) error {
 	type request struct {
 		setting, given string
-		location
+		location location
 	}
 	var requests []request
 	for i, names := range [][]string{{cmp.Or(s.Workspace, ".")}, s.Write, s.Read} {

@@ -102,7 +102,7 @@ func (s *Supervisor) stopped(t *task) {
 		return
 	}
 	// The number decides, not the filter's data, which a filter of the tracee's own could replace.
-	s.call = call{Call: syscalls.Lookup(info.number), task: t, args: info.args, spent: decide.Object{FD: -1}}
+	s.call = call{Call: syscalls.Lookup(info.number), task: t, args: info.args}
 	if info.arch != syscalls.Arch() {
 		s.call.Call = &syscalls.Call{Name: "interface of another architecture", Class: syscalls.Forbidden, Reason: "32-bit programs cannot be supervised"}
 	}

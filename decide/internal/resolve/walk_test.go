@@ -1,6 +1,7 @@
-package decide
+package resolve
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -20,6 +21,8 @@ func tempDir(t *testing.T) string {
 	harness.Must(t, err)
 	return dir
 }
+
+func own() Walker { return Walker{PID: ownPID, TID: ownPID, Processes: ownProcess{}} }
 
 // kernel opens a path, and returns the kernel's name for what it reached.
 func kernel(dirfd int, name string, flags int) (string, unix.Errno) {
@@ -69,14 +72,27 @@ func TestResolveAgreesWithTheKernel(t *testing.T) {
 		}
 		for range 300 {
 			name, from, flags := path(), []int{unix.AT_FDCWD, dirfd}[r.IntN(2)], []int{0, unix.O_NOFOLLOW}[r.IntN(2)]
-			view := Own()
-			view.Quick = r.IntN(2) == 0
+			view := own()
+			view.ByName, view.NoWait = r.IntN(2) == 0, r.IntN(2) == 0
 			got := view.Resolve(from, name, flags == 0)
 			got.Close()
 			want, errno := kernel(from, name, unix.O_PATH|flags)
 			outcomes[errno]++
 			if got.Err != errno || errno == 0 && got.Path != want {
 				t.Fatalf("seed %d, %q, flags %#x: got %q (%v), the kernel %q (%v)", seed, name, flags, got.Path, got.Err, want, errno)
+			}
+			if !strings.HasSuffix(name, "/") { // Entry leaves the meaning of a last slash to its caller
+				dir, last, entry := view.Entry(from, name, flags == 0)
+				if entry.Exists() && dir.Exists() {
+					if inDir, _ := kernel(dir.FD, last, unix.O_PATH|unix.O_NOFOLLOW); inDir != want && !strings.HasSuffix(last, "/") {
+						t.Fatalf("seed %d, %q: the entry %q of %q is %q, not %q", seed, name, last, dir.Path, inDir, want)
+					}
+				}
+				dir.Close()
+				entry.Close()
+				if errno == 0 && (entry.Err != 0 || entry.Path != want) || errno == unix.ENOENT && entry.Path != got.Path {
+					t.Fatalf("seed %d, %q: the entry is %q (%v), the object %q (%v)", seed, name, entry.Path, entry.Err, got.Path, errno)
+				}
 			}
 			// What does not exist must be placed where the kernel would create it.
 			if errno == unix.ENOENT && flags == 0 && strings.HasPrefix(got.Path, base) {
@@ -94,5 +110,51 @@ func TestResolveAgreesWithTheKernel(t *testing.T) {
 		if outcomes[errno] == 0 {
 			t.Errorf("no path ended in %d (%v)", errno, errno)
 		}
+	}
+}
+
+func TestAZeroObjectHoldsNoDescriptor(t *testing.T) {
+	var before, after unix.Stat_t
+	harness.Must(t, unix.Fstat(0, &before))
+	new(Object).Close()
+	if err := unix.Fstat(0, &after); err != nil || after.Ino != before.Ino {
+		t.Errorf("descriptor 0 was closed: %v", err)
+	}
+}
+
+func TestAWalkThatMustNotWaitStopsAtASlowMount(t *testing.T) {
+	dir := tempDir(t)
+	harness.Must(t, errors.Join(os.MkdirAll(dir+"/n fs/d", 0o755), os.Symlink("n fs/d", dir+"/link"), os.Mkdir(dir+"/local", 0o755)))
+	w := own()
+	w.ByName = true
+	w.slow = parseSlowMounts("1 0 8:1 / / rw - ext4 /dev/a rw\n2 1 0:9 / " + dir + "/n\\040fs rw shared:1 - nfs4 server:/ rw\n")
+	t.Chdir(dir + "/n fs")
+	for name, want := range map[string]unix.Errno{
+		dir + "/local": 0, dir + "/absent": unix.ENOENT,
+		dir + "/n fs": unix.EAGAIN, dir + "/link": unix.EAGAIN, dir + "/local/../n fs/d": unix.EAGAIN, "d": unix.EAGAIN, "/proc/self/cwd": unix.EAGAIN,
+	} {
+		got := w.Resolve(unix.AT_FDCWD, name, true)
+		if got.Close(); got.Err != want {
+			t.Errorf("%s: got %v, want %v", name, got.Err, want)
+		}
+	}
+}
+
+func TestWhatLiesDeeperThanPathMaxKeepsItsRoot(t *testing.T) {
+	top := tempDir(t)
+	t.Chdir(top)
+	for range 3000 {
+		harness.Must(t, errors.Join(unix.Mkdir("ddd", 0o755), unix.Chdir("ddd")))
+	}
+	fd, err := unix.Open("f", unix.O_CREAT|unix.O_WRONLY, 0o600)
+	harness.Must(t, err)
+	defer unix.Close(fd)
+	byName := own().Resolve(unix.AT_FDCWD, "f", true)
+	byDescriptor := own().Resolve(fd, "", true)
+	defer byName.Close()
+	defer byDescriptor.Close()
+	want := top + strings.Repeat("/ddd", (unix.PathMax-1-len(top))/4) + "/…/f"
+	if byName.Path != want || byDescriptor.Path != want {
+		t.Errorf("got %q (%v) and %q (%v)", byName.Path, byName.Err, byDescriptor.Path, byDescriptor.Err)
 	}
 }

@@ -1,0 +1,84 @@
+package resolve
+
+import (
+	"errors"
+	"path"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Each function here gives the answer that the walk would, in fewer system calls,
+// or reports false and leaves the path to the walk.
+
+// resolveCached is RESOLVE_CACHED, which x/sys does not name: fail rather than ask a file system.
+const resolveCached = 0x20
+
+// fastPath resolves a path without opening the directory in which it starts.
+func (w *Walker) fastPath(dirfd int, name string, follow bool) (Object, bool) {
+	if path.IsAbs(name) {
+		if w.Chrooted {
+			return Object{}, false
+		}
+		return w.fromOwnRoot(name, follow, w.ByName)
+	}
+	if !w.ByName || name == "" {
+		return Object{}, false
+	}
+	link := w.directory(dirfd)
+	dir, err := readlink(unix.AT_FDCWD, link)
+	if err != nil || !path.IsAbs(dir) || strings.HasSuffix(dir, deleted) {
+		return Object{}, false
+	}
+	// Another descriptor may be that of a link, which the kernel would not follow.
+	o, ok := w.fromOwnRoot(dir+"/"+name, follow, dirfd == unix.AT_FDCWD)
+	if ok && !o.Exists() { // unless that is because the directory has just moved
+		again, _ := readlink(unix.AT_FDCWD, link)
+		ok = again == dir
+	}
+	return o, ok
+}
+
+// fromOwnRoot resolves a path that starts at the caller's root. With links, it also takes one that has links or "..".
+func (w *Walker) fromOwnRoot(name string, follow, links bool) (Object, bool) {
+	if o, ok := w.withoutLinks(unix.AT_FDCWD, "/", name, follow); ok || !links || w.Chrooted {
+		return o, ok
+	}
+	// Links and ".." mean the same to the caller as to the thread, except in /proc.
+	var how uint64 = unix.RESOLVE_NO_MAGICLINKS
+	if len(w.slow) > 0 {
+		how |= resolveCached
+	}
+	fd, err := openPath(unix.AT_FDCWD, name, follow, how)
+	if err != nil {
+		return Object{}, false
+	}
+	reached, err := kernelName(fd)
+	if err != nil || Within(reached, "/proc") || strings.HasSuffix(reached, deleted) || w.slow.holds(reached) {
+		unix.Close(fd)
+		return Object{}, false
+	}
+	o := opened(fd, reached, nil)
+	return o, o.Exists()
+}
+
+// withoutLinks takes a path that has no link and no ".." in one call. It starts at dirfd, whose path is dir.
+func (w *Walker) withoutLinks(dirfd int, dir, name string, follow bool) (Object, bool) {
+	whole := path.Join(dir, name)
+	if strings.Contains(name, "..") || w.slow.holds(whole) {
+		return Object{}, false
+	}
+	fd, err := openPath(dirfd, name, follow, unix.RESOLVE_NO_SYMLINKS)
+	if err != nil && !errors.Is(err, unix.ENOENT) {
+		return Object{}, false
+	}
+	return opened(fd, whole, err), true
+}
+
+func openPath(dirfd int, name string, follow bool, resolve uint64) (int, error) {
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: resolve}
+	if !follow {
+		how.Flags |= unix.O_NOFOLLOW
+	}
+	return unix.Openat2(dirfd, name, &how)
+}

@@ -1,0 +1,268 @@
+// Package resolve finds what a path leads to, as the kernel would for a given
+// thread, and holds on to it with a descriptor.
+//
+// It knows nothing of the policy. The path may lead elsewhere a moment later;
+// only the descriptor stays true.
+package resolve
+
+import (
+	"os"
+	"path"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// MaxLinks is how many symbolic links the kernel follows in one path.
+const MaxLinks = 40
+
+// A Walker sees the file system as one thread does: with its working directory,
+// descriptors, root and /proc/self. It looks through /proc, with the caller's permissions.
+type Walker struct {
+	PID, TID int
+	// Chrooted says that the thread's root may differ from the caller's.
+	Chrooted bool
+	// ByName allows the fast paths that find the starting directory by its name. If
+	// the directory is replaced at that moment, the object may be its successor's.
+	ByName bool
+	// NoWait ends the walk with EAGAIN where it would enter a file system that can hang.
+	NoWait bool
+	// Processes says whose links under /proc/PID may be followed.
+	Processes interface{ HasProcess(pid int) bool }
+
+	slow   slowMounts        // set for a walk under NoWait
+	onLink func(path string) // told of each symbolic link that is followed
+}
+
+// A Location is a path that the calling process has resolved for itself. It holds no descriptor.
+type Location struct {
+	Object
+	// Links are the symbolic links that were followed.
+	Links []string
+}
+
+type ownProcess struct{}
+
+func (ownProcess) HasProcess(pid int) bool { return pid == ownPID }
+
+var ownPID = os.Getpid()
+
+// Locate resolves name for the calling process, following every link.
+func Locate(name string) Location {
+	var l Location
+	w := Walker{PID: ownPID, TID: ownPID, Processes: ownProcess{}}
+	w.onLink = func(link string) { l.Links = append(l.Links, link) }
+	l.Object = w.Resolve(unix.AT_FDCWD, name, true)
+	l.Close()
+	return l
+}
+
+// Resolve walks name from the thread's descriptor dirfd, or from unix.AT_FDCWD. An
+// empty name is dirfd itself. With follow, a last link is followed even if it
+// dangles. The caller closes the result.
+//
+// The result has no Path only if the walk could not tell where it starts.
+func (w Walker) Resolve(dirfd int, name string, follow bool) Object {
+	w.prepare()
+	return w.finish(w.resolve(dirfd, name, follow))
+}
+
+// Entry is Resolve for a call that makes or removes a name. It also returns the
+// directory that holds the name, and the name with any slashes after it. There is
+// no directory if the path ends in a link of /proc. The caller closes both objects.
+func (w Walker) Entry(dirfd int, name string, follow bool) (dir Object, last string, o Object) {
+	w.prepare()
+	above, last := splitLast(name)
+	dir = w.resolve(dirfd, above, true)
+	for links := 1; ; links++ {
+		if !dir.Exists() {
+			return dir, last, w.finish(dir.failed(dir.Err, last))
+		}
+		component := strings.TrimRight(last, "/")
+		if o = w.step(dir, component); !follow || !o.Is(unix.S_IFLNK) {
+			return dir, last, w.finish(o)
+		}
+		if links > MaxLinks {
+			return dir, last, w.finish(o.failed(unix.ELOOP, ""))
+		}
+		next, target := w.follow(dir, o, component)
+		dir.Close()
+		if target == "" || !next.Exists() {
+			return Object{Err: unix.ENOENT, FD: -1}, "", w.finish(next)
+		}
+		above, last = splitLast(target + last[len(component):])
+		dir = w.walk(next, above, true)
+	}
+}
+
+// splitLast returns a path to the directory that holds name's last component, and
+// that component with any slashes after it. The root holds itself, as ".".
+func splitLast(name string) (above, last string) {
+	trimmed := strings.TrimRight(name, "/")
+	if trimmed == "" {
+		return name + ".", "."
+	}
+	above, _ = path.Split(trimmed)
+	return above + ".", name[len(above):]
+}
+
+func (w *Walker) prepare() {
+	if w.NoWait {
+		w.slow = currentSlowMounts()
+	}
+	if w.ByName && w.Chrooted {
+		root, _ := readlink(unix.AT_FDCWD, w.proc("root"))
+		w.Chrooted = root != "/"
+	}
+}
+
+func (w *Walker) finish(o Object) Object {
+	o.NoWait = w.NoWait
+	rememberDeepFile(&o)
+	return o
+}
+
+func (w *Walker) resolve(dirfd int, name string, follow bool) Object {
+	if o, ok := w.fastPath(dirfd, name, follow); ok {
+		return o
+	}
+	start := w.start(dirfd, name)
+	if !start.Exists() || name == "" {
+		return start
+	}
+	return w.walk(start, name, follow)
+}
+
+func (w *Walker) start(dirfd int, name string) Object {
+	if path.IsAbs(name) {
+		return w.root()
+	}
+	o := w.followProcLink(unix.AT_FDCWD, w.directory(dirfd))
+	if o.Err == unix.ENOENT && dirfd != unix.AT_FDCWD {
+		o.Err = unix.EBADF
+	}
+	return o
+}
+
+// directory returns the link in /proc to where relative paths start.
+func (w *Walker) directory(dirfd int) string {
+	if dirfd == unix.AT_FDCWD {
+		return w.proc("cwd")
+	}
+	return w.proc("fd/" + strconv.Itoa(dirfd))
+}
+
+func (w *Walker) proc(entry string) string { return "/proc/" + strconv.Itoa(w.TID) + "/" + entry }
+
+func (w *Walker) root() Object {
+	switch {
+	case w.Chrooted:
+		return w.followProcLink(unix.AT_FDCWD, w.proc("root"))
+	case w.slow.holds("/"):
+		return wouldWait
+	}
+	return open(unix.AT_FDCWD, "/", "/", 0)
+}
+
+// walk takes one component at a time, starting from at, which it closes. At the
+// start and after each link, it first tries to take all the rest in one call.
+func (w *Walker) walk(at Object, rest string, follow bool) Object {
+	for links, tryRest := 0, true; ; {
+		trimmed := strings.TrimLeft(rest, "/")
+		if trimmed == "" {
+			if rest != "" && !at.Is(unix.S_IFDIR) {
+				return at.failed(unix.ENOTDIR, "")
+			}
+			return at
+		}
+		if tryRest {
+			if o, ok := w.withoutLinks(at.FD, at.Path, trimmed, follow); ok {
+				at.Close()
+				return o
+			}
+		}
+		name, _, _ := strings.Cut(trimmed, "/")
+		rest = trimmed[len(name):]
+		next := w.step(at, name)
+		if tryRest = next.Is(unix.S_IFLNK) && (follow || rest != ""); tryRest {
+			if links++; links > MaxLinks {
+				at.Close()
+				return next.failed(unix.ELOOP, "")
+			}
+			var target string
+			next, target = w.follow(at, next, name)
+			rest = target + rest
+		}
+		at.Close()
+		if at = next; !at.Exists() {
+			return at.failed(at.Err, rest)
+		}
+	}
+}
+
+// step looks up one name in a directory. It does not follow a link.
+func (w *Walker) step(at Object, name string) Object {
+	if name != ".." {
+		child := path.Join(at.Path, name)
+		if w.slow.holds(child) {
+			return wouldWait
+		}
+		return open(at.FD, name, child, unix.O_NOFOLLOW)
+	}
+	if w.Chrooted {
+		root := w.root()
+		if root.Path == at.Path || root.Err == unix.EAGAIN {
+			return root
+		}
+		root.Close()
+	}
+	// The directory may have moved since it was named, so the kernel names its parent.
+	parent := openAndName(at.FD, "..")
+	if !parent.Exists() {
+		parent.Path = at.Path
+	}
+	return parent
+}
+
+// follow follows link, the entry name of dir, and closes it. It returns where the
+// walk goes on, and the path to take from there.
+func (w *Walker) follow(dir, link Object, name string) (Object, string) {
+	defer link.Close()
+	if pid, _, ok := ProcessEntry(link.Path); ok {
+		if !w.Processes.HasProcess(pid) { // the walk ends on the link itself
+			return open(dir.FD, name, link.Path, unix.O_NOFOLLOW), ""
+		}
+		o := w.followProcLink(dir.FD, name)
+		if !o.Exists() {
+			o.Path = link.Path
+		}
+		return o, ""
+	}
+	target, err := readlink(link.FD, "")
+	switch {
+	case err != nil:
+		return opened(-1, link.Path, err), ""
+	case link.Path == "/proc/self":
+		target = strconv.Itoa(w.PID)
+	case link.Path == "/proc/thread-self":
+		target = strconv.Itoa(w.PID) + "/task/" + strconv.Itoa(w.TID)
+	}
+	if w.onLink != nil {
+		w.onLink(link.Path)
+	}
+	if path.IsAbs(target) {
+		return w.root(), target
+	}
+	return open(dir.FD, ".", dir.Path, 0), target
+}
+
+// followProcLink follows a link such as /proc/PID/cwd, which leads to an object and not to a name.
+func (w *Walker) followProcLink(dirfd int, name string) Object {
+	if len(w.slow) > 0 {
+		if target, err := readlink(dirfd, name); err != nil || w.slow.holds(target) {
+			return wouldWait
+		}
+	}
+	return openAndName(dirfd, name)
+}
