@@ -27,7 +27,7 @@ type View struct {
 //   - Err is what the kernel would say of the path; 0 means that the object exists.
 //   - Stat describes it, and FD is an O_PATH descriptor for it, if it exists. Whatever
 //     happens to the path afterwards, FD stays the object that was judged.
-//   - NoWait is that of the View that resolved it.
+//   - NoWait says that the View has NoWait, and that a file system which can hang is mounted.
 type Object resolve.Object
 
 // Exists reports whether the walk reached something.
@@ -49,8 +49,9 @@ func (v View) Resolve(dirfd int, name string, follow bool) Object {
 }
 
 // Entry is Resolve for a call that makes or removes a name. It also returns the
-// directory that holds the name, and the name with any slashes after it. There is
-// no directory if the path ends in a link of /proc. The caller closes both objects.
+// directory that holds the name, and the name with any slashes after it. A link
+// with a slash after it is not followed. There is no directory if the path ends in
+// a link of /proc. The caller closes both objects.
 func (v View) Entry(dirfd int, name string, follow bool) (dir Object, last string, o Object) {
 	parent, last, entry := v.walker().Entry(dirfd, name, follow)
 	return Object(parent), last, Object(entry)

@@ -25,7 +25,8 @@ type Object struct {
 	// FD is an O_PATH descriptor, if the object exists. Whatever happens to the
 	// path afterwards, it stays the object that was judged.
 	FD int
-	// NoWait says that the object was resolved on a thread that must not wait for a file system.
+	// NoWait says that the object was resolved on a thread that must not wait, and
+	// that some mounted file system could make it wait.
 	NoWait bool
 
 	open     bool   // FD is ours to close

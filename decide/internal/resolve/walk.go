@@ -69,8 +69,9 @@ func (w Walker) Resolve(dirfd int, name string, follow bool) Object {
 }
 
 // Entry is Resolve for a call that makes or removes a name. It also returns the
-// directory that holds the name, and the name with any slashes after it. There is
-// no directory if the path ends in a link of /proc. The caller closes both objects.
+// directory that holds the name, and the name with any slashes after it. A link
+// with a slash after it is not followed. There is no directory if the path ends in
+// a link of /proc. The caller closes both objects.
 func (w Walker) Entry(dirfd int, name string, follow bool) (dir Object, last string, o Object) {
 	w.prepare()
 	above, last := splitLast(name)
@@ -80,7 +81,7 @@ func (w Walker) Entry(dirfd int, name string, follow bool) (dir Object, last str
 			return dir, last, w.finish(dir.failed(dir.Err, last))
 		}
 		component := strings.TrimRight(last, "/")
-		if o = w.step(dir, component); !follow || !o.Is(unix.S_IFLNK) {
+		if o = w.step(dir, component); !follow || !o.Is(unix.S_IFLNK) || component != last {
 			return dir, last, w.finish(o)
 		}
 		if links > MaxLinks {
@@ -91,7 +92,7 @@ func (w Walker) Entry(dirfd int, name string, follow bool) (dir Object, last str
 		if target == "" || !next.Exists() {
 			return Object{Err: unix.ENOENT, FD: -1}, "", w.finish(next)
 		}
-		above, last = splitLast(target + last[len(component):])
+		above, last = splitLast(target)
 		dir = w.walk(next, above, true)
 	}
 }
@@ -118,7 +119,7 @@ func (w *Walker) prepare() {
 }
 
 func (w *Walker) finish(o Object) Object {
-	o.NoWait = w.NoWait
+	o.NoWait = len(w.slow) > 0
 	rememberDeepFile(&o)
 	return o
 }

@@ -81,19 +81,19 @@ func TestResolveAgreesWithTheKernel(t *testing.T) {
 			if got.Err != errno || errno == 0 && got.Path != want {
 				t.Fatalf("seed %d, %q, flags %#x: got %q (%v), the kernel %q (%v)", seed, name, flags, got.Path, got.Err, want, errno)
 			}
-			if !strings.HasSuffix(name, "/") { // Entry leaves the meaning of a last slash to its caller
-				dir, last, entry := view.Entry(from, name, flags == 0)
+			dir, last, entry := view.Entry(from, name, flags == 0)
+			if !strings.HasSuffix(last, "/") { // Entry leaves the meaning of a last slash to its caller
 				if entry.Exists() && dir.Exists() {
-					if inDir, _ := kernel(dir.FD, last, unix.O_PATH|unix.O_NOFOLLOW); inDir != want && !strings.HasSuffix(last, "/") {
+					if inDir, _ := kernel(dir.FD, last, unix.O_PATH|unix.O_NOFOLLOW); inDir != want {
 						t.Fatalf("seed %d, %q: the entry %q of %q is %q, not %q", seed, name, last, dir.Path, inDir, want)
 					}
 				}
-				dir.Close()
-				entry.Close()
-				if errno == 0 && (entry.Err != 0 || entry.Path != want) || errno == unix.ENOENT && entry.Path != got.Path {
+				if errno == 0 && (entry.Err != 0 || entry.Path != want) || errno == unix.ENOENT && got.Intended() == "" && entry.Path != got.Path {
 					t.Fatalf("seed %d, %q: the entry is %q (%v), the object %q (%v)", seed, name, entry.Path, entry.Err, got.Path, errno)
 				}
 			}
+			dir.Close()
+			entry.Close()
 			// What does not exist must be placed where the kernel would create it.
 			if errno == unix.ENOENT && flags == 0 && strings.HasPrefix(got.Path, base) {
 				if made, errno := kernel(from, name, unix.O_CREAT|unix.O_WRONLY); errno == 0 {
