@@ -33,6 +33,8 @@ type Player struct {
 	browser *browser
 	meshes  map[meshKey]loadedMesh
 	lastID  int
+
+	recorded [][2]any // the calls, if there is no browser
 }
 
 type meshKey struct {
@@ -46,23 +48,35 @@ type loadedMesh struct {
 	origin mesh.Vec
 }
 
+// Script returns the player's JavaScript, for a page that shows what Record returns.
+func Script() string {
+	var source strings.Builder
+	for _, name := range []string{"space", "shaders", "lines", "stage", "floor", "notes", "player"} {
+		text, _ := scripts.ReadFile("player/" + name + ".js") // it is embedded
+		source.Write(text)
+	}
+	return source.String()
+}
+
+// Record returns, as a JSON list of [function, argument], the calls of Script's
+// player that draw a scene. The last is "draw". No browser is started.
+func Record(scene Scene, shot Shot) ([]byte, error) {
+	p := &Player{}
+	if _, err := p.Draw(scene, shot); err != nil {
+		return nil, err
+	}
+	return json.Marshal(p.recorded)
+}
+
 // Start starts a browser, which lives until Close or the end of ctx. If it has
 // to run without Chromium's own sandbox, notice (which may be nil) is told why.
 func Start(ctx context.Context, notice func(text string)) (*Player, error) {
-	var source strings.Builder
-	for _, name := range []string{"space", "shaders", "lines", "stage", "floor", "notes", "player"} {
-		text, err := scripts.ReadFile("player/" + name + ".js")
-		if err != nil {
-			return nil, err
-		}
-		source.Write(text)
-	}
 	b, err := openBrowser(ctx, notice)
 	if err != nil {
 		return nil, err
 	}
 	p := &Player{browser: b}
-	if _, err := b.evaluate("(() => {'use strict';\n" + source.String() + "\nreturn ''})()"); err != nil {
+	if _, err := b.evaluate("(() => {'use strict';\n" + Script() + "\nreturn ''})()"); err != nil {
 		return nil, err
 	}
 	if _, err := p.call("fonts", map[string][]byte{"normal": goregular.TTF, "bold": gobold.TTF}); err != nil {
@@ -79,6 +93,10 @@ func (p *Player) call(function string, argument any) (string, error) {
 	text, err := json.Marshal(argument)
 	if err != nil {
 		return "", fmt.Errorf("the scene cannot be drawn: %w", err)
+	}
+	if p.browser == nil {
+		p.recorded = append(p.recorded, [2]any{function, json.RawMessage(text)})
+		return "", nil
 	}
 	return p.browser.evaluate(fmt.Sprintf("(async () => await player.%s(%s) ?? '')()", function, text))
 }
