@@ -54,9 +54,11 @@ func (g *Guard) Admit(who string, rule Rule) error {
 // file: are expanded, also when sandbox mode is off. An empty value passes.
 func (g *Guard) Argument(who string, rule Rule, name, value string) (string, error) {
 	switch kind := rule.Args[name]; {
-	case value == "":
-	case kind == Read || kind == Write:
+	case value == "", kind == ReadOrData && IsData(value):
+	case kind == Read || kind == Write || kind == ReadOrData:
 		return g.path(who+": "+name, value, kind == Write)
+	case g != nil && kind == LoopbackURL && !g.allowsLoopback(value):
+		return "", RefuseURL(who+": "+name, value, rule.Offline)
 	case g != nil && (kind == URL || kind == PresetOrURL && IsRemote(value)):
 		return "", RefuseURL(who+": "+name, value, rule.Offline)
 	}

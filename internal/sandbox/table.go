@@ -10,6 +10,8 @@ const (
 	Write                       // a path that is written
 	URL                         // always refused
 	PresetOrURL                 // refused if it is a URL
+	ReadOrData                  // a path that is read, or a data: URL
+	LoopbackURL                 // refused unless it is on this machine, and the policy allows that
 )
 
 // Kinds maps the names of arguments to what they hold. A command's are "<name>"

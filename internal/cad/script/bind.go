@@ -67,7 +67,7 @@ func merged(tables ...functions) functions {
 
 // install sets the globals. Setting a property of a new, plain object cannot fail.
 func (e *engine) install() {
-	globals := merged(primitives(), parameters(), display(), functions{
+	globals := merged(primitives(), parameters(), requirements(), display(), functions{
 		"path":          {"", func(*call, []value) any { return &path{} }},
 		"helix":         {"options", helix},
 		"assembly":      {"name", newAssembly},
@@ -85,10 +85,6 @@ func (e *engine) install() {
 	}
 	_, _ = global.Set("kc", kc), global.Set("kcad", kc)
 	_ = global.Delete("eval")
-	_ = global.Set("require", e.bind("require", function{"...names", func(*call, []value) any {
-		reject(InvalidArgs, noModules, "A script cannot require modules.")
-		return nil
-	}}))
 	console := e.vm.NewObject()
 	for _, name := range []string{"log", "info", "warn", "error", "debug"} {
 		_ = console.Set(name, e.log)

@@ -40,6 +40,8 @@ type engine struct {
 	shapes []*shape       // one for each feature that makes one
 	asked  int
 	logged int
+
+	required []requirement
 }
 
 func newEngine(job Job, l *link) *engine {
@@ -88,7 +90,10 @@ func (e *engine) run() *diag.Diagnostic {
 	if _, err := conclude(nil); err != nil {
 		return e.explain(err)
 	}
-	return failure
+	if failure != nil {
+		return failure
+	}
+	return e.checkRequirements(promise.Result())
 }
 
 func (e *engine) explain(err error) *diag.Diagnostic {

@@ -115,5 +115,7 @@ type Result struct {
 	Images      []ReferenceImage
 	View        View
 
+	Requirements []Requirement
+
 	Nodes []*Node `json:"-"`
 }
