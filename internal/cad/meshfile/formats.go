@@ -111,26 +111,37 @@ func GLB(objects []Object) []byte {
 	single := func(v mesh.Vec) []float64 {
 		return []float64{float64(float32(v[0])), float64(float32(v[1])), float64(float32(v[2]))}
 	}
-	var children []int
-	for i, o := range objects {
+	primitive := func(o Object) object {
 		points, normals, indices := shaded(o.Mesh)
 		box, color := mesh.BoxOf(points...), Linear(o.Color)
-		meshes = append(meshes, object{"name": o.Name, "primitives": []object{{
-			"attributes": object{
-				"POSITION": accessor(appendFloats(nil, points...), vertexData,
-					object{"componentType": float, "type": "VEC3", "count": len(points), "min": single(box.Min), "max": single(box.Max)}),
-				"NORMAL": accessor(appendFloats(nil, normals...), vertexData, object{"componentType": float, "type": "VEC3", "count": len(points)}),
-			},
-			"indices":  accessor(indices, indexData, object{"componentType": unsigned, "type": "SCALAR", "count": len(indices) / 4}),
-			"material": i,
-		}}})
 		material := object{"name": o.Name, "pbrMetallicRoughness": object{
 			"baseColorFactor": append(color[:], o.Opacity), "metallicFactor": o.Metalness, "roughnessFactor": o.Roughness,
 		}}
 		if o.Opacity < 1 {
 			material["alphaMode"] = "BLEND"
 		}
-		materials, nodes, children = append(materials, material), append(nodes, object{"name": o.Name, "mesh": i}), append(children, i)
+		materials = append(materials, material)
+		return object{
+			"attributes": object{
+				"POSITION": accessor(appendFloats(nil, points...), vertexData,
+					object{"componentType": float, "type": "VEC3", "count": len(points), "min": single(box.Min), "max": single(box.Max)}),
+				"NORMAL": accessor(appendFloats(nil, normals...), vertexData, object{"componentType": float, "type": "VEC3", "count": len(points)}),
+			},
+			"indices":  accessor(indices, indexData, object{"componentType": unsigned, "type": "SCALAR", "count": len(indices) / 4}),
+			"material": len(materials) - 1,
+		}
+	}
+	var children []int
+	for i, o := range objects {
+		var primitives []object
+		for _, piece := range o.Pieces {
+			primitives = append(primitives, primitive(piece))
+		}
+		if primitives == nil {
+			primitives = []object{primitive(o)}
+		}
+		meshes = append(meshes, object{"name": o.Name, "primitives": primitives})
+		nodes, children = append(nodes, object{"name": o.Name, "mesh": i}), append(children, i)
 	}
 	nodes = append(nodes, object{"children": children, "rotation": []float64{-math.Sqrt2 / 2, 0, 0, math.Sqrt2 / 2}, "scale": mesh.Vec{0.001, 0.001, 0.001}})
 	text, _ := json.Marshal(object{ // finite numbers and text

@@ -18,6 +18,8 @@ type Object struct {
 	Mesh                          *mesh.Mesh
 	Color                         [3]uint8 // sRGB
 	Metalness, Roughness, Opacity float64
+	// Pieces, if there are any, make up Mesh, and each has a look of its own. Only GLB writes them.
+	Pieces []Object
 }
 
 // Linear returns an sRGB colour in linear light, from 0 to 1.

@@ -25,6 +25,9 @@ type Body struct {
 
 	tools  []tool                  // of a hole or a cutout
 	traces map[string][]occt.Shape // see builder.trace
+
+	patches *[]patch // see builder.patches
+	surface *Surface
 }
 
 // outcome returns a result, or the builder's error.

@@ -95,6 +95,8 @@ func (b *builder) construct(body *Body, inputs []*Body) occt.Shape {
 		return b.skin(n)
 	case "transform":
 		return b.transform(inputs[0].shape, n.Transform)
+	case "paint":
+		return b.paint(n, inputs[0])
 	case "compound":
 		return b.Compound(shapes(inputs)...)
 	case "union", "pattern":

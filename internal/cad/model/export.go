@@ -155,6 +155,10 @@ func rgb(color string) (c [3]uint8) {
 	return c
 }
 
+func meshObject(name string, surface *mesh.Mesh, look Appearance) meshfile.Object {
+	return meshfile.Object{Name: name, Mesh: surface, Color: rgb(look.Color), Metalness: look.Metalness, Roughness: look.Roughness, Opacity: look.Opacity}
+}
+
 var meshFormats = map[string]func([]meshfile.Object) []byte{"stl": meshfile.STL, "obj": meshfile.OBJ, "3mf": meshfile.ThreeMF, "glb": meshfile.GLB}
 
 func (m *Model) encode(ctx context.Context, options ExportOptions) ([]byte, Written, error) {
@@ -193,9 +197,17 @@ func (m *Model) encode(ctx context.Context, options ExportOptions) ([]byte, Writ
 			if !written.Watertight && !options.NoVerify {
 				b.fail(notWatertight, "Export STEP, or pass --no-verify to write the mesh as it is.", "The mesh of %q is not watertight, so nothing was written.", name)
 			}
-			objects = append(objects, meshfile.Object{
-				Name: name, Mesh: surface.Transformed(p.Placement), Color: rgb(look.Color), Metalness: look.Metalness, Roughness: look.Roughness, Opacity: look.Opacity,
-			})
+			object := meshObject(name, surface.Transformed(p.Placement), look)
+			if options.Format == "glb" {
+				painted, err := p.Body.Surface(ctx)
+				if err != nil {
+					return nil, Written{}, err
+				}
+				for _, piece := range painted.Pieces(look) {
+					object.Pieces = append(object.Pieces, meshObject(name, piece.Mesh.Transformed(p.Placement), piece.Look))
+				}
+			}
+			objects = append(objects, object)
 		}
 	}
 	var data []byte

@@ -37,9 +37,10 @@ var formulas = map[string][]formula{
 	"primitives": {
 		{code: `box(10, 20, 30)`, volume: 6000, bounds: box(0, 0, 0, 10, 20, 30)},
 		{code: `kc.box(10, 20, 30, true)`, volume: 6000, bounds: box(-5, -10, -15, 5, 10, 15)},
-		{code: `cylinder(10, 3, 16)`, volume: 90 * pi, bounds: box(-3, -3, 0, 3, 3, 10)},
+		{code: `cylinder(10, 3)`, volume: 90 * pi, bounds: box(-3, -3, 0, 3, 3, 10)},
 		{code: `sphere(3)`, volume: 36 * pi, bounds: box(-3, -3, -3, 3, 3, 3)},
 		{code: `torus(10, 2)`, volume: 80 * pi * pi, bounds: box(-12, -12, -2, 12, 12, 2)},
+		{code: `torus(10, 2, 4)`, volume: 160 * pi, bounds: box(-12, -12, -2, 12, 12, 2)},
 		{code: `extrudeRect(10, 20, 3)`, volume: 600, bounds: box(-5, -10, 0, 5, 10, 3)},
 		{code: `extrudeCircle(3, 10)`, volume: 90 * pi, bounds: box(-3, -3, 0, 3, 3, 10)},
 		{code: `extrudePolygon([[0,0], [0,3], [4,0], [0,0]], 2)`, volume: 12, bounds: box(0, 0, 0, 4, 3, 2)},
@@ -66,7 +67,12 @@ var formulas = map[string][]formula{
 		{code: `path().moveTo(0,0).quadraticTo([3,6], [6,0]).close().extrude(1)`, volume: 12, bounds: box(0, 0, 0, 6, 3, 1)},
 		{code: `path().moveTo(0,0).bezierTo([0,4], [5,4], [5,0]).close().extrude(1)`, volume: 12, bounds: box(0, 0, 0, 5, 3, 1)},
 		{code: `path().moveTo(0,0).spline([[0,0], [3,3], [6,0]]).close().extrude(1)`, volume: 12},
-		{code: `path().moveTo(0,0).lineTo(1,0).smoothSpline(4,4).close().extrude(1)`, volume: 11.0 / 3},
+		{code: `path().moveTo(0,0).lineTo(10,0).smoothSpline(20,10).lineTo(0,10).close().extrude(1)`, volume: 150},
+		{code: `path().moveTo(0,0).smoothSpline(8,6).lineTo(0,6).close().extrude(1)`, volume: 24},
+		// Poles at a height of 2 and straight above the ends enclose 3/5 of their rectangle.
+		{code: `path().moveTo(0,0).smoothSpline(8,0, {startTangent: [0,3], endTangent: -90}).close().extrude(1)`, volume: 9.6, bounds: box(0, 0, 0, 8, 1.5, 1)},
+		{code: `path().circle(0, 0, 10, 6).extrude(5)`, volume: 750 * math.Sqrt(3), bounds: box(-10, -5*math.Sqrt(3), 0, 10, 5*math.Sqrt(3), 5)},
+		{code: `path().circle(1, 0, 2, 3).extrude(1)`, volume: 3 * math.Sqrt(3), bounds: box(0, -math.Sqrt(3), 0, 3, math.Sqrt(3), 1)},
 		{code: `path().circle(5, 3, 1).reflect('x').extrude(1)`, volume: pi, bounds: box(4, -4, 0, 6, -2, 1)},
 	},
 	"revolve, loft and sweep": {

@@ -38,14 +38,16 @@ func (b *builder) namedFaces(body *Body, name string) (faces []Face) {
 }
 
 // coincide reports whether two faces share some area.
-func (b *builder) coincide(f, g Face) bool {
+func (b *builder) coincide(f, g Face) bool { return b.sharedArea(f, g) > 1e-8 }
+
+func (b *builder) sharedArea(f, g Face) float64 {
 	if f.Surface != g.Surface || !f.Bounds.Overlaps(g.Bounds, 1e-4) || math.Abs(f.Radius-g.Radius) > 1e-6 {
-		return false
+		return 0
 	}
 	if f.Surface == "PLANE" && (f.Normal.Cross(g.Normal).Len() > 1e-6 || math.Abs(f.Centroid.Sub(g.Centroid).Dot(f.Normal)) > 1e-4) {
-		return false
+		return 0
 	}
-	return b.Area(b.Boolean(occt.Common, f.Shape, g.Shape)) > 1e-8
+	return b.Area(b.Boolean(occt.Common, f.Shape, g.Shape))
 }
 
 // trace returns the faces that got a name somewhere in the body's history, as

@@ -134,6 +134,11 @@ func (w *Work) Split(slack float64, shapes ...Shape) Shape {
 	return w.make("bclearobjects; bcleartools; baddobjects %v; bfuzzyvalue %v; try {bapibuild @} finally {bfuzzyvalue 0}", shapes, slack).from(shapes...)
 }
 
+// Imprint splits the faces of s along the borders of other faces that lie on them.
+func (w *Work) Imprint(s Shape, faces ...Shape) Shape {
+	return w.make("bclearobjects; bcleartools; baddobjects %v; baddtools %v; bapisplit @", s, faces).from(append([]Shape{s}, faces...)...)
+}
+
 // Simplified merges faces and edges that continue one another. It returns s
 // itself where merging would damage it, and reports whether the result is valid.
 func (w *Work) Simplified(s Shape) (Shape, bool) {

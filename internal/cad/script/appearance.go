@@ -69,8 +69,10 @@ func (c *call) ignored(options value, keys ...string) (found bool) {
 
 func appearances() functions {
 	return functions{
-		"color": method("color", func(_ *call, s *shape, args []value) any {
-			s.look.Color = args[0].color()
+		"color": method("color", func(c *call, s *shape, args []value) any {
+			look := s.look
+			look.Color = args[0].color()
+			c.paintAll(s, look)
 			return s
 		}),
 		"finish": method("name options", func(c *call, s *shape, args []value) any {
@@ -81,25 +83,22 @@ func appearances() functions {
 			if color := args[1].object("color face").get("color"); color.given() {
 				look.Color = color.color()
 			}
-			if !c.ignored(args[1], "face") {
-				s.look = look
-			}
+			c.paint(s, args[1].get("face"), look)
 			return s
 		}),
 		"material": method("options", func(c *call, s *shape, args []value) any {
 			o := args[0].object("baseColor name metalness roughness opacity transmission clearcoat clearcoatRoughness ior sheen face textures")
 			textures := o.get("textures").or(map[string]any{})
 			for _, key := range keysOf(as[map[string]any](textures, "an object")) {
-				c.asset("locate", textures.get(key).get("path"))
+				c.asset("locate", textures.get(key).object("path repeat offset rotation").get("path"))
 			}
 			share := func(key string, fallback float64) float64 { return o.get(key).or(fallback).between(0, 1) }
 			look := Appearance{
 				Color: o.get("baseColor").color(), Finish: o.get("name").label(), Metalness: share("metalness", 0), Roughness: share("roughness", 0.5),
 				Opacity: share("opacity", 1-0.7*share("transmission", 0)),
 			}
-			if c.ignored(o, "clearcoat", "clearcoatRoughness", "ior", "sheen", "textures"); !c.ignored(o, "face") {
-				s.look = look
-			}
+			c.ignored(o, "clearcoat", "clearcoatRoughness", "ior", "sheen", "textures")
+			c.paint(s, o.get("face"), look)
 			return s
 		}),
 	}

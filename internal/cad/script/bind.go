@@ -50,7 +50,7 @@ func absent(names string) functions {
 	table := functions{}
 	for name := range strings.FieldsSeq(names) {
 		table[name] = function{"...arguments", func(c *call, _ []value) any {
-			reject(Unsupported, "docs/scripts.md lists the calls that exist, and says how to run the Node kernelCAD instead.", "%s is not supported by this kernelcad.", c.name)
+			reject(Unsupported, unsupportedHint, "%s is not supported by this kernelcad.", c.name)
 			return nil
 		}}
 	}
@@ -73,12 +73,12 @@ func (e *engine) install() {
 		"assembly":      {"name", newAssembly},
 		"animationView": {"options", animationView},
 	}, absent("dfmSpec fontPath spurGear ringGear threadedRod spring pipe tube rib sheetMetal joint meta nurbsSurface nurbsCurve surfaceFromCurves selectEdge"))
-	kc, global := e.object("", globals), e.vm.GlobalObject()
+	kc, global := e.object("", "", globals), e.vm.GlobalObject()
 	for name, table := range map[string]functions{
 		"lib": library(), "sketch": absent("text"), "sdf": absent("sphere box cylinder torus smoothBlend materialize"),
 		"q": absent("face edge vertex union intersection subtraction createdBy"), "kinematic": absent("checkSweptCollision checkReachable"),
 	} {
-		_ = kc.Set(name, e.object(name+".", table))
+		_ = kc.Set(name, e.object("", name+".", table))
 	}
 	for _, name := range kc.Keys() {
 		_ = global.Set(name, kc.Get(name))
@@ -112,9 +112,19 @@ func (e *engine) log(c goja.FunctionCall) goja.Value {
 	return goja.Undefined()
 }
 
-func (e *engine) object(prefix string, table functions) *goja.Object {
+// object makes the prototype of a class, or for the class "" a namespace whose members' names start with prefix.
+func (e *engine) object(class, prefix string, table functions) *goja.Object {
 	object := e.vm.NewObject()
+	e.watchMissing(object, func(member string) string {
+		if class != "" {
+			return member + " of " + class
+		}
+		return prefix + member
+	})
 	for name, f := range table {
+		if e.intercept != nil {
+			f = e.intercept(class, prefix+name, f)
+		}
 		if property, ok := strings.CutPrefix(name, "get "); ok {
 			_ = object.DefineAccessorProperty(property, e.bind(property, f), nil, goja.FLAG_FALSE, goja.FLAG_FALSE)
 		} else {
@@ -144,6 +154,9 @@ func (e *engine) bind(name string, f function) goja.Value {
 		}
 		if failure.ScriptLocation == nil {
 			failure.ScriptLocation = e.here()
+		}
+		if failure.Code == Unsupported && len(e.unsupported) < 10 {
+			e.unsupported = append(e.unsupported, failure)
 		}
 		thrown := e.vm.NewTypeError("%s", failure.Message)
 		_ = thrown.Set("code", failure.Code)
@@ -244,7 +257,7 @@ func (e *engine) wrap(result any) goja.Value {
 		return e.vm.ToValue(promise)
 	case handle:
 		if e.prototypes[r.String()] == nil {
-			e.prototypes[r.String()] = e.object("", r.methods())
+			e.prototypes[r.String()] = e.object(r.String(), "", r.methods())
 		}
 		object := e.vm.CreateObject(e.prototypes[r.String()])
 		e.handles[object] = r

@@ -51,6 +51,9 @@ func (e *engine) combine(op string, first *shape, others value) *shape {
 	for _, other := range others.several() {
 		inputs = append(inputs, other.shape())
 	}
+	if op == "union" {
+		inputs = e.keepLooks(inputs)
+	}
 	return e.solid("boolean", Recipe{Op: op}, inputs...)
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"github.com/dop251/goja"
@@ -33,6 +34,11 @@ type engine struct {
 	thrown     map[*goja.Object]*diag.Diagnostic
 	stopped    *diag.Diagnostic // ends the script even if it is caught
 
+	missing     map[string]string  // members of the API that the script looked for in vain, with their full names
+	unsupported []*diag.Diagnostic // the first few such errors that calls threw
+	// intercept, which only tests set, may replace each function of the API.
+	intercept func(class, name string, f function) function
+
 	result Result
 	nodes  int
 	unsent []*Node
@@ -46,13 +52,12 @@ type engine struct {
 
 func newEngine(job Job, l *link) *engine {
 	e := &engine{
-		vm: goja.New(), link: l, job: job, counts: map[string]int{},
+		vm: goja.New(), link: l, job: job, counts: map[string]int{}, missing: map[string]string{},
 		handles: map[*goja.Object]any{}, prototypes: map[string]*goja.Object{}, thrown: map[*goja.Object]*diag.Diagnostic{},
 	}
 	e.result.View.Intensity = 1
 	e.vm.SetMaxCallStackSize(stackLimit)
 	e.vm.SetParserOptions(parser.WithDisableSourceMaps)
-	e.install()
 	return e
 }
 
@@ -63,6 +68,7 @@ func (e *engine) run() *diag.Diagnostic {
 		return failure
 	}
 	e.lines = lines
+	e.install()
 	returned, err := e.vm.RunProgram(program)
 	if e.stopped != nil {
 		return e.stopped
@@ -84,6 +90,7 @@ func (e *engine) run() *diag.Diagnostic {
 				panic(e.uncaught(promise.Result()))
 			}
 			e.conclude(promise.Result())
+			e.warnOfCaught()
 		})
 		return nil
 	}))
@@ -125,6 +132,7 @@ func (e *engine) uncaught(thrown goja.Value) *diag.Diagnostic {
 			column, _ := strconv.Atoi(at[2])
 			d.ScriptLocation = e.original(line, column)
 		}
+		e.explainMissing(d)
 	}
 	return d
 }
@@ -164,6 +172,15 @@ func (e *engine) warn(code, hint, format string, args ...any) {
 	d := diag.New(code, fmt.Sprintf(format, args...), hint)
 	d.Severity, d.ScriptLocation = diag.Warn, e.here()
 	if len(e.result.Diagnostics) < 100 {
+		e.result.Diagnostics = append(e.result.Diagnostics, d)
+	}
+}
+
+// informOnce says that something has no effect, unless that has been said already.
+func (e *engine) informOnce(code, hint, message string) {
+	if !slices.ContainsFunc(e.result.Diagnostics, func(d *diag.Diagnostic) bool { return d.Message == message }) {
+		d := diag.New(code, message, hint)
+		d.Severity, d.ScriptLocation = diag.Info, e.here()
 		e.result.Diagnostics = append(e.result.Diagnostics, d)
 	}
 }

@@ -22,7 +22,7 @@ type Node struct {
 // A Recipe is an operation with the arguments that it uses.
 type Recipe struct {
 	// Op is box, cylinder, sphere, torus, extrude, revolve, loft, sweep, step, brep,
-	// stl, transform, union, subtract, intersect, pattern, compound, fillet,
+	// stl, transform, paint, union, subtract, intersect, pattern, compound, fillet,
 	// chamfer, shell, hole or cutout.
 	Op string
 
@@ -46,6 +46,8 @@ type Recipe struct {
 	Blends []Blend `json:",omitzero"`
 	Hole   *Hole   `json:",omitzero"`
 	Name   string  `json:",omitzero"` // of a hole or a cutout
+
+	Paint *Paint `json:",omitzero"`
 
 	Asset string `json:",omitzero"` // what Host.Asset returned
 	Solid string `json:",omitzero"` // of a STEP file: a name or an index, or "" for all

@@ -16,9 +16,9 @@ type ref struct{ value any }
 func (*ref) String() string { return "a parameter" }
 
 func (*ref) methods() functions {
-	read := method("...hint", func(_ *call, r *ref, _ []value) any { return r.value })
+	read := func(_ *call, r *ref, _ []value) any { return r.value }
 	table := functions{
-		"get value": read, "valueOf": read, "toJSON": read,
+		"get value": method("", read), "valueOf": method("...hint", read), "toJSON": method("...hint", read),
 		"toString": method("", func(c *call, r *ref, _ []value) any { return c.vm.ToValue(r.value).String() }),
 	}
 	arithmetic := func(name, params string, compute func(x, a, b float64) float64) {

@@ -90,12 +90,9 @@ func (*path) methods() functions {
 			}
 			return outline.Segment{Kind: outline.Arc, Points: []mesh.Vec{*p.pen, xy(args[2:]), xy(args)}}
 		}),
-		"bezierTo":    draw("control1 control2 end", bezier),
-		"quadraticTo": draw("control end", bezier),
-		"smoothSpline": draw("x y", func(c *call, p *path, args []value) outline.Segment {
-			third := xy(args).Sub(*p.pen).Scale(1.0 / 3)
-			return outline.Segment{Kind: outline.Bezier, Points: []mesh.Vec{*p.pen, p.pen.Add(p.heading(c).Scale(third.Len())), xy(args).Sub(third), xy(args)}}
-		}),
+		"bezierTo":     draw("control1 control2 end", bezier),
+		"quadraticTo":  draw("control end", bezier),
+		"smoothSpline": draw("x y options", smoothSpline),
 		"spline": draw("points", func(_ *call, p *path, args []value) outline.Segment {
 			points := distinct(args[0], args[0].points())
 			if points[0].Sub(*p.pen).Len() > 1e-6 {
@@ -113,12 +110,37 @@ func (*path) methods() functions {
 		}),
 		"close": method("", func(c *call, p *path, _ []value) any { return c.sketch(p.closed()) }),
 		"circle": method("x y radius segments", func(c *call, p *path, args []value) any {
-			if args[3].segments(); len(p.segments) > 0 {
+			if len(p.segments) > 0 {
 				reject(InvalidArgs, "Make a path for each outline.", "circle: the path has other segments already.")
 			}
-			return c.sketch(outline.Round(xy(args), args[2].length()))
+			return c.sketch(round(xy(args), args[2].length(), args[3]))
 		}),
 	})
+}
+
+// smoothSpline is one cubic whose inner poles lie a quarter of the chord from its ends.
+func smoothSpline(c *call, p *path, args []value) outline.Segment {
+	o, end, leaving := args[2].object("startTangent endTangent"), xy(args), xAxis
+	if len(p.segments) > 0 {
+		leaving = p.heading(c)
+	}
+	quarter := end.Sub(*p.pen).Len() / 4
+	return outline.Segment{Kind: outline.Bezier, Points: []mesh.Vec{
+		*p.pen, p.pen.Add(o.get("startTangent").tangent(leaving).Scale(quarter)), end.Sub(o.get("endTangent").tangent(xAxis).Scale(quarter)), end,
+	}}
+}
+
+// tangent reads a direction in the plane, as [x, y] or in degrees from +X.
+func (v value) tangent(fallback mesh.Vec) mesh.Vec {
+	switch {
+	case !v.given():
+		return fallback
+	case is[float64](v):
+		return mesh.Rotation(zAxis, v.number(), mesh.Vec{}).Direction(xAxis)
+	case v.point().Len() < 1e-12:
+		reject(InvalidArgs, "", "%s must be a direction; got the zero vector.", v.name)
+	}
+	return v.point().Unit()
 }
 
 func (p *path) heading(c *call) mesh.Vec {

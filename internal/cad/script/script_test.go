@@ -54,7 +54,18 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{`throw new Error('no good')`, exception, "no good"},
 		{`fetch('x')`, exception, "fetch is not defined"},
 		{`eval('1')`, exception, "eval is not defined"},
-		{`b.clone()`, exception, "clone"},
+		{`b.clone()`, Unsupported, "clone of a Shape"},
+		{`cone(1, 2)`, Unsupported, "cone is not"},
+		{`kc.cone(1, 2)`, Unsupported, "cone is not"},
+		{`const {cone} = kc; cone(1, 2)`, Unsupported, "cone is not"},
+		{`await lib.standard.boltM3()`, Unsupported, "lib.standard"},
+		{`surfaces.patch.of([])`, Unsupported, "surfaces.patch.of"},
+		{`path().circle(0, 0, 1).thicken(1)`, Unsupported, "thicken of a Sketch"},
+		{`assembly().part('p', b).wrapGeom()`, Unsupported, "wrapGeom of a"},
+		{`param('w', 1).sqrt()`, Unsupported, "sqrt of a parameter"},
+		{`box(widht, 1, 1)`, exception, "widht is not defined"},
+		{`{ const own = () => 1 } own()`, exception, "own is not defined"},
+		{`b.value ?? [].shuffle()`, exception, "shuffle"},
 		{`sketch.text('a', {size: 3})`, Unsupported, "sketch.text"},
 		{`b.embossText({})`, Unsupported, "embossText"},
 		{`b.hole('top', {diameter: 1, depth: 1, upToFace: 'bottom'})`, Unsupported, "upToFace"},
@@ -192,6 +203,7 @@ func TestWarnings(t *testing.T) {
 		hinge + `return a.solvedModel({m: 91})`:                    "assembly.pose.out-of-limits",
 		hinge + `return a.solvedModel({m: 91}, {validate: 'off'})`: "",
 		`const s = path().circle(0, 0, 1); return s.loft(s, {spacing: 3, planes: [{plane: 'XY'}, {plane: 'XY', origin: [0,0,5]}]})`: "feature.loft.spacing-ignored",
+		`try { return sphere(1).lattice() } catch { return sphere(1) }`:                                                             Unsupported,
 	} {
 		got := ""
 		for _, d := range run(t, Job{Code: code}).Diagnostics {

@@ -14,6 +14,8 @@ type shape struct {
 	node    *Node
 	look    Appearance
 	unnamed map[string]int // holes and cutouts without a name in its history
+
+	operandsPainted bool // a union in its history kept its operands' looks
 }
 
 func (*shape) String() string { return "a Shape" }
@@ -31,6 +33,7 @@ func (e *engine) solid(kind string, recipe Recipe, inputs ...*shape) *shape {
 	var nodes []*Node
 	for _, input := range inputs {
 		nodes = append(nodes, input.node)
+		s.operandsPainted = s.operandsPainted || input.operandsPainted
 	}
 	if len(inputs) > 0 {
 		s.look = inputs[0].look
@@ -71,8 +74,17 @@ func (v value) labels() map[string]Faces {
 	return labels
 }
 
-// segments checks a count of segments, which has no effect: round shapes are exact.
-func (v value) segments() { v.or(3.0).whole(3, 1e6) }
+// round returns a circle or, if a count of segments is given, a regular polygon with its first corner on +X.
+func round(center mesh.Vec, radius float64, segments value) outline.Outline {
+	if !segments.given() {
+		return outline.Round(center, radius)
+	}
+	corners := make([]mesh.Vec, segments.whole(3, 10_000))
+	for i := range corners {
+		corners[i] = center.Add(mesh.Rotation(zAxis, 360*float64(i)/float64(len(corners)), mesh.Vec{}).Point(xAxis.Scale(radius)))
+	}
+	return outline.Polygon(corners...)
+}
 
 func primitives() functions {
 	capped := func(c *call, o outline.Outline, depth, options value) *shape {
@@ -90,15 +102,22 @@ func primitives() functions {
 			return s
 		}},
 		"cylinder": {"height radius segments options", func(c *call, args []value) any {
-			args[2].segments()
+			if args[2].given() {
+				args[2].whole(3, 1e6)
+				c.informOnce("feature.cylinder.segments-ignored", "For a prism, use path().circle(0, 0, radius, segments).extrude(height).", "cylinder: segments has no effect; the cylinder is exact.")
+			}
 			return c.solid("cylinder", Recipe{Op: "cylinder", Size: mesh.Vec{args[1].length(), args[0].length()}, Labels: args[3].object("faceLabels").labels()})
 		}},
 		"sphere": {"radius", func(c *call, args []value) any {
 			return c.solid("sphere", Recipe{Op: "sphere", Size: mesh.Vec{args[0].length()}})
 		}},
 		"torus": {"majorRadius minorRadius segments", func(c *call, args []value) any {
-			if args[2].segments(); args[1].length() >= args[0].length() {
+			if args[1].length() >= args[0].length() {
 				args[1].must("less than the major radius")
+			}
+			if args[2].given() {
+				section := Section{Outline: round(xAxis.Scale(args[0].length()), args[1].length(), args[2]), Frame: planeFrames["XZ"]}
+				return c.solid("torus", Recipe{Op: "revolve", Sections: []Section{section}, Amount: 360})
 			}
 			return c.solid("torus", Recipe{Op: "torus", Size: mesh.Vec{args[0].length(), args[1].length()}})
 		}},

@@ -24,17 +24,18 @@ func init() {
 
 // A link is the worker's end of the dialogue with Run.
 type link struct {
-	replies *json.Decoder
-	mu      sync.Mutex  // guards stdout
-	waiting atomic.Bool // for a reply; that time is not the script's
+	requests *json.Encoder
+	replies  *json.Decoder
+	mu       sync.Mutex  // guards requests
+	waiting  atomic.Bool // for a reply; that time is not the script's
 }
 
 func (l *link) send(r request) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	err := json.NewEncoder(os.Stdout).Encode(r)
+	err := l.requests.Encode(r)
 	if err != nil { // a number that overflowed
-		_ = json.NewEncoder(os.Stdout).Encode(request{Ask: "end", Result: &Result{}, Failure: diag.New(InvalidArgs, "The geometry is degenerate: "+err.Error(), "")})
+		_ = l.requests.Encode(request{Ask: "end", Result: &Result{}, Failure: diag.New(InvalidArgs, "The geometry is degenerate: "+err.Error(), "")})
 	}
 	if err != nil || r.Ask == "end" {
 		os.Exit(0)
@@ -45,7 +46,7 @@ func (l *link) send(r request) {
 func work() {
 	debug.SetMaxStack(memoryLimit / 4)
 	debug.SetMemoryLimit(memoryLimit * 3 / 4) // so that garbage is collected before it counts
-	l := &link{replies: json.NewDecoder(os.Stdin)}
+	l := &link{requests: json.NewEncoder(os.Stdout), replies: json.NewDecoder(os.Stdin)}
 	var first opening
 	if err := l.replies.Decode(&first); err != nil {
 		os.Exit(2)

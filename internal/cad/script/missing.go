@@ -1,0 +1,96 @@
+package script
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/dop251/goja"
+
+	"ksupervise/diag"
+)
+
+// A script that uses a part of the API which we lack gets a TypeError or a
+// ReferenceError from JavaScript. This file turns those into feature.unsupported.
+
+const unsupportedHint = "Check the spelling. docs/scripts.md lists the calls that exist, and says how to run the Node kernelCAD instead."
+
+// watchMissing makes an object note each member that the script looks for in vain.
+// The script still gets undefined, so that a test such as "if (x.value)" works.
+func (e *engine) watchMissing(object *goja.Object, fullName func(member string) string) {
+	parent := e.vm.NewProxy(e.vm.NewObject(), &goja.ProxyTrapConfig{
+		Get: func(target *goja.Object, member string, _ goja.Value) goja.Value {
+			if inherited := target.Get(member); inherited != nil {
+				return inherited
+			}
+			if member != "then" && len(e.missing) < 1000 { // await looks for "then"
+				e.missing[member] = fullName(member)
+			}
+			return goja.Undefined()
+		},
+	})
+	_ = object.SetPrototype(e.vm.ToValue(parent).(*goja.Object)) // it is new, so this cannot fail
+}
+
+var (
+	noMember    = regexp.MustCompile(`^TypeError: Object has no member '(.+)'$`)
+	onUndefined = regexp.MustCompile(`^TypeError: .*undefined`)
+	notDefined  = regexp.MustCompile(`^ReferenceError: (\S+) is not defined$`)
+	identifier  = regexp.MustCompile(`[\pL_$][\pL\pN_$]*`)
+
+	// hostGlobals belong to Node or a browser. The Node kernelCAD hides them from scripts too.
+	hostGlobals = strings.Fields("process fetch eval setTimeout setInterval window document module exports Buffer")
+)
+
+// explainMissing rewrites an exception if a missing part of the API caused it.
+func (e *engine) explainMissing(d *diag.Diagnostic) {
+	if name := e.missingName(d); name != "" {
+		d.Code, d.Message, d.Hint = Unsupported, fmt.Sprintf("%.200s is not supported by this kernelcad.", name), unsupportedHint
+	}
+}
+
+func (e *engine) missingName(d *diag.Diagnostic) string {
+	if match := noMember.FindStringSubmatch(d.Message); match != nil {
+		return e.missing[match[1]]
+	}
+	if match := notDefined.FindStringSubmatch(d.Message); match != nil && !slices.Contains(hostGlobals, match[1]) {
+		// Only what is called, as name() or name.member(), and is not the script's own.
+		name := regexp.QuoteMeta(match[1])
+		called := regexp.MustCompile(`(?:^|[^\w$.])(` + name + `(?:\.[\w$]+)*)\s*\(`).FindStringSubmatch(e.sourceAt(d.ScriptLocation))
+		if called != nil && !regexp.MustCompile(`\b(const|let|var|function|class)\s+`+name+`\b`).MatchString(e.job.Code) {
+			return called[1]
+		}
+	}
+	if onUndefined.MatchString(d.Message) {
+		for _, word := range identifier.FindAllString(e.sourceAt(d.ScriptLocation), -1) {
+			if name := e.missing[word]; name != "" {
+				return name
+			}
+		}
+	}
+	return ""
+}
+
+// sourceAt returns a line of the script. One that starts with a dot comes with the line that it continues.
+func (e *engine) sourceAt(at *diag.Location) string {
+	lines := strings.Split(e.job.Code, "\n")
+	if at == nil || at.Line > len(lines) {
+		return ""
+	}
+	line := lines[at.Line-1]
+	if at.Line > 1 && strings.HasPrefix(strings.TrimSpace(line), ".") {
+		return lines[at.Line-2] + line
+	}
+	return line
+}
+
+// warnOfCaught warns of each unsupported call that the script caught. It went
+// on without that call, so its part may differ from the Node kernelCAD's.
+func (e *engine) warnOfCaught() {
+	for _, failure := range e.unsupported {
+		d := *failure
+		d.Severity, d.Message = diag.Warn, d.Message+" The script caught this error and went on."
+		e.result.Diagnostics = append(e.result.Diagnostics, &d)
+	}
+}
