@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"ksupervise/internal/audit"
+	"ksupervise/internal/autorun"
 )
 
 // scratchName is the directory of a workspace that holds temporary files and caches.
@@ -118,7 +119,7 @@ func (r *Run) change(path Text) (c *Change, fresh bool) {
 	relative := string(r.Relative(path))
 	if within(relative, scratchName) || within(relative, "/dev") || within(relative, "/proc") {
 		table = &r.Scratch
-	} else if flag = runsLater(filepath.Base(string(r.Policy.Workspace)) + "/" + relative); flag != "" {
+	} else if flag = autorun.Why(filepath.Base(string(r.Policy.Workspace)) + "/" + relative); flag != "" {
 		table = &r.Flagged
 	}
 	if c, fresh = table.row(path, 0); fresh {
@@ -153,56 +154,4 @@ func (r *Run) SortChanges() (s Sorted) {
 		slices.SortFunc(group, func(a, b *Change) int { return strings.Compare(string(a.Path), string(b.Path)) })
 	}
 	return s
-}
-
-// laterRunners are the names, in lower case, of files and directories that some
-// other program acts on without being asked.
-var laterRunners = []struct {
-	why   string
-	names []string
-}{
-	{"git runs hooks", []string{".git/hooks", ".husky", ".githooks", ".pre-commit-config.yaml", "lefthook.yml"}},
-	{"git runs commands that its configuration names", []string{".git/config", ".git/config.worktree", ".git/commondir", ".gitconfig", ".gitmodules"}},
-	{"MCP clients start the servers that it lists", []string{".mcp.json", "mcp.json", "mcp_config.json", "claude_desktop_config.json"}},
-	{"coding agents take commands or instructions from it", []string{
-		".claude", ".claude.json", "claude.md", "claude.local.md", "agents.md", "gemini.md", ".cursor", ".cursorrules", ".codex", ".gemini",
-		".windsurf", ".windsurfrules", ".continue", ".clinerules", ".aider.conf.yml", ".github/copilot-instructions.md",
-	}},
-	{"editors run tasks and tools that their settings name", []string{
-		".vscode", ".idea", ".zed", ".devcontainer", ".devcontainer.json", ".dir-locals.el", ".exrc", ".vimrc", ".nvim.lua",
-	}},
-	{"shells run it", []string{".envrc", ".bashrc", ".bash_profile", ".profile", ".zshrc", ".zshenv", ".zprofile"}},
-	{"CI runs it", []string{".github/workflows", ".gitlab-ci.yml"}},
-	{"package managers run commands that it names", []string{".npmrc", ".yarnrc.yml", ".pnpmfile.cjs"}},
-}
-
-// runsLater says why a change to path may lead to code that runs outside any supervision.
-func runsLater(path string) string {
-	path = "/" + strings.ToLower(path) + "/"
-	// A submodule's or linked worktree's git directory is like the main one.
-	for _, nest := range []string{"/.git/modules/", "/.git/worktrees/"} {
-		if _, rest, ok := strings.Cut(path, nest); ok && !strings.Contains(rest, "/refs/") {
-			if _, hook, ok := strings.Cut(rest, "/hooks/"); ok {
-				path = "/.git/hooks/" + hook
-			} else {
-				path = "/.git/" + filepath.Base(rest) + "/"
-			}
-		}
-	}
-	switch {
-	case strings.Contains(path, "/.git/hooks/") && strings.HasSuffix(path, ".sample/"):
-		return ""
-	case strings.HasSuffix(path, "/.git/"):
-		return "it tells git where to find hooks and configuration"
-	case strings.HasSuffix(path, ".code-workspace/"):
-		path = "/.vscode/"
-	}
-	for _, group := range laterRunners {
-		for _, name := range group.names {
-			if strings.Contains(path, "/"+name+"/") {
-				return group.why
-			}
-		}
-	}
-	return ""
 }
