@@ -78,6 +78,9 @@ func shapes(bodies []*Body) (list []occt.Shape) {
 }
 
 func (b *builder) construct(body *Body, inputs []*Body) occt.Shape {
+	if n := body.node; n.Profile != nil && len(inputs) == 0 && n.Op != "extrude" && n.Op != "revolve" {
+		return b.skinProfile(n)
+	}
 	switch n := body.node; n.Op {
 	case "box":
 		return b.Box(n.Size)
@@ -88,7 +91,7 @@ func (b *builder) construct(body *Body, inputs []*Body) occt.Shape {
 	case "torus":
 		return b.Torus(n.Size[0], n.Size[1])
 	case "extrude":
-		return b.sound("The extrusion failed.", "", func() occt.Shape { return b.swept(n, b.face(n.Sections[0].Outline)) })
+		return b.sound("The extrusion failed.", "", func() occt.Shape { return b.swept(n, b.profile(n.Flat())) })
 	case "revolve":
 		return b.revolve(n)
 	case "loft", "sweep":
@@ -153,7 +156,7 @@ func (b *builder) swept(n *script.Node, s occt.Shape) occt.Shape {
 }
 
 func (b *builder) revolve(n *script.Node) occt.Shape {
-	face := b.face(n.Sections[0].Outline)
+	face := b.profile(n.Flat())
 	if x := b.Bounds(face).Min[0]; x < -1e-5 {
 		b.fail("feature.revolve.crosses-axis", "Keep x at 0 or above: it is the radius.", "The outline to revolve reaches x = %g, beyond the axis.", x)
 	}

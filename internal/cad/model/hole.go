@@ -19,7 +19,7 @@ type tool struct {
 }
 
 func (b *builder) toolShape(t tool) occt.Shape {
-	return b.Transform(b.swept(t.node, b.face(t.node.Sections[0].Outline)), t.at)
+	return b.Transform(b.swept(t.node, b.profile(t.node.Flat())), t.at)
 }
 
 // entry returns the frame of the one flat face that a feature enters: at its
@@ -60,17 +60,25 @@ func (b *builder) beyond(s occt.Shape, from mesh.Vec) float64 {
 func (b *builder) cutout(body, input *Body) occt.Shape {
 	n := body.node
 	at, _ := b.entry(n, input)
-	o := slices.Clone(n.Sections[0].Outline)
-	for i := range o {
-		o[i].Label = cmp.Or(o[i].Label, "wall")
-	}
+	profile := labelAll(n.Flat(), "wall")
 	depth := cmp.Or(n.Amount, b.beyond(input.shape, at.Column(3)))
-	body.tools = []tool{{&script.Node{Recipe: script.Recipe{Op: "extrude", Amount: -depth, Sections: []script.Section{{Outline: o, Frame: mesh.Identity()}}}}, at}}
+	body.tools = []tool{{&script.Node{Recipe: script.Recipe{Op: "extrude", Amount: -depth, Profile: profile, Sections: []script.Section{{Frame: mesh.Identity()}}}}, at}}
 	cutter := b.toolShape(body.tools[0])
 	if !b.hits(input.shape, cutter) {
 		b.fail(cutMisses, "The outline's origin lies at the centre of the face.", "The cutout removes nothing: it misses the shape.")
 	}
 	return b.cut(input.shape, cutter)
+}
+
+// labelAll returns a copy in which the segments without a label have this one.
+func labelAll(p outline.Profile, label string) outline.Profile {
+	return p.Map(func(o outline.Outline) outline.Outline {
+		o = slices.Clone(o)
+		for i := range o {
+			o[i].Label = cmp.Or(o[i].Label, label)
+		}
+		return o
+	})
 }
 
 // drill returns the tool for a hole of that depth.

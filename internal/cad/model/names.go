@@ -102,7 +102,7 @@ func (b *builder) born(body *Body, name string) (traces []occt.Shape) {
 	for _, t := range body.tools {
 		faces := b.labelled(t.node, name)
 		if name == "floor" && n.Op == "cutout" {
-			faces = append(faces, b.Transform(b.face(t.node.Sections[0].Outline), mesh.Translation(mesh.Vec{0, 0, t.node.Amount})))
+			faces = append(faces, b.Transform(b.profile(t.node.Flat()), mesh.Translation(mesh.Vec{0, 0, t.node.Amount})))
 		}
 		for _, face := range faces {
 			traces = append(traces, b.Transform(face, t.at))
@@ -113,7 +113,7 @@ func (b *builder) born(body *Body, name string) (traces []occt.Shape) {
 
 // labelled returns the faces that the segments with a label sweep out.
 func (b *builder) labelled(n *script.Node, label string) (faces []occt.Shape) {
-	for _, s := range n.Sections[0].Outline {
+	for _, s := range n.Flat().Segments() {
 		if s.Label == label && label != "" {
 			faces = append(faces, b.swept(n, b.Edge(s)))
 		}

@@ -70,7 +70,7 @@ func (k *Kernel) start(ctx context.Context) (err error) {
 	if k.dir, err = os.MkdirTemp("", "kernelcad-occt-"); err != nil {
 		return err
 	}
-	if err := os.WriteFile(filepath.Join(k.dir, "driver.tcl"), driver, 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(k.dir, "driver.tcl"), append([]byte(profileDriver), driver...), 0o600); err != nil {
 		return err
 	}
 	// The process outlives the call that happens to start it.

@@ -30,6 +30,8 @@ func (w *Work) Edge(s outline.Segment) Shape {
 	switch s.Kind {
 	case outline.Line:
 		return w.make("vertex v1 %v; vertex v2 %v; edge @ v1 v2", s.Points[0], s.Points[1])
+	case outline.Ellipse:
+		return w.ellipse(s)
 	case outline.Bezier:
 		return w.make("beziercurve curve %v %v; mkedge @ curve", len(s.Points), s.Points)
 	case outline.Spline:

@@ -13,11 +13,12 @@ type Kind int
 
 // The kinds of segment.
 const (
-	Line   Kind = iota // start, end
-	Arc                // start, a point between, end
-	Circle             // a point on it, the centre, the first point again
-	Bezier             // start, control points, end
-	Spline             // the points that it passes through
+	Line    Kind = iota // start, end
+	Arc                 // start, a point between, end
+	Circle              // a point on it, the centre, the first point again
+	Bezier              // start, control points, end
+	Spline              // the points that it passes through
+	Ellipse             // start, centre, the ends of the major and the minor semi-axis, end
 )
 
 // A Segment is one piece of an outline.
@@ -85,6 +86,9 @@ func (s Segment) Heading() mesh.Vec {
 	case Arc, Circle:
 		center, axis, _ := s.Circular()
 		return axis.Cross(s.End().Sub(center)).Unit()
+	case Ellipse:
+		_, major, minor, _, last := s.Elliptic()
+		return minor.Scale(math.Cos(last)).Sub(major.Scale(math.Sin(last))).Unit()
 	case Spline:
 		points, _ = Interpolate(points)
 	}

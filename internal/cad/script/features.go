@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"ksupervise/internal/cad/outline"
 	"ksupervise/internal/mesh"
 )
 
@@ -44,11 +45,11 @@ func features() functions {
 		"cutout": method("sketch options", func(c *call, s *shape, args []value) any {
 			o := args[1].object("face depth name enabled")
 			if p, ok := args[0].data.(*path); ok {
-				args[0].data = &sketch{p.closed()}
+				args[0].data = &sketch{outline.Filled(p.closed()), p.closed()}
 			}
-			return c.modify(s, o, Recipe{
-				Op: "cutout", Sections: []Section{{Outline: args[0].sketch()}}, Faces: []Faces{o.get("face").faces()}, Amount: o.get("depth").depth(),
-			})
+			return c.modify(s, o, args[0].sketch().whole(Recipe{
+				Op: "cutout", Sections: []Section{{Outline: args[0].sketch().outline}}, Faces: []Faces{o.get("face").faces()}, Amount: o.get("depth").depth(),
+			}))
 		}),
 	}
 }

@@ -34,6 +34,7 @@ type Recipe struct {
 	Transform mesh.Transform `json:",omitzero"`
 
 	Sections []Section        `json:",omitzero"`
+	Profile  outline.Profile  `json:",omitzero"` // of a sketch with holes or several regions; it stands for each section's outline
 	Rail     outline.Outline  `json:",omitzero"` // open
 	Capped   bool             `json:",omitzero"` // an extrusion whose ends are named top and bottom
 	Ruled    bool             `json:",omitzero"`
@@ -52,6 +53,14 @@ type Recipe struct {
 	Asset string `json:",omitzero"` // what Host.Asset returned
 	Solid string `json:",omitzero"` // of a STEP file: a name or an index, or "" for all
 	Limit int    `json:",omitzero"` // on a mesh's triangles
+}
+
+// Flat returns all that the first section holds.
+func (r Recipe) Flat() outline.Profile {
+	if r.Profile != nil {
+		return r.Profile
+	}
+	return outline.Filled(r.Sections[0].Outline)
 }
 
 // A Section is an outline and where it stands.

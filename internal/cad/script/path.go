@@ -57,7 +57,7 @@ func (*path) methods() functions {
 		}
 		return s
 	}
-	return merged(absent("nurbsSegment hermiteG2"), functions{
+	return merged(absent("nurbsSegment hermiteG2"), ellipses(), functions{
 		"moveTo": method("x y", func(_ *call, p *path, args []value) any {
 			if p.pen != nil {
 				reject(InvalidArgs, "Make a path for each outline.", "moveTo: a path has only one outline.")

@@ -42,6 +42,7 @@ const (
 
 // A Host does for a script what it cannot do itself. Paths are as the script gave them.
 type Host interface {
+	ProfileHost
 	// Locate returns the path of an asset that may be read.
 	Locate(path string) (string, error)
 	// Asset reads a file, and returns a key that depends only on its content.
@@ -75,7 +76,8 @@ type request struct {
 	Text      string
 	Unit      string
 	Tolerance float64
-	Edges     Edges `json:",omitzero"`
+	Edges     Edges             `json:",omitzero"`
+	Profiles  []outline.Profile `json:",omitzero"`
 	Result    *Result
 	Failure   *diag.Diagnostic
 }
@@ -160,6 +162,8 @@ func answer(host Host, r request, nodes []*Node) (a reply) {
 		a.Value, err = host.Bounds(nodes[r.Node])
 	case "edges":
 		a.Value, err = host.Edges(nodes[r.Node], r.Edges)
+	case "combineProfiles":
+		a.Value, err = host.CombineProfiles(r.Text, r.Profiles)
 	case "catalog":
 		a.Value, err = host.Catalog(r.Text)
 	}

@@ -8,36 +8,46 @@ import (
 	"ksupervise/internal/mesh"
 )
 
-// A sketch is a closed outline.
-type sketch struct{ outline outline.Outline }
+// A sketch is a flat area: most often what lies inside one closed outline.
+type sketch struct {
+	profile outline.Profile
+	outline outline.Outline // the profile's first
+}
 
 func (*sketch) String() string { return "a Sketch" }
 
-func (e *engine) sketch(o outline.Outline) *sketch {
+func (e *engine) sketch(o outline.Outline) *sketch { return e.sketchOf(outline.Filled(o)) }
+
+func (e *engine) sketchOf(p outline.Profile) *sketch {
 	e.feature("sketch")
-	return &sketch{o}
+	return &sketch{p, p[0].Outer}
 }
 
-func (v value) sketch() outline.Outline { return as[*sketch](v, "a Sketch").outline }
+// whole returns a recipe that was written for the sketch's first outline, made to apply to all of the sketch.
+func (s *sketch) whole(r Recipe) Recipe {
+	if !s.profile.Plain() {
+		r.Profile = s.profile
+	}
+	return r
+}
+
+func (v value) sketch() *sketch { return as[*sketch](v, "a Sketch") }
 
 func (*sketch) methods() functions {
-	return functions{
+	return merged(sketchTransforms(), sketchBooleans(), functions{
 		"extrude": method("depth options", func(c *call, s *sketch, args []value) any {
 			value{args[0].name, math.Abs(args[0].number())}.length()
-			return c.solid("extrude", extrusion(s.outline, args[0].number(), args[1].object("faceLabels twistAngle")))
+			return c.solid("extrude", s.whole(extrusion(s.outline, args[0].number(), args[1].object("faceLabels twistAngle"))))
 		}),
 		"revolve": method("options", func(c *call, s *sketch, args []value) any {
 			o := args[0].object("angleDeg faceLabels")
-			return c.solid("revolve", Recipe{
+			return c.solid("revolve", s.whole(Recipe{
 				Op: "revolve", Sections: []Section{{s.outline, planeFrames["XZ"]}}, Amount: o.get("angleDeg").or(360.0).between(0.01, 360), Labels: o.labels(),
-			})
-		}),
-		"reflect": method("axis", func(c *call, s *sketch, args []value) any {
-			return c.sketch(s.outline.Transformed(mesh.Scaling(pick(args[0], map[string]mesh.Vec{"x": {1, -1, 1}, "y": {-1, 1, 1}}))))
+			}))
 		}),
 		"sweep": method("rail options", sweep),
 		"loft":  method("sketches options", loft),
-	}
+	})
 }
 
 var planeFrames = map[string]mesh.Transform{
@@ -63,8 +73,12 @@ func loft(c *call, first *sketch, args []value) any {
 	o := args[1].object("spacing planes ruled twistDeg faceLabels")
 	r := Recipe{Op: "loft", Ruled: o.get("ruled").flag(), Paired: true, Sections: []Section{{Outline: first.outline}}, Labels: o.labels()}
 	for _, other := range args[0].several() {
-		r.Sections = append(r.Sections, Section{Outline: other.sketch()})
-		r.Paired = r.Paired && reflect.DeepEqual(other.sketch(), first.outline)
+		r.Sections = append(r.Sections, Section{Outline: other.sketch().outline})
+		same := reflect.DeepEqual(other.sketch().profile, first.profile)
+		if !same && (!first.profile.Plain() || !other.sketch().profile.Plain()) {
+			reject(Unsupported, "Loft the outer outlines and the holes apart, and subtract.", "loft: different sketches with holes or several pieces are not supported.")
+		}
+		r.Paired = r.Paired && same
 	}
 	planes := o.get("planes").or([]any{}).list()
 	if o.get("planes").given() && len(planes) != len(r.Sections) {
@@ -83,7 +97,7 @@ func loft(c *call, first *sketch, args []value) any {
 		}
 		r.Sections[i].Frame = mesh.Rotation(zAxis, turn, mesh.Vec{}).Then(place)
 	}
-	return c.solid("loft", r)
+	return c.solid("loft", first.whole(r))
 }
 
 func sweep(c *call, s *sketch, args []value) any {
@@ -109,7 +123,7 @@ func sweep(c *call, s *sketch, args []value) any {
 		heading = poles[1].Sub(poles[0])
 	}
 	r.Sections = []Section{{s.outline, mesh.Turning(zAxis, heading).Then(mesh.Translation(points[0]))}}
-	return c.solid("sweep", r)
+	return c.solid("sweep", s.whole(r))
 }
 
 func helix(_ *call, args []value) any {
