@@ -7,9 +7,9 @@ import (
 	"sync"
 )
 
-// instruct puts the constraints first in the instructions, since clients cut
+// addInstructions puts the constraints first in the instructions, since clients cut
 // long ones short. It returns nil if the server has stated them.
-func (r *Relay) instruct(result object) object {
+func (r *Relay) addInstructions(result object) object {
 	own := result.get("instructions").text()
 	if strings.Contains(own, modeIsOn) {
 		r.announced.Store(true)
@@ -18,8 +18,8 @@ func (r *Relay) instruct(result object) object {
 	return result.with("instructions", paragraphs(r.config.Sandbox.Instructions(), own))
 }
 
-// annotate adds a note to each tool of a page that takes a path or a URL. It returns nil if it adds none.
-func (r *Relay) annotate(page object) object {
+// addToolNotes adds a note to each tool of a page that takes a path or a URL. It returns nil if it adds none.
+func (r *Relay) addToolNotes(page object) object {
 	tools := page.get("tools").items()
 	noted := func(tool value) bool { return strings.Contains(tool.object().get("description").text(), NotePrefix) }
 	if len(tools) == 0 || r.announced.Load() || slices.ContainsFunc(tools, noted) {
@@ -28,7 +28,7 @@ func (r *Relay) annotate(page object) object {
 	changed := false
 	for i, raw := range tools {
 		tool := raw.object()
-		var found places
+		var found locationArguments
 		found.search(tool.get("inputSchema").object(), "", 0)
 		if len(found.paths)+len(found.urls) > 0 {
 			note := r.config.Sandbox.Note(found.paths, found.urls)
@@ -48,9 +48,9 @@ func paragraphs(first, second string) value {
 	return encode(first + "\n\n" + second)
 }
 
-// places are the arguments of a tool that, by their names or formats, hold paths and URLs.
+// locationArguments are the arguments of a tool that, by their names or formats, hold paths and URLs.
 // This is a guess, and only advice rests on it.
-type places struct{ paths, urls []string }
+type locationArguments struct{ paths, urls []string }
 
 var (
 	wordStart = lazyPattern(`([a-z0-9])([A-Z])`)
@@ -65,7 +65,7 @@ func lazyPattern(expression string) func() *regexp.Regexp {
 
 const maxSchemaDepth = 12
 
-func (p *places) search(schema object, name string, depth int) {
+func (p *locationArguments) search(schema object, name string, depth int) {
 	if schema == nil || depth > maxSchemaDepth {
 		return
 	}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A value is the text of a valid JSON value, without space around it, or nil
@@ -16,9 +18,12 @@ type object []member
 
 type member struct{ key, value value }
 
+// lenient accepts what the parsers of clients and servers accept, so that the wrapper drops nothing that they would take.
+var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
+
 // parse returns nil unless text is JSON.
 func parse(text []byte) value {
-	if !json.Valid(text) {
+	if !jsontext.Value(text).IsValid(lenient...) {
 		return nil
 	}
 	return bytes.TrimSpace(text)
@@ -45,56 +50,44 @@ func (v value) starts(c byte) bool { return len(v) > 0 && v[0] == c }
 
 func (v value) is(literal string) bool { return string(v) == literal }
 
+// decoder reads v in place: jsontext does not copy a bytes.Buffer.
+func (v value) decoder() *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBuffer(v), lenient...)
+}
+
 // text returns "" unless v is a string.
-func (v value) text() (s string) {
+func (v value) text() string {
 	if !v.starts('"') {
 		return ""
 	}
-	if bytes.IndexByte(v, '\\') < 0 {
-		return string(v[1 : len(v)-1])
-	}
-	_ = json.Unmarshal(v, &s) // v is valid
-	return s
+	text, _ := jsontext.AppendUnquote(nil, v) // it only objects to bad UTF-8, which it replaces
+	return string(text)
 }
 
 // texts returns every string in v, at any depth.
 func (v value) texts() (all []string) {
-	for i := 0; i < len(v); i++ {
-		if v[i] == '"' {
-			end := v.closingQuote(i)
-			all, i = append(all, v[i:end+1].text()), end
+	for decoder := v.decoder(); ; {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return all
+		}
+		if token.Kind() == '"' {
+			all = append(all, token.String())
 		}
 	}
-	return all
-}
-
-func (v value) closingQuote(opening int) int {
-	i := opening + 1
-	for ; v[i] != '"'; i++ {
-		if v[i] == '\\' {
-			i++
-		}
-	}
-	return i
 }
 
 // parts returns an array's items, or an object's keys and values in turn.
 func (v value) parts() (parts []value) {
-	depth, start := 0, 1
-	for i := 1; i < len(v); i++ {
-		switch c := v[i]; {
-		case c == '"':
-			i = v.closingQuote(i)
-		case depth == 0 && (c == ',' || c == ':' || i == len(v)-1):
-			if part := bytes.TrimSpace(v[start:i]); len(part) > 0 {
-				parts = append(parts, part)
-			}
-			start = i + 1
-		case c == '{' || c == '[':
-			depth++
-		case c == '}' || c == ']':
-			depth--
+	decoder := v.decoder()
+	_, _ = decoder.ReadToken() // the opening bracket or brace
+	for kind := decoder.PeekKind(); kind != ']' && kind != '}'; kind = decoder.PeekKind() {
+		part, err := decoder.ReadValue()
+		if err != nil {
+			return nil
 		}
+		end := int(decoder.InputOffset())
+		parts = append(parts, v[end-len(part):end])
 	}
 	return parts
 }

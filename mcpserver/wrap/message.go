@@ -74,13 +74,13 @@ func idKey(id value) string {
 }
 
 // readLines calls each with every line that is not blank, its line end
-// included. Of a line past the limit only an outline is kept, for tooLong.
-func readLines(from io.Reader, each func(line []byte), tooLong func(*outline)) {
+// included. A line past the size limit is only skimmed, and goes to tooLong.
+func readLines(from io.Reader, each func(line []byte), tooLong func(*skimmer)) {
 	in := bufio.NewReaderSize(from, 64<<10)
 	var (
 		pieces [][]byte
 		size   int
-		long   *outline
+		long   *skimmer
 	)
 	for {
 		piece, err := in.ReadSlice('\n')
@@ -88,7 +88,7 @@ func readLines(from io.Reader, each func(line []byte), tooLong func(*outline)) {
 		lineEnd := len(piece) - len(bytes.TrimSuffix(bytes.TrimSuffix(piece, []byte("\n")), []byte("\r")))
 		if size += len(piece); size-lineEnd > maxLine {
 			if long == nil {
-				long = new(outline)
+				long = new(skimmer)
 			}
 			long.add(pieces...)
 			pieces = nil
@@ -99,10 +99,10 @@ func readLines(from io.Reader, each func(line []byte), tooLong func(*outline)) {
 		if err != nil {
 			pieces = append(pieces, []byte{'\n'})
 		}
-		line, outlined := bytes.Join(pieces, nil), long
+		line, skimmed := bytes.Join(pieces, nil), long
 		pieces, size, long = nil, 0, nil
-		if outlined != nil {
-			tooLong(outlined)
+		if skimmed != nil {
+			tooLong(skimmed)
 		} else if len(bytes.TrimSpace(line)) > 0 {
 			each(line)
 		}

@@ -15,13 +15,13 @@ type outbox struct {
 	to   io.Writer
 	done chan struct{} // closed when nothing more will be written
 
-	mu       sync.Mutex // guards the rest
-	changed  *sync.Cond
-	queue    [][]byte // the first is being written
-	size     int
-	progress time.Time // when the peer last took something, or had nothing to take
-	hurried  bool      // put does not wait
-	closed   bool      // put refuses
+	mu        sync.Mutex // guards the rest
+	changed   *sync.Cond
+	queue     [][]byte // the first is being written
+	size      int
+	progress  time.Time // when the peer last took something, or had nothing to take
+	unbounded bool      // put no longer waits for room
+	closed    bool      // put accepts no more lines
 }
 
 func newOutbox(to io.Writer) *outbox {
@@ -35,7 +35,7 @@ func newOutbox(to io.Writer) *outbox {
 func (o *outbox) put(line []byte) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for o.size >= backlog && !o.hurried && !o.closed {
+	for o.size >= backlog && !o.unbounded && !o.closed {
 		o.changed.Wait()
 	}
 	return o.add(line)
@@ -50,7 +50,7 @@ func (o *outbox) offer(line []byte) {
 	})
 }
 
-// add needs mu.
+// add queues a line. The caller holds mu.
 func (o *outbox) add(line []byte) bool {
 	if o.closed {
 		return false
@@ -70,7 +70,8 @@ func (o *outbox) change(f func()) {
 	o.changed.Broadcast()
 }
 
-func (o *outbox) hurry() { o.change(func() { o.hurried = true }) }
+// stopWaiting makes put accept every line at once, however many are queued.
+func (o *outbox) stopWaiting() { o.change(func() { o.unbounded = true }) }
 
 // close lets what has been accepted go out.
 func (o *outbox) close() { o.change(func() { o.closed = true }) }
@@ -103,8 +104,8 @@ func (o *outbox) deliver() {
 }
 
 // await returns true when the outbox is done. It closes the outbox and
-// returns false once the peer has taken nothing for as long as patience.
-func (o *outbox) await(patience time.Duration) bool {
+// returns false once the peer has taken nothing for as long as stallLimit.
+func (o *outbox) await(stallLimit time.Duration) bool {
 	for wait := time.Millisecond; wait > 0; {
 		select {
 		case <-o.done:
@@ -112,7 +113,7 @@ func (o *outbox) await(patience time.Duration) bool {
 		case <-time.After(wait):
 		}
 		o.change(func() {
-			if wait = patience; len(o.queue) > 0 {
+			if wait = stallLimit; len(o.queue) > 0 {
 				wait -= time.Since(o.progress)
 			}
 		})

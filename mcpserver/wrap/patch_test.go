@@ -152,7 +152,7 @@ func TestOverlappingCalls(t *testing.T) {
 	}
 	for i := 49; i >= 0; i-- {
 		refusal, _ := refusalIn(t, r.reply(i, failed))
-		if !strings.Contains(refusal.Error, fmt.Sprintf("/o/%d:", i)) || !strings.HasSuffix(refusal.Error, overlapped) {
+		if !strings.Contains(refusal.Error, fmt.Sprintf("/o/%d:", i)) || !strings.HasSuffix(refusal.Error, overlapWarning) {
 			t.Errorf("call %d: %s", i, refusal.Error)
 		}
 	}
@@ -160,19 +160,19 @@ func TestOverlappingCalls(t *testing.T) {
 
 func TestCancelledCallOverlapsForFiveSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l := newLedger(func(diag.Event) error { return nil })
+		l := newTracker(func(diag.Event) error { return nil })
 		open := func(id string) *request {
 			q, err := l.open(message{parse([]byte(`{"method":"tools/call","id":` + id + `}`)).object()})
 			harness.Must(t, err)
 			return q
 		}
-		l.forget(open("1").id)
+		l.cancel(open("1").id)
 		next := open("2")
 		time.Sleep(4 * time.Second)
 		l.observe(denial("/o/soon"))
 		time.Sleep(time.Second)
 		l.observe(denial("/o/late"))
-		if refusals, _ := l.vetoes(next.call); len(refusals) != 2 || !refusals[0].shared || refusals[1].shared {
+		if refusals, _ := l.attemptsOf(next.call); len(refusals) != 2 || !refusals[0].overlapping || refusals[1].overlapping {
 			t.Errorf("%s", encode(refusals))
 		}
 	})

@@ -33,21 +33,21 @@ type Config struct {
 	// Warn tells the user of a fault in the server's output. It is not called after Drain, or from two goroutines.
 	Warn func(text string)
 
-	// patience is how long a client may take no output once it has closed its
+	// stallLimit is how long a client may take no output once it has closed its
 	// side or the server has ended. Zero means ten seconds.
-	patience time.Duration
+	stallLimit time.Duration
 }
 
 // A Relay carries the messages of one client and one server.
 type Relay struct {
 	config         Config
 	client, server *outbox
-	ledger         *ledger
+	tracker        *tracker
 	drained        chan struct{} // closed at the end of the server's output
 	noise          int           // belongs to the goroutine that reads the server
 	announced      atomic.Bool   // the server states the constraints itself
 
-	// admitting is held while a line of the client's is entered in the ledger and
+	// admitting is held while a line of the client's is entered in the tracker and
 	// the log, and while the pending requests are failed. It guards gone.
 	admitting sync.Mutex
 	gone      bool
@@ -55,19 +55,19 @@ type Relay struct {
 
 // Start begins to relay. End it with Drain and Flush.
 func Start(config Config) *Relay {
-	config.patience = cmp.Or(config.patience, 10*time.Second)
+	config.stallLimit = cmp.Or(config.stallLimit, 10*time.Second)
 	r := &Relay{
 		config: config, client: newOutbox(config.ToClient), server: newOutbox(config.ToServer),
-		ledger: newLedger(config.Record), drained: make(chan struct{}),
+		tracker: newTracker(config.Record), drained: make(chan struct{}),
 	}
 	go func() {
-		readLines(config.FromClient, r.fromClient, func(o *outline) { r.rejectClient(o, invalidRequest, tooLong) })
+		readLines(config.FromClient, r.fromClient, func(o *skimmer) { r.rejectClient(o, invalidRequest, tooLong) })
 		r.server.close()
-		r.client.await(config.patience) // or the server could wait for ever to write its last results
+		r.client.await(config.stallLimit) // if the client also stops reading, drop its output, or the server could never finish
 	}()
 	go func() {
 		defer close(r.drained)
-		readLines(config.FromServer, r.fromServer, func(o *outline) {
+		readLines(config.FromServer, r.fromServer, func(o *skimmer) {
 			r.warn("a line from the server " + tooLong)
 			r.rejectServer(o, tooLong)
 		})
@@ -86,19 +86,19 @@ func Start(config Config) *Relay {
 
 // Observe takes the supervisor's events. It never waits for client, server or log.
 // An event must be given before the process that caused it runs on.
-func (r *Relay) Observe(e diag.Event) { r.ledger.observe(e) }
+func (r *Relay) Observe(e diag.Event) { r.tracker.observe(e) }
 
 // Drain is called when the server has ended. It returns when the server's
 // output has been read and every call's end recorded, whatever the client does.
 func (r *Relay) Drain() {
-	r.client.hurry()
+	r.client.stopWaiting()
 	<-r.drained
 }
 
 // Flush, after Drain, waits for the client to take the rest. It returns false if the client has stopped reading.
 func (r *Relay) Flush() bool {
 	r.client.close()
-	return r.client.await(r.config.patience)
+	return r.client.await(r.config.stallLimit)
 }
 
 // Why a line is not relayed.
@@ -115,14 +115,14 @@ func (r *Relay) fromClient(line []byte) {
 		if parse(line) == nil {
 			code = parseError
 		}
-		r.rejectClient(outlineOf(line), code, malformed)
+		r.rejectClient(skim(line), code, malformed)
 		return
 	}
 	admitted, err := r.admit(all)
 	if err != nil {
 		for _, m := range all {
 			if m.isRequest() {
-				r.ledger.forget(m.id())
+				r.tracker.cancel(m.id())
 				r.client.put(failure(m.id(), internalError, err.Error()).line())
 			}
 		}
@@ -133,29 +133,30 @@ func (r *Relay) fromClient(line []byte) {
 	}
 }
 
+// admit enters the requests among the messages in the tracker and the log, before the server sees them.
 func (r *Relay) admit(all []message) (admitted []*request, err error) {
 	r.admitting.Lock()
 	defer r.admitting.Unlock()
 	if r.gone {
-		return nil, fmt.Errorf("the server has ended.%s", r.ledger.lastRefusal())
+		return nil, fmt.Errorf("the server has ended.%s", r.tracker.lastRefusal())
 	}
 	for _, m := range all {
 		switch {
 		case m.isRequest() || m.method() == "tools/call": // a lax server runs a call that has no id
-			q, err := r.ledger.open(m)
+			q, err := r.tracker.open(m)
 			if err != nil {
 				return nil, fmt.Errorf("the call was not made, because it could not be recorded: %w", err)
 			}
 			admitted = append(admitted, q)
 		case m.method() == "notifications/cancelled":
-			r.ledger.forget(m.params().get("requestId"))
+			r.tracker.cancel(m.params().get("requestId"))
 		}
 	}
 	return admitted, nil
 }
 
 // rejectClient answers for a line that the server will not see.
-func (r *Relay) rejectClient(o *outline, code int, why string) {
+func (r *Relay) rejectClient(o *skimmer, code int, why string) {
 	all := o.messages()
 	for _, m := range all {
 		if m.isResponse() {
@@ -172,7 +173,7 @@ func (r *Relay) rejectClient(o *outline, code int, why string) {
 func (r *Relay) fromServer(line []byte) {
 	all, batch := messages(line)
 	if all == nil {
-		r.salvage(line)
+		r.handleNoise(line)
 		return
 	}
 	patched := false
@@ -182,7 +183,7 @@ func (r *Relay) fromServer(line []byte) {
 				all[i], patched = message{changed}, true
 			}
 		} else if m.method() == "notifications/tasks/status" {
-			r.ledger.taskStatus(m.params())
+			r.tracker.taskStatus(m.params())
 		}
 	}
 	if patched && batch {
@@ -197,14 +198,15 @@ func (r *Relay) fromServer(line []byte) {
 	r.client.put(line)
 }
 
-// salvage keeps a line that is no message off the stream, but leaves nobody waiting for it.
-func (r *Relay) salvage(line []byte) {
+// handleNoise reports a line of the server's that is not JSON-RPC, and does not relay it.
+// If it was a broken answer, the client gets an error instead.
+func (r *Relay) handleNoise(line []byte) {
 	noise := line
 	if start := bytes.IndexByte(line, '{'); start == 0 {
-		r.rejectServer(outlineOf(line), malformed)
+		r.rejectServer(skim(line), malformed)
 	} else if start > 0 {
-		// Noise that lacks a line end sticks to the next message.
-		if all, _ := messages(line[start:]); len(all) == 1 && all[0].isResponse() && r.ledger.isPending(all[0].id()) {
+		// Text that was printed without a line end is on the same line as the next message.
+		if all, _ := messages(line[start:]); len(all) == 1 && all[0].isResponse() && r.tracker.isPending(all[0].id()) {
 			noise = line[:start]
 			r.fromServer(line[start:])
 		}
@@ -214,12 +216,12 @@ func (r *Relay) salvage(line []byte) {
 }
 
 // rejectServer answers for a line that the client will not see.
-func (r *Relay) rejectServer(o *outline, why string) {
+func (r *Relay) rejectServer(o *skimmer, why string) {
 	for _, m := range o.messages() {
 		if m.isResponse() {
 			r.fail(m.id(), "the server's answer "+why)
 		} else if m.isRequest() {
-			// Not put: the server may read nothing until we have read more.
+			// Waiting for room could deadlock: the server may read nothing until we have read more.
 			r.server.offer(failure(m.id(), invalidRequest, "the request "+why).line())
 		}
 	}
@@ -235,7 +237,7 @@ func (r *Relay) warn(text string) {
 
 // fail answers a request in the server's place, if it is still pending.
 func (r *Relay) fail(id value, text string) {
-	if q := r.ledger.take(id); q != nil {
+	if q := r.tracker.take(id); q != nil {
 		m := failure(id, internalError, text)
 		if changed := r.patch(q, m); changed != nil {
 			m.object = changed
@@ -249,19 +251,19 @@ func (r *Relay) serverGone() {
 	r.admitting.Lock()
 	defer r.admitting.Unlock()
 	r.gone = true
-	for _, q := range r.ledger.pendingRequests() {
+	for _, q := range r.tracker.pendingRequests() {
 		text := "the server ended before it answered."
 		if q.call == nil {
-			text += r.ledger.lastRefusal()
+			text += r.tracker.lastRefusal()
 		}
 		r.fail(q.id, text)
 	}
-	r.ledger.endAll()
+	r.tracker.endAll()
 }
 
 // answer returns the patched form of a response, or nil to relay it as it is.
 func (r *Relay) answer(m message) object {
-	if q := r.ledger.take(m.id()); q != nil {
+	if q := r.tracker.take(m.id()); q != nil {
 		return r.patch(q, m)
 	}
 	return nil
@@ -272,14 +274,14 @@ func (r *Relay) patch(q *request, m message) object {
 	switch q.method {
 	case "initialize", "server/discover":
 		if m.get("result").starts('{') {
-			result = r.instruct(result)
+			result = r.addInstructions(result)
 		}
 	case "tools/list":
-		result = r.annotate(result)
+		result = r.addToolNotes(result)
 	case "tools/call", "tasks/result":
 		return r.conclude(q, m, result)
 	case "tasks/get", "tasks/cancel":
-		r.ledger.taskStatus(result)
+		r.tracker.taskStatus(result)
 		return nil
 	default:
 		return nil

@@ -171,7 +171,7 @@ func TestCallThatCannotBeRecordedIsNotMade(t *testing.T) {
 	r.ask(2, "ping", "{}")
 }
 
-// Taking JSON apart agrees with encoding/json, and an outline takes any bytes.
+// Taking JSON apart agrees with encoding/json, and the skimmer takes any bytes.
 func TestValuesAgainstTheStandardParser(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	tokens := []string{"{", "}", "[", "]", ",", ":", " ", `"a":`, `"\u0061":`, `"b\\":`, `"\"},"`, "1", "null", "{}", "[]"}
@@ -182,7 +182,7 @@ func TestValuesAgainstTheStandardParser(t *testing.T) {
 			text += tokens[random.IntN(len(tokens))]
 		}
 		text += "}"
-		outlineOf([]byte(text)).messages()
+		skim([]byte(text)).messages()
 		var want, got map[string]any
 		if json.Unmarshal([]byte(text), &want) != nil {
 			continue

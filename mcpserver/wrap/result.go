@@ -14,13 +14,13 @@ import (
 const (
 	// metaKey holds, in a result's _meta, a diagnostic for each refusal that the result tells of.
 	metaKey = "ksupervise/refusals"
-	// maxTold bounds the refusals that one result spells out.
-	maxTold = 5
-	maxPath = 4096
+	// maxListed bounds the refusals that one result spells out.
+	maxListed = 5
+	maxPath   = 4096
 	// elicitationRequired is an error code that asks for input, and so is no failure.
 	elicitationRequired = "-32042"
 
-	overlapped = " Other calls were running, so this may belong to one of them."
+	overlapWarning = " Other calls were running, so this may belong to one of them."
 )
 
 // conclude ends a tool call. It returns the patched response, or nil to relay it as it is.
@@ -30,52 +30,52 @@ func (r *Relay) conclude(q *request, m message, result object) object {
 	case c == nil:
 		return nil
 	case task.get("taskId") != nil && q.method == "tools/call":
-		r.ledger.detach(c, task)
+		r.tracker.detach(c, task)
 		return nil
 	case kind == "task":
-		r.ledger.detach(c, result)
+		r.tracker.detach(c, result)
 		return nil
 	case kind != "" && kind != "complete" || problem.get("code").is(elicitationRequired):
-		r.ledger.suspend(c)
+		r.tracker.awaitInput(c)
 		return nil
 	case problem != nil:
 		text := fmt.Sprintf("Error %s: %s", problem.get("code"), problem.get("message").text())
 		result = object{}.with("content", array([]value{textItem(text)})).with("isError", value("true"))
-		if q.modern {
+		if q.since2026 {
 			result = result.with("resultType", encode("complete"))
 		}
 	}
-	failed, code, refused := verdict(result)
-	r.ledger.end(c, failed, code)
-	refusals, probes := r.ledger.vetoes(c)
+	failed, code, refused := readOutcome(result)
+	r.tracker.end(c, failed, code)
+	refusals, probes := r.tracker.attemptsOf(c)
 	if code == "" {
 		// A program that reports a refusal also tells it to the call that met it, which is then another one.
-		refusals = slices.DeleteFunc(refusals, func(v *veto) bool { return v.Reported && v.shared })
+		refusals = slices.DeleteFunc(refusals, func(a *attempt) bool { return a.Reported && a.overlapping })
 	}
 	if len(refusals) == 0 && (!failed || len(probes) == 0) {
 		return nil
 	}
 
-	said := result.get("content").texts()
+	answer := result.get("content").texts()
 	if refused {
 		// The server has made the refusal object itself. Only what it does not know of is added.
-		told, rest := split(refusals, nil, said)
-		r.ledger.claim(told)
-		if rest = slices.DeleteFunc(rest, func(v *veto) bool { return v.Reported || v.shared }); len(rest) == 0 {
+		told, rest := split(refusals, nil, answer)
+		r.tracker.claim(told)
+		if rest = slices.DeleteFunc(rest, func(a *attempt) bool { return a.Reported || a.overlapping }); len(rest) == 0 {
 			return nil
 		}
 		return m.with("result", noted(result, "Also refused during this call:", rest).value())
 	}
 	arguments := r.withTargets(c.arguments.texts())
-	named, unnamed := split(refusals, arguments, said)
+	named, unnamed := split(refusals, arguments, answer)
 	if !failed {
 		return m.with("result", noted(result, "The call succeeded, but its work may be incomplete. Refused meanwhile:", append(named, unnamed...)).value())
 	}
 	// A program that looks before it opens is told that the file does not exist. That is the
 	// cause if the call or its error names the file. Otherwise it was most likely a search.
-	hidden, searched := split(probes, arguments, said)
+	hidden, searched := split(probes, arguments, answer)
 	named = append(named, hidden...)
-	slices.SortStableFunc(named, func(a, b *veto) int { return len(b.Path) - len(a.Path) }) // a file before its directory
+	slices.SortStableFunc(named, func(a, b *attempt) int { return len(b.Path) - len(a.Path) }) // a file before its directory
 	if causes := append(named, unnamed...); len(causes) > 0 {
 		return m.without("error").with("result", r.refusal(result, causes).value())
 	}
@@ -86,9 +86,9 @@ func (r *Relay) conclude(q *request, m message, result object) object {
 	return m.with("result", noted(result, "In case the failure is about something missing: these exist and are hidden.", searched).value())
 }
 
-// verdict reads a result as kernelCAD means it. Code is a refusal code that the
+// readOutcome reads a result as kernelCAD means it. Code is a refusal code that the
 // server reports; refused says that the result is the refusal object already.
-func verdict(result object) (failed bool, code string, refused bool) {
+func readOutcome(result object) (failed bool, code string, refused bool) {
 	isError, body := result.get("isError").is("true"), result.get("structuredContent").object()
 	if content := result.get("content").items(); body == nil && len(content) > 0 {
 		if text := content[0].object().get("text"); len(text) > 1 && text[1] == '{' {
@@ -122,21 +122,21 @@ func (r *Relay) withTargets(arguments []string) []string {
 	return arguments
 }
 
-// split parts the vetoes whose object is named in a call's arguments or answer from the others.
-func split(vetoes []*veto, arguments, said []string) (named, others []*veto) {
-	texts := slices.Concat(arguments, said)
-	for _, v := range vetoes {
-		names := []string{v.Path, v.Address}
-		if strings.Contains(v.Given, "/") {
-			names = append(names, v.Given)
+// split parts the attempts whose object is named in a call's arguments or answer from the others.
+func split(attempts []*attempt, arguments, answer []string) (named, others []*attempt) {
+	texts := slices.Concat(arguments, answer)
+	for _, a := range attempts {
+		names := []string{a.Path, a.Address}
+		if strings.Contains(a.Given, "/") {
+			names = append(names, a.Given)
 		}
-		if v.Reported {
-			names = append(names, v.Reason, strings.Trim(string(encode(v.Reason)), `"`))
+		if a.Reported {
+			names = append(names, a.Reason, strings.Trim(string(encode(a.Reason)), `"`))
 		}
-		if v.Given != "" && slices.Contains(arguments, v.Given) || slices.ContainsFunc(names, func(name string) bool { return mentions(texts, name) }) {
-			named = append(named, v)
+		if a.Given != "" && slices.Contains(arguments, a.Given) || slices.ContainsFunc(names, func(name string) bool { return mentions(texts, name) }) {
+			named = append(named, a)
 		} else {
-			others = append(others, v)
+			others = append(others, a)
 		}
 	}
 	return named, others
@@ -162,11 +162,11 @@ func mentions(texts []string, path string) bool {
 	return false
 }
 
-// refusal turns a failed result into the refusal object for the first cause, followed by what the server said.
-func (r *Relay) refusal(result object, causes []*veto) object {
+// refusal turns a failed result into the refusal object for the first cause, followed by what the server answer.
+func (r *Relay) refusal(result object, causes []*attempt) object {
 	d := causes[0].Diagnostic()
-	if causes[0].shared {
-		d.Message += overlapped
+	if causes[0].overlapping {
+		d.Message += overlapWarning
 	}
 	content := result.get("content").items()
 	if structured := result.get("structuredContent"); len(content) == 0 && structured != nil {
@@ -180,18 +180,18 @@ func (r *Relay) refusal(result object, causes []*veto) object {
 }
 
 // noted adds a last text item to a result, which otherwise stays as it is.
-func noted(result object, lead string, vetoes []*veto) object {
-	return withMeta(result.with("content", array(append(result.get("content").items(), note(lead, vetoes)))), vetoes)
+func noted(result object, lead string, attempts []*attempt) object {
+	return withMeta(result.with("content", array(append(result.get("content").items(), note(lead, attempts)))), attempts)
 }
 
-func note(lead string, vetoes []*veto) value {
+func note(lead string, attempts []*attempt) value {
 	text := NotePrefix + " " + lead
-	for _, v := range vetoes[:min(len(vetoes), maxTold)] {
-		if text += "\n- " + sentence(&v.Event); v.shared {
-			text += overlapped
+	for _, a := range attempts[:min(len(attempts), maxListed)] {
+		if text += "\n- " + sentence(&a.Event); a.overlapping {
+			text += overlapWarning
 		}
 	}
-	if len(vetoes) > maxTold {
+	if len(attempts) > maxListed {
 		text += "\n- More are in the audit log."
 	}
 	return textItem(text)
@@ -205,14 +205,14 @@ func sentence(e *diag.Event) string {
 	return "[" + d.Code + "] " + d.Message + " Hint: " + d.Hint
 }
 
-func withMeta(result object, vetoes []*veto) object {
+func withMeta(result object, attempts []*attempt) object {
 	type entry struct {
 		*diag.Diagnostic
 		Overlapped bool `json:"overlapped"`
 	}
 	var entries []entry
-	for _, v := range vetoes[:min(len(vetoes), maxTold)] {
-		entries = append(entries, entry{v.Diagnostic(), v.shared})
+	for _, a := range attempts[:min(len(attempts), maxListed)] {
+		entries = append(entries, entry{a.Diagnostic(), a.overlapping})
 	}
 	return result.with("_meta", result.get("_meta").object().with(metaKey, encode(entries)).value())
 }

@@ -47,7 +47,7 @@ func newEnd(t testing.TB) (e *end, from, to *os.File) {
 
 func newRig(t testing.TB) *rig {
 	r := &rig{t: t}
-	config := Config{Sandbox: Sandbox{Workspace: "/w"}, Record: r.record, patience: 50 * time.Millisecond}
+	config := Config{Sandbox: Sandbox{Workspace: "/w"}, Record: r.record, stallLimit: 50 * time.Millisecond}
 	config.Warn = func(text string) { r.locked(func() { r.warnings = append(r.warnings, text) }) }
 	r.client, config.FromClient, config.ToClient = newEnd(t)
 	r.server, config.FromServer, config.ToServer = newEnd(t)
