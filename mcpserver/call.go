@@ -71,15 +71,23 @@ func (c *call) show(images []picture.Image) {
 	}
 }
 
+// codexClient is the name that Codex gives itself. If a result has structured
+// content, Codex passes nothing else on to its model, so pictures would be lost.
+const codexClient = "codex-mcp-client"
+
 // reply returns the result, as text and as structured content. A failure has ok: false, and no isError.
-func (c *call) reply() (*mcp.CallToolResult, error) {
+func (c *call) reply(client string) (*mcp.CallToolResult, error) {
 	failure := c.failure()
 	c.result["ok"], c.result["diagnostics"] = failure == nil, append(append([]*diag.Diagnostic{}, c.diagnostics...), c.findings...)
 	if failure != nil {
 		c.result["error"], c.result["errorCode"], c.result["errorHint"] = failure.Message, failure.Code, failure.Hint
 	}
 	text, err := jsonText(c.result)
-	return &mcp.CallToolResult{Content: append([]mcp.Content{mcp.NewTextContent(text)}, c.images...), StructuredContent: c.result}, err
+	reply := &mcp.CallToolResult{Content: append([]mcp.Content{mcp.NewTextContent(text)}, c.images...)}
+	if len(c.images) == 0 || client != codexClient {
+		reply.StructuredContent = c.result
+	}
+	return reply, err
 }
 
 // refused returns the refusal object.

@@ -30,6 +30,7 @@ type stream struct {
 	protocol *server.MCPServer
 	calls    sync.WaitGroup
 	pending  atomic.Int32
+	client   string // the name that it gave in initialize; belongs to the goroutine of serve
 
 	mu  sync.Mutex // guards out, so that messages stay whole
 	out io.Writer
@@ -37,7 +38,8 @@ type stream struct {
 
 // An exchange is one tool call on a stream. Its handler finds it in the context.
 type exchange struct {
-	send func(message any)
+	send   func(message any)
+	client string // the name that it gave in initialize
 	// accept lets the next message be read. From then on the call can be cancelled.
 	accept func()
 	// cancelled is set by the handler: a cancelled call gets no response.
@@ -54,8 +56,8 @@ func (s *stream) send(message any) {
 	_ = encoder.Encode(message) // a client that has gone closes our input too
 }
 
-func (s *stream) reject(id mcp.RequestId, code int, format string, args ...any) {
-	s.send(mcp.NewJSONRPCError(id, code, fmt.Sprintf(format, args...), nil))
+func rejection(id mcp.RequestId, code int, format string, args ...any) any {
+	return mcp.NewJSONRPCError(id, code, fmt.Sprintf(format, args...), nil)
 }
 
 func (s *stream) serve(ctx context.Context, in io.Reader) error {
@@ -105,23 +107,45 @@ func readLine(reader *bufio.Reader) (line []byte, err error) {
 
 func (s *stream) receive(ctx context.Context, line []byte) {
 	if len(line) > maxMessage {
-		s.reject(mcp.RequestId{}, mcp.INVALID_REQUEST, "The message is larger than %d MiB.", maxMessage>>20)
+		s.send(rejection(mcp.RequestId{}, mcp.INVALID_REQUEST, "The message is larger than %d MiB.", maxMessage>>20))
 		return
 	}
 	if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) == 0 {
 		return
 	}
+	var batch []json.RawMessage
+	if line[0] == '[' && json.Unmarshal(line, &batch) == nil {
+		s.receiveBatch(ctx, batch)
+		return
+	}
+	s.handle(ctx, line, func(response any) {
+		if response != nil {
+			s.send(response)
+		}
+	})
+}
+
+// handle takes one message. It calls respond once, now or later, with nil if there is no response.
+func (s *stream) handle(ctx context.Context, line []byte, respond func(response any)) {
 	var head struct {
 		ID     mcp.RequestId
 		Method mcp.MCPMethod
-		Params struct{ Name string }
+		Params struct {
+			Name       string
+			ClientInfo mcp.Implementation
+		}
 	}
 	_ = json.Unmarshal(line, &head) // HandleMessage says what is wrong
-	x := &exchange{send: s.send}
+	if head.Method == mcp.MethodInitialize {
+		s.client = head.Params.ClientInfo.Name
+	}
+	x := &exchange{send: s.send, client: s.client}
 	handle := func() {
-		if response := s.protocol.HandleMessage(context.WithValue(ctx, exchangeKey{}, x), line); response != nil && !x.cancelled {
-			s.send(response)
+		response := s.protocol.HandleMessage(context.WithValue(ctx, exchangeKey{}, x), line)
+		if x.cancelled {
+			response = nil
 		}
+		respond(response)
 	}
 	switch {
 	case head.Method != mcp.MethodToolsCall && head.Method != mcp.MethodSubscriptionsListen:
@@ -129,9 +153,9 @@ func (s *stream) receive(ctx context.Context, line []byte) {
 		handle()
 	case head.Method == mcp.MethodToolsCall && !head.ID.IsNil() && s.protocol.GetTool(head.Params.Name) == nil:
 		names := slices.Sorted(maps.Keys(s.protocol.ListTools()))
-		s.reject(head.ID, mcp.INVALID_PARAMS, "The tool %.80q was not found. The tools are %s.", head.Params.Name, strings.Join(names, ", "))
+		respond(rejection(head.ID, mcp.INVALID_PARAMS, "The tool %.80q was not found. The tools are %s.", head.Params.Name, strings.Join(names, ", ")))
 	case s.pending.Load() >= maxPending:
-		s.reject(head.ID, mcp.INTERNAL_ERROR, "%d calls are waiting already. Try again when some have ended.", maxPending)
+		respond(rejection(head.ID, mcp.INTERNAL_ERROR, "%d calls are waiting already. Try again when some have ended.", maxPending))
 	case head.Method == mcp.MethodSubscriptionsListen: // lasts as long as the client likes
 		s.pending.Add(1)
 		go func() {

@@ -84,8 +84,16 @@ func (s *service) handler(t *tool) server.ToolHandlerFunc {
 		if failure := c.failure(); failure != nil && s.Guard != nil && diag.IsRefusal(failure.Code) {
 			return refused(s.told, failure)
 		}
-		return c.reply()
+		return c.reply(clientName(request, x))
 	}
+}
+
+// clientName returns what the client calls itself. Since revision 2026-07-28 it says so in each request.
+func clientName(request mcp.CallToolRequest, x *exchange) string {
+	if info := request.Params.Meta.ClientInfo(); info != nil {
+		return info.Name
+	}
+	return x.client
 }
 
 // admit holds a call to its rule. It returns the arguments as they were checked.

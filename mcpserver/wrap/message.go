@@ -25,6 +25,11 @@ func (m message) id() value      { return m.get("id") }
 func (m message) method() string { return m.get("method").text() }
 func (m message) params() object { return m.get("params").object() }
 
+// since2026 reports whether a request is of revision 2026-07-28 or later, in which each one names its revision.
+func (m message) since2026() bool {
+	return m.params().get("_meta").object().get("io.modelcontextprotocol/protocolVersion").text() >= "2026-07-28"
+}
+
 func (m message) isRequest() bool { return m.method() != "" && m.id() != nil }
 
 func (m message) isResponse() bool {

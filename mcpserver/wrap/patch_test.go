@@ -162,7 +162,7 @@ func TestCancelledCallOverlapsForFiveSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := newTracker(func(diag.Event) error { return nil })
 		open := func(id string) *request {
-			q, err := l.open(message{parse([]byte(`{"method":"tools/call","id":` + id + `}`)).object()})
+			q, err := l.open(message{parse([]byte(`{"method":"tools/call","id":` + id + `}`)).object()}, nil)
 			harness.Must(t, err)
 			return q
 		}

@@ -46,6 +46,8 @@ type Relay struct {
 	drained        chan struct{} // closed at the end of the server's output
 	noise          int           // belongs to the goroutine that reads the server
 	announced      atomic.Bool   // the server states the constraints itself
+	since2026      atomic.Bool   // the client speaks revision 2026-07-28 or later
+	outputRules    sync.Map      // an outputRule for each tool that has been listed, by name
 
 	// admitting is held while a line of the client's is entered in the tracker and
 	// the log, and while the pending requests are failed. It guards gone.
@@ -109,50 +111,58 @@ const (
 
 func (r *Relay) fromClient(line []byte) {
 	line = bytes.TrimPrefix(line, []byte("\uFEFF"))
-	all, _ := messages(line)
-	if all == nil {
-		code := invalidRequest
-		if parse(line) == nil {
-			code = parseError
-		}
-		r.rejectClient(skim(line), code, malformed)
-		return
-	}
-	admitted, err := r.admit(all)
-	if err != nil {
-		for _, m := range all {
-			if m.isRequest() {
-				r.tracker.cancel(m.id())
-				r.client.put(failure(m.id(), internalError, err.Error()).line())
-			}
-		}
-	} else if !r.server.put(line) {
-		for _, q := range admitted {
-			r.fail(q.id, "the server has stopped reading")
-		}
+	whole := parse(line)
+	switch m, items := (message{whole.object()}), whole.items(); {
+	case m.valid():
+		r.forward(m, line, nil)
+	case len(items) > 0:
+		r.batchFromClient(line, items)
+	case whole == nil:
+		r.rejectClient(skim(line), parseError, malformed)
+	default:
+		r.rejectClient(skim(line), invalidRequest, malformed)
 	}
 }
 
-// admit enters the requests among the messages in the tracker and the log, before the server sees them.
-func (r *Relay) admit(all []message) (admitted []*request, err error) {
+// forward sends the server the line that holds one message of the client's.
+func (r *Relay) forward(m message, line []byte, b *batch) {
+	if err := r.admit(m, b); err != nil {
+		if m.isRequest() {
+			r.respond(b, m.id(), failure(m.id(), internalError, err.Error()).value())
+		}
+	} else if !r.server.put(line) && m.isRequest() {
+		r.fail(m.id(), "the server has stopped reading")
+	}
+}
+
+// admit enters a message in the tracker and the log, before the server sees it.
+func (r *Relay) admit(m message, b *batch) error {
 	r.admitting.Lock()
 	defer r.admitting.Unlock()
-	if r.gone {
-		return nil, fmt.Errorf("the server has ended.%s", r.tracker.lastRefusal())
-	}
-	for _, m := range all {
-		switch {
-		case m.isRequest() || m.method() == "tools/call": // a lax server runs a call that has no id
-			q, err := r.tracker.open(m)
-			if err != nil {
-				return nil, fmt.Errorf("the call was not made, because it could not be recorded: %w", err)
-			}
-			admitted = append(admitted, q)
-		case m.method() == "notifications/cancelled":
-			r.tracker.cancel(m.params().get("requestId"))
+	switch {
+	case r.gone:
+		return fmt.Errorf("the server has ended.%s", r.tracker.lastRefusal())
+	case m.isRequest() || m.method() == "tools/call": // a lax server runs a call that has no id
+		q, err := r.tracker.open(m, b)
+		if err != nil {
+			return fmt.Errorf("the call was not made, because it could not be recorded: %w", err)
+		}
+		r.since2026.Store(q.since2026)
+	case m.method() == "notifications/cancelled":
+		if q := r.tracker.cancel(m.params().get("requestId")); q != nil {
+			r.respond(q.batch, q.id, nil)
 		}
 	}
-	return admitted, nil
+	return nil
+}
+
+// failureWithoutID is the error for a line in which no request can be found.
+func (r *Relay) failureWithoutID(code int, text string) message {
+	m := failure(nil, code, text)
+	if r.since2026.Load() {
+		m.object = m.without("id") // earlier revisions have null
+	}
+	return m
 }
 
 // rejectClient answers for a line that the server will not see.
@@ -166,36 +176,46 @@ func (r *Relay) rejectClient(o *skimmer, code int, why string) {
 		}
 	}
 	if len(all) == 0 {
-		r.client.put(failure(nil, code, "the line "+why).line())
+		r.client.put(r.failureWithoutID(code, "the line "+why).line())
 	}
 }
 
 func (r *Relay) fromServer(line []byte) {
-	all, batch := messages(line)
+	all, isArray := messages(line)
 	if all == nil {
 		r.handleNoise(line)
 		return
 	}
-	patched := false
-	for i, m := range all {
+	var rest []message // what is not held back for a batch of the client's
+	changed := false
+	for _, m := range all {
+		var q *request
 		if m.isResponse() {
-			if changed := r.answer(m); changed != nil {
-				all[i], patched = message{changed}, true
-			}
-		} else if m.method() == "notifications/tasks/status" {
-			r.tracker.taskStatus(m.params())
+			q = r.tracker.take(m.id())
+		}
+		if patched := r.patch(q, m); patched != nil {
+			m, changed = message{patched}, true
+		}
+		if q != nil && q.batch != nil {
+			r.respond(q.batch, q.id, m.value())
+			changed = true
+		} else {
+			rest = append(rest, m)
 		}
 	}
-	if patched && batch {
-		values := make([]value, len(all))
-		for i, m := range all {
+	switch {
+	case !changed:
+		r.client.put(line)
+	case len(rest) == 0:
+	case isArray:
+		values := make([]value, len(rest))
+		for i, m := range rest {
 			values[i] = m.value()
 		}
-		line = append(array(values), '\n')
-	} else if patched {
-		line = all[0].line()
+		r.client.put(append(array(values), '\n'))
+	default:
+		r.client.put(rest[0].line())
 	}
-	r.client.put(line)
 }
 
 // handleNoise reports a line of the server's that is not JSON-RPC, and does not relay it.
@@ -242,7 +262,7 @@ func (r *Relay) fail(id value, text string) {
 		if changed := r.patch(q, m); changed != nil {
 			m.object = changed
 		}
-		r.client.put(m.line())
+		r.respond(q.batch, id, m.value())
 	}
 }
 
@@ -261,33 +281,37 @@ func (r *Relay) serverGone() {
 	r.tracker.endAll()
 }
 
-// answer returns the patched form of a response, or nil to relay it as it is.
-func (r *Relay) answer(m message) object {
-	if q := r.tracker.take(m.id()); q != nil {
-		return r.patch(q, m)
-	}
-	return nil
-}
-
+// patch returns the patched form of a message of the server's, or nil to relay it as it is.
+// If the message answers a pending request, that is q.
 func (r *Relay) patch(q *request, m message) object {
-	result := m.get("result").object()
+	if q == nil {
+		if method := m.method(); method == "notifications/tasks" || method == "notifications/tasks/status" {
+			if state := r.taskChanged(m.params()); state != nil {
+				return m.with("params", state.value())
+			}
+		}
+		return nil
+	}
+	var result object
 	switch q.method {
 	case "initialize", "server/discover":
 		if m.get("result").starts('{') {
-			result = r.addInstructions(result)
+			result = r.addInstructions(m.get("result").object())
 		}
 	case "tools/list":
-		result = r.addToolNotes(result)
+		page := m.get("result").object()
+		for _, step := range []func(object) object{r.addToolNotes, r.allowNotes} {
+			if changed := step(page); changed != nil {
+				page, result = changed, changed
+			}
+		}
 	case "tools/call", "tasks/result":
-		return r.conclude(q, m, result)
+		result = r.callAnswered(q, m)
 	case "tasks/get", "tasks/cancel":
-		r.tracker.taskStatus(result)
-		return nil
-	default:
-		return nil
+		result = r.taskAnswered(q, m)
 	}
 	if result == nil {
 		return nil
 	}
-	return m.with("result", result.value())
+	return m.without("error").with("result", result.value())
 }

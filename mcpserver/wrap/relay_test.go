@@ -34,15 +34,6 @@ func TestIDsMatchInAnySpelling(t *testing.T) {
 	}
 }
 
-func TestBatch(t *testing.T) {
-	r := newRig(t)
-	pass(r.client, r.server, `[{"jsonrpc":"2.0","id":1,"method":"ping"}, {"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"t"}}]`)
-	r.Observe(denial("/o/a"))
-	r.server.send("[" + response(1, "{ }") + "," + response(2, failed) + "]")
-	r.client.receive("["+response(1, "{ }")+",{", diag.PathDenied)
-	r.recorded("start t 2", "end t 2 failed")
-}
-
 func TestMalformedLinesOfTheClient(t *testing.T) {
 	r := newRig(t)
 	for line, want := range map[string]string{

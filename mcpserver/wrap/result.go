@@ -23,25 +23,38 @@ const (
 	overlapWarning = " Other calls were running, so this may belong to one of them."
 )
 
-// conclude ends a tool call. It returns the patched response, or nil to relay it as it is.
-func (r *Relay) conclude(q *request, m message, result object) object {
-	c, kind, problem := q.call, result.get("resultType").text(), m.get("error").object()
-	switch task := result.get("task").object(); {
+// callAnswered takes the response to tools/call or tasks/result, which need not
+// be the end of the call. It returns the patched result, or nil to relay it as it is.
+func (r *Relay) callAnswered(q *request, m message) object {
+	c, result := q.call, m.get("result").object()
+	switch kind, task := result.get("resultType").text(), result.get("task").object(); {
 	case c == nil:
 		return nil
 	case task.get("taskId") != nil && q.method == "tools/call":
-		r.tracker.detach(c, task)
-		return nil
+		r.tracker.continueAsTask(c, task.get("taskId").text())
+		if task = r.taskChanged(task); task == nil {
+			return nil
+		}
+		return result.with("task", task.value())
 	case kind == "task":
-		r.tracker.detach(c, result)
-		return nil
-	case kind != "" && kind != "complete" || problem.get("code").is(elicitationRequired):
+		r.tracker.continueAsTask(c, result.get("taskId").text())
+		return r.taskChanged(result)
+	case kind != "" && kind != "complete" || m.get("error").object().get("code").is(elicitationRequired):
 		r.tracker.awaitInput(c)
 		return nil
-	case problem != nil:
+	}
+	return r.finishCall(c, m.object, q.since2026)
+}
+
+// finishCall records the end of a call, and explains what was refused while it ran.
+// The holder is a response or a task's last state: it has a "result" or an "error".
+// It returns the result to send instead of either, or nil if there is nothing to explain.
+func (r *Relay) finishCall(c *call, holder object, since2026 bool) object {
+	result, problem := holder.get("result").object(), holder.get("error").object()
+	if problem != nil {
 		text := fmt.Sprintf("Error %s: %s", problem.get("code"), problem.get("message").text())
 		result = object{}.with("content", array([]value{textItem(text)})).with("isError", value("true"))
-		if q.since2026 {
+		if since2026 {
 			result = result.with("resultType", encode("complete"))
 		}
 	}
@@ -49,7 +62,7 @@ func (r *Relay) conclude(q *request, m message, result object) object {
 	r.tracker.end(c, failed, code)
 	refusals, probes := r.tracker.attemptsOf(c)
 	if code == "" {
-		// A program that reports a refusal also tells it to the call that met it, which is then another one.
+		// A server that reports a refusal puts it in the result too. This result has none, so it was another call's.
 		refusals = slices.DeleteFunc(refusals, func(a *attempt) bool { return a.Reported && a.overlapping })
 	}
 	if len(refusals) == 0 && (!failed || len(probes) == 0) {
@@ -59,17 +72,17 @@ func (r *Relay) conclude(q *request, m message, result object) object {
 	answer := result.get("content").texts()
 	if refused {
 		// The server has made the refusal object itself. Only what it does not know of is added.
-		told, rest := split(refusals, nil, answer)
-		r.tracker.claim(told)
+		reported, rest := split(refusals, nil, answer)
+		r.tracker.claim(reported)
 		if rest = slices.DeleteFunc(rest, func(a *attempt) bool { return a.Reported || a.overlapping }); len(rest) == 0 {
 			return nil
 		}
-		return m.with("result", noted(result, "Also refused during this call:", rest).value())
+		return r.withNote(c, result, "Also refused during this call:", rest)
 	}
 	arguments := r.withTargets(c.arguments.texts())
 	named, unnamed := split(refusals, arguments, answer)
 	if !failed {
-		return m.with("result", noted(result, "The call succeeded, but its work may be incomplete. Refused meanwhile:", append(named, unnamed...)).value())
+		return r.withNote(c, result, "The call succeeded, but its work may be incomplete. Refused meanwhile:", append(named, unnamed...))
 	}
 	// A program that looks before it opens is told that the file does not exist. That is the
 	// cause if the call or its error names the file. Otherwise it was most likely a search.
@@ -77,13 +90,13 @@ func (r *Relay) conclude(q *request, m message, result object) object {
 	named = append(named, hidden...)
 	slices.SortStableFunc(named, func(a, b *attempt) int { return len(b.Path) - len(a.Path) }) // a file before its directory
 	if causes := append(named, unnamed...); len(causes) > 0 {
-		return m.without("error").with("result", r.refusal(result, causes).value())
+		return r.refusal(result, causes)
 	}
 	if problem != nil || r.announced.Load() {
 		return nil
 	}
 	slices.Reverse(searched)
-	return m.with("result", noted(result, "In case the failure is about something missing: these exist and are hidden.", searched).value())
+	return r.withNote(c, result, "In case the failure is about something missing: these exist and are hidden.", searched)
 }
 
 // readOutcome reads a result as kernelCAD means it. Code is a refusal code that the
@@ -122,7 +135,7 @@ func (r *Relay) withTargets(arguments []string) []string {
 	return arguments
 }
 
-// split parts the attempts whose object is named in a call's arguments or answer from the others.
+// split separates the attempts whose file or address is named in a call's arguments or answer from the others.
 func split(attempts []*attempt, arguments, answer []string) (named, others []*attempt) {
 	texts := slices.Concat(arguments, answer)
 	for _, a := range attempts {
@@ -174,17 +187,19 @@ func (r *Relay) refusal(result object, causes []*attempt) object {
 	}
 	content = slices.Insert(content, 0, textItem(string(encode(r.config.Sandbox.Refusal(d)))))
 	if len(causes) > 1 {
-		content = append(content, note("Also refused during this call:", causes[1:]))
+		content = append(content, textItem(note("Also refused during this call:", causes[1:])))
 	}
 	return withMeta(result.without("structuredContent").with("content", array(content)).with("isError", value("true")), causes)
 }
 
-// noted adds a last text item to a result, which otherwise stays as it is.
-func noted(result object, lead string, attempts []*attempt) object {
-	return withMeta(result.with("content", array(append(result.get("content").items(), note(lead, attempts)))), attempts)
+// withNote adds a note on the attempts to a result: as its last text item, and in any structuredContent.
+func (r *Relay) withNote(c *call, result object, lead string, attempts []*attempt) object {
+	text := note(lead, attempts)
+	result = result.with("content", array(append(result.get("content").items(), textItem(text))))
+	return withMeta(r.withStructuredNote(c, result, text), attempts)
 }
 
-func note(lead string, attempts []*attempt) value {
+func note(lead string, attempts []*attempt) string {
 	text := NotePrefix + " " + lead
 	for _, a := range attempts[:min(len(attempts), maxListed)] {
 		if text += "\n- " + sentence(&a.Event); a.overlapping {
@@ -194,7 +209,7 @@ func note(lead string, attempts []*attempt) value {
 	if len(attempts) > maxListed {
 		text += "\n- More are in the audit log."
 	}
-	return textItem(text)
+	return text
 }
 
 func sentence(e *diag.Event) string {
@@ -205,6 +220,7 @@ func sentence(e *diag.Event) string {
 	return "[" + d.Code + "] " + d.Message + " Hint: " + d.Hint
 }
 
+// withMeta lists the attempts as diagnostics in _meta, for programs to read.
 func withMeta(result object, attempts []*attempt) object {
 	type entry struct {
 		*diag.Diagnostic

@@ -22,8 +22,10 @@ type request struct {
 	id        value
 	serial    int
 	method    string
-	since2026 bool  // of protocol 2026-07-28 or later
-	call      *call // for tools/call and tasks/result
+	since2026 bool   // of protocol 2026-07-28 or later
+	call      *call  // for tools/call and tasks/result
+	task      string // the task that it asks about
+	batch     *batch // if it came in one
 }
 
 // A call is one run of a tool. If it becomes a task, it outlives its request.
@@ -111,10 +113,10 @@ func (t *tracker) lastRefusal() string {
 }
 
 // open enters a request, and records the start of a tool call.
-func (t *tracker) open(m message) (*request, error) {
+func (t *tracker) open(m message, b *batch) (*request, error) {
 	params := m.params()
-	q := &request{id: slices.Clone(m.id()), method: m.method()}
-	q.since2026 = params.get("_meta").object().get("io.modelcontextprotocol/protocolVersion").text() >= "2026-07-28"
+	q := &request{id: slices.Clone(m.id()), method: m.method(), task: params.get("taskId").text(), batch: b}
+	q.since2026 = m.since2026()
 	if q.method == "tools/call" {
 		q.call = &call{id: q.id, tool: params.get("name").text(), arguments: params.get("arguments")}
 		if err := t.record(q.call.event("start")); err != nil {
@@ -133,7 +135,7 @@ func (t *tracker) open(m message) (*request, error) {
 			delete(t.awaitingInput, c.tool)
 		}
 	} else if q.method == "tasks/result" {
-		q.call = t.tasks[params.get("taskId").text()]
+		q.call = t.tasks[q.task]
 	}
 	t.serial++
 	q.serial = t.serial
@@ -174,14 +176,16 @@ func (t *tracker) take(id value) *request {
 	return same[0]
 }
 
-// cancel ends a request that will get no answer from the server.
-func (t *tracker) cancel(id value) {
-	if q := t.take(id); q != nil && q.method == "tools/call" {
+// cancel ends a request that will get no answer from the server. It returns nil if none is pending.
+func (t *tracker) cancel(id value) *request {
+	q := t.take(id)
+	if q != nil && q.method == "tools/call" {
 		t.mu.Lock()
 		t.cancelled = time.Now()
 		t.mu.Unlock()
 		t.end(q.call, true, "")
 	}
+	return q
 }
 
 // end records the end of a call, once. Code is a refusal that the server reported itself.
@@ -233,25 +237,17 @@ func (t *tracker) awaitInput(c *call) {
 	t.awaitingInput[c.tool] = c
 }
 
-// detach lets a call run on as a task.
-func (t *tracker) detach(c *call, task object) {
+// continueAsTask lets a call run on after its request has been answered.
+func (t *tracker) continueAsTask(c *call, task string) {
 	t.mu.Lock()
-	c.task = task.get("taskId").text()
-	t.tasks[c.task] = c
-	t.mu.Unlock()
-	t.taskStatus(task)
+	defer t.mu.Unlock()
+	c.task = task
+	t.tasks[task] = c
 }
 
-// taskStatus ends the call of a task that has ended.
-func (t *tracker) taskStatus(task object) {
-	id, status := task.get("taskId").text(), task.get("status").text()
-	if status != "completed" && status != "failed" && status != "cancelled" {
-		return
-	}
+// callOfTask returns nil if the task is unknown, or has ended with nothing to explain.
+func (t *tracker) callOfTask(task string) *call {
 	t.mu.Lock()
-	c := t.tasks[id]
-	t.mu.Unlock()
-	if c != nil {
-		t.end(c, status != "completed", "")
-	}
+	defer t.mu.Unlock()
+	return t.tasks[task]
 }

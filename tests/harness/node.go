@@ -193,7 +193,7 @@ func (c *Client) Close() {
 	c.end("close")
 }
 
-// Kill is Close by SIGINT, then SIGTERM at 100 ms and SIGKILL at 500 ms.
+// Kill is Close by SIGINT, then SIGTERM at 100 ms. It demands that these end the server.
 func (c *Client) Kill() {
 	c.t.Helper()
 	c.end("kill")

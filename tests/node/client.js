@@ -54,10 +54,12 @@ const commands = {
     return faults;
   },
 
-  // The impatient way in which some clients end a server.
+  // The impatient way in which some clients end a server. They send SIGKILL at 500 ms, but
+  // a test must pass on a slow machine too, so here that only ends a server that hangs.
   async kill() {
     const { pid } = transport;
-    for (const [signal, wait] of [["SIGINT", 100], ["SIGTERM", 400], ["SIGKILL", timeout]]) {
+    for (const [signal, wait] of [["SIGINT", 100], ["SIGTERM", timeout], ["SIGKILL", timeout]]) {
+      if (signal === "SIGKILL") faults.push("the server did not end after SIGTERM");
       try {
         process.kill(pid, signal);
       } catch {

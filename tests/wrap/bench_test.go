@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -46,4 +47,28 @@ func BenchmarkCall(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(median(direct), "direct-ms")
 	b.ReportMetric(median(relayed)-median(direct), "added-ms")
+}
+
+// BenchmarkShutdown reports the longest time from SIGTERM to the wrapper's end with a sealed log. Clients allow 400 ms.
+func BenchmarkShutdown(b *testing.B) {
+	var longest time.Duration
+	for b.Loop() {
+		for _, code := range stubborn {
+			l := harness.NewLab(b)
+			cmd := l.Command(supervised(l)...)
+			stdin, err := cmd.StdinPipe()
+			harness.Must(b, err)
+			harness.Must(b, cmd.Start())
+			_, err = io.WriteString(stdin, request(1, code+thenSleep))
+			harness.Must(b, err)
+			harness.Eventually(b, "the call starts", func() bool { return l.Exists("started") })
+			began := time.Now()
+			harness.Must(b, cmd.Process.Signal(syscall.SIGTERM))
+			_ = cmd.Wait() // any status will do
+			longest = max(longest, time.Since(began))
+			sealedLog(l)
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(longest.Seconds()*1000, "longest-ms")
 }

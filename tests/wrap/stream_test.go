@@ -115,16 +115,22 @@ func TestCancellation(t *testing.T) {
 	}
 }
 
+// stubborn are starts of a call that then sleeps for an hour. A wrapper that waited for
+// the call, or for a terabyte to be hashed, would hang on the fastest machine.
+var stubborn = map[string]string{
+	"a server that ends":             "",
+	"a server that ignores signals":  "signal.signal(2, signal.SIG_IGN); signal.signal(15, signal.SIG_IGN)",
+	"with a huge file still to hash": `open("huge", "w").truncate(1 << 40)`,
+}
+
+const thenSleep = "\nopen('started', 'w').close(); time.sleep(3600)"
+
 func TestImpatientShutdownLeavesASealedLog(t *testing.T) {
-	for name, code := range map[string]string{
-		"a server that ends":             "",
-		"a server that ignores signals":  "signal.signal(2, signal.SIG_IGN); signal.signal(15, signal.SIG_IGN)",
-		"with a huge file still to hash": `open("huge", "w").truncate(1 << 36)`,
-	} {
+	for name, code := range stubborn {
 		t.Run(name, func(t *testing.T) {
-			l := harness.NewLab(t) // not in parallel: the client's clock is running
+			l := newLab(t)
 			c := wrapped(l, scripted(l)...)
-			result := c.Start("run", args{"code": code + "\nopen('started', 'w').close(); time.sleep(300)"})
+			result := c.Start("run", args{"code": code + thenSleep})
 			harness.Eventually(t, "the call starts", func() bool { return l.Exists("started") })
 			c.Kill()
 			if r := result(); r.RPCError == "" {
@@ -175,5 +181,20 @@ func TestClientStopsReading(t *testing.T) {
 			}
 			sealedLog(l)
 		})
+	}
+}
+
+// The server reads one message to a line, as those of the official SDKs do.
+func TestBatch(t *testing.T) {
+	l := newLab(t)
+	secret := l.Write(l.O+"/secret", "x")
+	batch := "[" + request(1, `answer("one")`) + "," + request(2, fmt.Sprintf(`open(%q)`, secret)) + "]"
+	r := feed(l, supervised(l), strings.ReplaceAll(batch, "\n", "")+"\n").Exit(0).Prints(`"one"`, diag.PathDenied)
+	var answers []struct{ ID int }
+	if err := json.Unmarshal([]byte(r.Stdout), &answers); err != nil || fmt.Sprint(answers) != "[{1} {2}]" {
+		t.Errorf("%v: %s", err, r.Stdout)
+	}
+	if ends := sealedLog(l).calls("end"); len(ends) != 2 || ends[0].Failed || !ends[1].Failed {
+		t.Errorf("%+v", ends)
 	}
 }
