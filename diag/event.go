@@ -104,6 +104,7 @@ type Event struct {
 
 	Tool      string // MCPCall
 	RequestID string // MCPCall: the JSON text of the id
+	Arguments string `json:"-"` // MCPCall, at its start: the JSON text of the arguments
 	Failed    bool   // MCPCall, at its end
 }
 

@@ -78,7 +78,7 @@ func queryFilter(cmd *cobra.Command, q *review.Query) (func(*audit.Record) bool,
 func (r *reviewer) eachRecord(matches func(*audit.Record) bool, visit export.Encoder) error {
 	for _, path := range r.logs {
 		var start audit.Start
-		verdict, err := audit.ReadFile(path, r.trust, func(record *audit.Record) error {
+		verdict, err := audit.ReadEffects(path, r.trust, func(record *audit.Record) error {
 			if record.Event == audit.RunStart {
 				start = record.Start
 			}

@@ -25,6 +25,8 @@ const (
 	Program    diag.Kind = "program"
 	Checkpoint diag.Kind = "checkpoint"
 	Output     diag.Kind = "output"
+	Outside    diag.Kind = "outside"
+	Input      diag.Kind = "input"
 	RunEnd     diag.Kind = "run.end"
 )
 

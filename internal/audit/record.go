@@ -48,12 +48,29 @@ type Record struct {
 	Calls    []int `json:"calls,omitempty"`
 	Repeats  int   `json:"repeats,omitempty"`
 
+	Change    uint64 `json:"change,omitempty"`
+	Outcome   Text   `json:"outcome,omitempty"` // see ReadEffects
+	Error     Text   `json:"error,omitempty"`
+	Mode      Text   `json:"mode,omitempty"` // in octal
+	LinkText  Text   `json:"target,omitempty"`
+	Exchange  bool   `json:"exchange,omitempty"`
+	Truncates bool   `json:"truncates,omitempty"`
+	Directory bool   `json:"directory,omitempty"`
+	Links     int    `json:"links,omitempty"`
+	Input     int    `json:"input,omitempty"`
+
 	Call      int  `json:"call,omitempty"`
 	Tool      Text `json:"tool,omitempty"`
 	RequestID Text `json:"requestId,omitempty"`
 	Failed    bool `json:"failed,omitempty"`
 
+	ArgumentsSHA256 Text       `json:"argumentsSha256,omitempty"`
+	Arguments       []Argument `json:"arguments,omitempty"`
+
 	Content
+	Via       Text `json:"via,omitempty"`
+	Open      bool `json:"open,omitempty"`
+	Unchanged bool `json:"unchanged,omitempty"`
 
 	Incomplete bool `json:"incomplete,omitempty"`
 	Sig        Text `json:"sig,omitempty"`
@@ -61,24 +78,41 @@ type Record struct {
 
 // Start is what run.start says of a run. A process.exec uses Argv and ArgvCut too.
 type Start struct {
-	Format   int    `json:"format,omitempty"`
-	Run      Text   `json:"run,omitempty"`
-	Version  Text   `json:"version,omitempty"`
-	User     Text   `json:"user,omitempty"`
-	UID      *int   `json:"uid,omitempty"`
-	LoginUID *int   `json:"loginUid,omitempty"`
-	Host     Text   `json:"host,omitempty"`
-	Job      Text   `json:"job,omitempty"`
-	Cwd      Text   `json:"cwd,omitempty"`
-	Argv     []Text `json:"argv,omitempty"`
-	ArgvCut  bool   `json:"argvCut,omitempty"`
-	Policy   Policy `json:"policy,omitzero"`
-	Layers   Layers `json:"layers,omitzero"`
-	Syslog   Text   `json:"syslog,omitempty"`
-	Key      Text   `json:"key,omitempty"`
+	Format           int    `json:"format,omitempty"`
+	Run              Text   `json:"run,omitempty"`
+	Version          Text   `json:"version,omitempty"`
+	User             Text   `json:"user,omitempty"`
+	UID              *int   `json:"uid,omitempty"`
+	LoginUID         *int   `json:"loginUid,omitempty"`
+	Host             Text   `json:"host,omitempty"`
+	Job              Text   `json:"job,omitempty"`
+	ArrayJob         Text   `json:"arrayJob,omitempty"`
+	ArrayTask        Text   `json:"arrayTask,omitempty"`
+	Step             Text   `json:"step,omitempty"`
+	Rank             Text   `json:"rank,omitempty"`
+	Kernel           Text   `json:"kernel,omitempty"`
+	SupervisorSHA256 Text   `json:"supervisorSha256,omitempty"`
+	Cwd              Text   `json:"cwd,omitempty"`
+	Argv             []Text `json:"argv,omitempty"`
+	ArgvCut          bool   `json:"argvCut,omitempty"`
+	Policy           Policy `json:"policy,omitzero"`
+	Layers           Layers `json:"layers,omitzero"`
+	Syslog           Text   `json:"syslog,omitempty"`
+	Key              Text   `json:"key,omitempty"`
 }
 
-// Content is what was found at a path: in a program or an output record.
+// HashesAtEnd reports whether an early release wrote the log. Such a log has no outcomes,
+// no hash of an input, argument or library, and hashes its outputs only when the run ends.
+func (s *Start) HashesAtEnd() bool { return s.Kernel == "" }
+
+// An Argument is a long text among the arguments of a tool call.
+type Argument struct {
+	Name   Text `json:"name"`
+	Size   int  `json:"size"`
+	SHA256 Text `json:"sha256"`
+}
+
+// Content is what was found at a path: in a program, library, input, output or outside record.
 type Content struct {
 	State    Text   `json:"state,omitempty"`
 	Size     *int64 `json:"size,omitempty"`

@@ -130,6 +130,7 @@ func Run(c Config) (int, error) {
 	s.log, err = recorder.Create(recorder.Options{
 		File: policy.Audit.File, Dir: policy.Audit.Dir, KeyFile: policy.Audit.Key, Syslog: policy.Audit.Syslog,
 		Version: c.Version, Argv: c.Argv, Policy: policy, Layers: s.supervisor.Layers(), Failed: s.supervisor.Kill,
+		Workspace: policy.Workspace, Writable: policy.Write, Warn: c.Output.alert,
 	})
 	if err != nil {
 		return StatusFailed, err
@@ -153,6 +154,7 @@ func (s *Session) run(c Config, program string, env []string) (int, error) {
 			c.releaseStreams()
 			s.watchShutdown(c.Grace, ended)
 		},
+		Prepare: s.log.Prepare,
 		Record: func(e diag.Event) error {
 			if c.Observe != nil {
 				c.Observe(e)
@@ -179,7 +181,7 @@ func (s *Session) run(c Config, program string, env []string) (int, error) {
 	if out.refused && c.Settings.FailOnRefusal && err == nil {
 		status = StatusRefused
 	}
-	if sealing := s.log.Close(status); sealing != nil && err == nil {
+	if sealing := s.seal(status, c.Output); sealing != nil && err == nil {
 		status, err = StatusFailed, sealing
 	}
 	out.close(status != 0, s.log.Path())

@@ -46,7 +46,7 @@ func TestKilledRunLeavesEveryChange(t *testing.T) {
 		harness.Must(t, cmd.Process.Kill())
 		_ = cmd.Wait() // killed
 		demandAllLogged(l, log)
-		ks(l, "summary", log).Exit(0).Prints("UNSEALED", "no end", "touched f1")
+		ks(l, "summary", log).Exit(0).Prints("UNSEALED", "no end", " f1")
 	}
 }
 
@@ -134,7 +134,7 @@ func TestWhoAndWhatAreRecorded(t *testing.T) {
 		string(start.Policy.Workspace) != l.W || !start.Layers.Ptrace {
 		t.Errorf("%+v", start)
 	}
-	if reads := show(l, first.File, "--path", "in"); len(reads) != 2 || reads[0].Count()+reads[1].Count() != 4 {
+	if reads := show(l, first.File, "--event", "file", "--path", "in"); len(reads) != 2 || reads[0].Count()+reads[1].Count() != 4 {
 		t.Errorf("reads: %+v", reads)
 	}
 	hashOf := func(path string) audit.Text { return audit.Text(l.Run("sha256sum", path).Exit(0).Stdout[:64]) }

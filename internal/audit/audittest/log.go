@@ -18,6 +18,7 @@ type Log struct {
 	Workspace string
 	Trust     audit.Trust
 	t         testing.TB
+	changes   uint64 // how many Do has made
 }
 
 // Start begins a log under a new key. Each adjust may change the options first.
@@ -27,7 +28,7 @@ func Start(t testing.TB, adjust ...func(*recorder.Options)) *Log {
 	workspace, err := filepath.EvalSymlinks(t.TempDir())
 	harness.Must(t, err)
 	options := recorder.Options{
-		Dir: state, KeyFile: filepath.Join(state, "key"), Version: "test", Argv: []string{"sh", "job.sh"},
+		Dir: state, KeyFile: filepath.Join(state, "key"), Version: "test", Argv: []string{"sh", "job.sh"}, Workspace: workspace,
 		Policy: &decide.Policy{Workspace: workspace, Home: "/home/user", Watch: decide.WatchAll},
 		Layers: diag.Layers{Ptrace: true, LandlockABI: 6, Network: "enforced", Watch: decide.WatchAll},
 	}
@@ -84,7 +85,7 @@ func Change(op, path string) diag.Event {
 // Rename returns an allowed rename.
 func Rename(from, to string) diag.Event {
 	e := Change("rename", from)
-	e.To = to
+	e.To, e.State, e.ToState = to, State(from), State(to)
 	return e
 }
 

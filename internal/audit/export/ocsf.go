@@ -46,6 +46,10 @@ var activities = sync.OnceValue(func() map[audit.Text]item {
 	}
 })
 
+var otherActivities = map[diag.Kind]string{
+	audit.Outside: "Changed from outside the run", audit.Input: "Input hashed", diag.Library: "Library hashed", diag.Outcome: "Failed call",
+}
+
 // newOCSF writes JSON Lines. Records about the log itself have no class, and are left out.
 func newOCSF(out *bufio.Writer) Encoder {
 	lines := json.NewEncoder(out)
@@ -89,7 +93,13 @@ func classify(event, actor object, start *audit.Start, r *audit.Record) (class, 
 		return fileClass, activities()[r.Op], true
 	case r.Event == audit.Output:
 		event["file"] = file(r.Path, r.Content)
-		return fileClass, item{other, "State at the end of the run"}, true
+		if start.HashesAtEnd() {
+			return fileClass, item{other, "State at the end of the run"}, true
+		}
+		return fileClass, item{other, "State as the run left it"}, true
+	case r.Event == audit.Outside, r.Event == audit.Input, r.Event == diag.Library, r.Event == diag.Outcome:
+		event["file"] = file(r.Path, r.Content)
+		return fileClass, item{other, otherActivities[r.Event]}, true
 	case r.Event == audit.Program:
 		event["file"] = file(r.Exe, r.Content)
 		return fileClass, item{other, "Program hashed"}, true
@@ -126,6 +136,9 @@ func addDecision(event object, r *audit.Record) {
 	}
 	event["action_id"], event["action"], event["severity_id"] = action.id, action.name, severity
 	event["disposition_id"], event["disposition"] = disposition.id, disposition.name
+	if status, ok := map[audit.Text]int{audit.Unknown: 0, audit.Done: 1, audit.Failed: 2}[r.Outcome]; ok {
+		event["status_id"] = status
+	}
 	if r.Code != "" {
 		event["status_id"], event["status_code"], event["status_detail"] = 2, r.Code.String(), r.Reason.String()
 	}

@@ -28,7 +28,7 @@ func versionNow(t *testing.T, file *os.File) Version {
 }
 
 func hashed(budget *Budget, file *os.File, version Version) audit.Content {
-	return budget.NewHasher().Content(int(file.Fd()), version)
+	return budget.NewHasher().Program(int(file.Fd()), version)
 }
 
 func TestRewrittenProgramIsNotTakenForWhatRan(t *testing.T) {
@@ -37,8 +37,8 @@ func TestRewrittenProgramIsNotTakenForWhatRan(t *testing.T) {
 	_, err := file.WriteAt([]byte("q"), 0)
 	harness.Must(t, err)
 	harness.Eventually(t, "a new ctime", func() bool {
-		harness.Must(t, os.Chtimes(file.Name(), time.Time{}, time.Unix(ran.modified.Unix())))
-		return versionNow(t, file).changed != ran.changed
+		harness.Must(t, os.Chtimes(file.Name(), time.Time{}, time.Unix(0, ran.Modified)))
+		return versionNow(t, file).Changed != ran.Changed
 	})
 	if c := hashed(new(Budget), file, ran); c.SHA256 != "" || c.Unhashed == "" || len(c.LaterSHA256) != 64 {
 		t.Errorf("%+v", c)

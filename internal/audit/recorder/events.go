@@ -2,8 +2,6 @@ package recorder
 
 import (
 	"errors"
-	"slices"
-	"strconv"
 	"time"
 
 	"ksupervise/diag"
@@ -16,10 +14,35 @@ var errClosed = errors.New("the audit log is already closed")
 // Record logs an event. When it returns, a change, connection, refusal or exec is in
 // the file or counted as a repeat of one that is; the rest may wait in a buffer.
 // After an error the run must stop. For an Exec the process must be stopped.
+// Only the end of a tool call waits for the run's files.
 func (w *Writer) Record(e diag.Event) error {
 	if e.Time.IsZero() {
 		e.Time = time.Now()
 	}
+	addStates(&e)
+	if e.Kind == diag.MCPCall {
+		return w.recordCall(&e)
+	}
+	return w.foreground(func() {
+		switch {
+		case e.Kind == diag.Exec:
+			w.recordExec(&e)
+		case e.Kind == diag.Exit:
+			w.recordExit(&e)
+		case e.Kind == diag.Library:
+			w.recordLibrary(&e)
+		case e.Kind == diag.Outcome:
+			w.recordOutcome(&e)
+		case e.Kind == diag.File && e.Write && e.Decision == diag.Allow:
+			w.recordChange(&e)
+		default:
+			w.recordAttempt(&e)
+		}
+	})
+}
+
+// foreground takes mu for work that a caller waits for.
+func (w *Writer) foreground(work func()) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.err != nil {
@@ -27,31 +50,28 @@ func (w *Writer) Record(e diag.Event) error {
 	} else if w.closing {
 		return errClosed
 	}
-	f := w.scratch[:0]
-	switch e.Kind {
-	case diag.Exec:
-		w.recordExec(&e)
-	case diag.Exit:
-		f = f.count("pid", e.PID).count("ppid", e.PPID).text("exe", e.Exe).integer("status", int64(e.Status))
-		if !e.Started.IsZero() {
-			f = f.text("started", e.Started.UTC().Format(audit.TimeLayout))
-		}
-		w.add(e.Kind, e.Time, f.flag("leftover", e.Leftover))
-	case diag.MCPCall:
-		f = f.text("op", e.Op).count("call", w.calls.note(&e)).text("tool", e.Tool).text("requestId", e.RequestID)
-		w.add(e.Kind, e.Time, f.text("code", e.Code).flag("failed", e.Failed))
-		if e.Op == "end" {
-			return w.checkpoint()
-		}
-	default:
-		w.recordAttempt(&e)
+	work()
+	if w.signed != w.chain.Seq() || len(w.repeats.counted) > 0 {
+		w.arm()
 	}
-	w.arm()
 	return w.err
+}
+
+func (w *Writer) recordExit(e *diag.Event) {
+	f := w.scratch[:0].count("pid", e.PID).count("ppid", e.PPID).text("exe", e.Exe).integer("status", int64(e.Status))
+	if !e.Started.IsZero() {
+		f = f.text("started", e.Started.UTC().Format(audit.TimeLayout))
+	}
+	w.add(e.Kind, e.Time, f.flag("leftover", e.Leftover))
+	w.tracker.Exit(e.PID)
 }
 
 func (w *Writer) recordExec(e *diag.Event) {
 	number, unhashed := w.programs.identify(w, e)
+	if w.programs.byExe == nil || len(w.programs.byExe) >= maxKnownPrograms {
+		w.programs.byExe = map[string]int{}
+	}
+	w.programs.byExe[e.Exe] = number
 	f := w.scratch[:0].count("pid", e.PID).count("ppid", e.PPID).text("exe", e.Exe).count("program", number).argv(e.Argv)
 	w.add(e.Kind, e.Time, append(f, w.calls.member...))
 	if unhashed != "" {
@@ -60,22 +80,20 @@ func (w *Writer) recordExec(e *diag.Event) {
 	_ = w.flush() // kept in w.err
 }
 
+// recordAttempt logs a read, a use of the network, a refusal, a probe or a notice.
 func (w *Writer) recordAttempt(e *diag.Event) {
-	change := e.Kind == diag.File && e.Write && e.Decision == diag.Allow
+	read := e.Kind == diag.File && e.Decision == diag.Allow
 	f := w.scratch[:0].count("pid", e.PID)
 	afterPID := len(f)
-	f = append(f.attempt(e), w.calls.member...)
-	if change {
-		replaces, err := w.changes.note(e)
-		w.fail(err)
-		f = f.flag("replaces", replaces)
+	if f = append(f.attempt(e), w.calls.member...); read {
+		f = f.count("input", w.tracker.Read(e))
 	}
 	w.scratch = f
-	if w.isRepeat(e, f[afterPID:], change) {
+	if w.isRepeat(e, f[afterPID:]) {
 		return
 	}
 	w.add(e.Kind, e.Time, f)
-	if e.Decision == diag.Probe || e.Kind == diag.File && e.Decision == diag.Allow && !change {
+	if read || e.Decision == diag.Probe {
 		return
 	}
 	if w.flush() == nil && e.Decision == diag.Deny && w.syslog != nil {
@@ -111,45 +129,4 @@ func address(e *diag.Event) string {
 		return mask.Text(e.Address)
 	}
 	return e.Address
-}
-
-// calls numbers the MCP tool calls of a run, and knows which are in flight.
-type calls struct {
-	last   int
-	flying []call // oldest first
-	member fields // the "calls" member of a record made now
-}
-
-type call struct {
-	number    int
-	requestID string
-}
-
-const (
-	maxFlying = 1024
-	// maxNamed is how many of the newest calls in flight a record names.
-	maxNamed = 32
-)
-
-// note returns the number of the call that e starts or ends.
-func (c *calls) note(e *diag.Event) (number int) {
-	id := e.RequestID[:min(len(e.RequestID), 256)]
-	if i := slices.IndexFunc(c.flying, func(f call) bool { return f.requestID == id }); i >= 0 && e.Op == "end" {
-		number = c.flying[i].number
-		c.flying = slices.Delete(c.flying, i, i+1)
-	} else {
-		c.last++
-		number = c.last
-	}
-	if e.Op == "start" {
-		c.flying = append(slices.Delete(c.flying, 0, max(0, len(c.flying)+1-maxFlying)), call{number, id})
-	}
-	if c.member = c.member[:0]; len(c.flying) > 0 {
-		c.member = append(c.member.name("calls"), '[')
-		for _, f := range c.flying[max(0, len(c.flying)-maxNamed):] {
-			c.member = append(strconv.AppendInt(c.member, int64(f.number), 10), ',')
-		}
-		c.member[len(c.member)-1] = ']'
-	}
-	return number
 }

@@ -68,3 +68,14 @@ func (f fields) content(c audit.Content) fields {
 	}
 	return f.text("sha256", string(c.SHA256)).text("laterSha256", string(c.LaterSHA256)).text("unhashed", string(c.Unhashed))
 }
+
+func (f fields) numbers(name string, values []int) fields {
+	if len(values) == 0 {
+		return f
+	}
+	f = append(f.name(name), '[')
+	for _, value := range values {
+		f = append(strconv.AppendInt(f, int64(value), 10), ',')
+	}
+	return append(f[:len(f)-1], ']')
+}

@@ -31,9 +31,10 @@ type programJob struct {
 }
 
 // programs numbers the distinct programs of a run and hashes each in the background.
-// Writer.mu guards known and last.
+// Writer.mu guards known, byExe and last.
 type programs struct {
 	known   map[programKey]int
+	byExe   map[string]int // the program that last ran under each path
 	last    int
 	waiting chan programJob
 	pending sync.WaitGroup
@@ -79,7 +80,7 @@ func (p *programs) identify(w *Writer, e *diag.Event) (number int, unhashed stri
 func (p *programs) hashAll(w *Writer) {
 	h := w.budget.NewHasher()
 	for job := range p.waiting {
-		f := programFields(job.number, job.exe).content(h.Installed(job.fd, job.version))
+		f := programFields(job.number, job.exe).content(h.Program(job.fd, job.version))
 		unix.Close(job.fd)
 		w.background(func() {
 			w.add(audit.Program, time.Now(), f)

@@ -17,6 +17,7 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/hashing"
+	"ksupervise/internal/audit/tracker"
 )
 
 const (
@@ -38,6 +39,12 @@ type Options struct {
 	Policy  any // a *decide.Policy; all of it is recorded
 	Layers  diag.Layers
 
+	// Workspace and Writable are the roots in which the run can make changes.
+	Workspace string
+	Writable  []string
+
+	// Warn, if set, is called from any goroutine with what the user must be told.
+	Warn func(text string)
 	// Failed is called, from another goroutine, when a write that no caller waits for fails.
 	Failed func(error)
 }
@@ -46,9 +53,11 @@ type Options struct {
 type Writer struct {
 	path    string
 	file    *os.File
+	fd      int // of file
 	key     ed25519.PrivateKey
 	syslog  *syslog // nil if there is none
 	failed  func(error)
+	warn    func(string)
 	started time.Time
 
 	hurry     chan struct{} // closed by Hurry
@@ -56,19 +65,22 @@ type Writer struct {
 	giveUp    chan struct{} // closed when there is no more time for hashing
 	budget    hashing.Budget
 	programs  programs
+	libraries libraries
+	tracker   *tracker.Tracker
 
-	mu      sync.Mutex // guards all below
-	err     error      // the first failure; nothing is written after it
-	closing bool       // no more events are taken
-	sealed  bool       // no more records are written
-	chain   audit.Chain
-	signed  int64  // seq of the last signed record
-	buffer  []byte // whole records that are not yet written
-	scratch fields
-	timer   *time.Timer // nil while everything is signed
-	repeats repeats
-	calls   calls
-	changes changes
+	mu         sync.Mutex // guards all below
+	err        error      // the first failure; nothing is written after it
+	closing    bool       // no more events are taken
+	sealed     bool       // no more records are written
+	chain      audit.Chain
+	signed     int64  // seq of the last signed record
+	buffer     []byte // whole records that are not yet written
+	scratch    fields
+	timer      *time.Timer // nil while everything is signed
+	repeats    repeats
+	calls      calls
+	lastChange *lastChange
+	displaced  bool // the user has been told that the log was deleted or moved
 }
 
 // Create starts a log with its run.start record. It never replaces a file.
@@ -77,10 +89,10 @@ func Create(o Options) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{key: key, failed: o.Failed, started: time.Now(), hurry: make(chan struct{}), giveUp: make(chan struct{})}
+	w := &Writer{key: key, failed: o.Failed, warn: o.Warn, started: time.Now(), hurry: make(chan struct{}), giveUp: make(chan struct{})}
 	w.budget.GiveUp = w.giveUp
 	run := newRunID()
-	start, err := startFields(o, run, audit.PublicKey(key))
+	start, err := startFields(o, run, w.budget.NewHasher().Self(), audit.PublicKey(key))
 	if err != nil {
 		return nil, err
 	}
@@ -91,12 +103,14 @@ func Create(o Options) (*Writer, error) {
 		w.syslog.close()
 		return nil, err
 	}
-	w.changes = newChanges(filepath.Dir(w.path))
 	if err := w.sign(audit.RunStart, w.started, start); err != nil {
 		w.syslog.close()
 		_, _ = w.file.Close(), os.Remove(w.path)
 		return nil, err
 	}
+	w.tracker = tracker.New(tracker.Config{
+		Workspace: o.Workspace, Writable: o.Writable, SpillDir: filepath.Dir(w.path), Budget: &w.budget, Locked: w.background, Log: w.recordFinding,
+	})
 	return w, nil
 }
 
@@ -130,7 +144,8 @@ func (w *Writer) open(o Options, run string) (err error) {
 		return fmt.Errorf("cannot create the audit log %s: %w", w.path, audit.Cause(err))
 	}
 	// The lock only tells readers that the run is still going.
-	_ = unix.Flock(int(w.file.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+	w.fd = int(w.file.Fd())
+	_ = unix.Flock(w.fd, unix.LOCK_EX|unix.LOCK_NB)
 	return nil
 }
 
@@ -206,6 +221,7 @@ func (w *Writer) disarm() {
 }
 
 func (w *Writer) tick() {
+	w.checkPlace()
 	w.background(func() { _ = w.checkpoint() })
 	// Network file systems report a full disk only now.
 	if err := w.sync(); err != nil {

@@ -16,10 +16,9 @@ const (
 
 // repeats recognises events that the log already holds, and counts them.
 type repeats struct {
-	seen       map[string]*repeat // by members
-	size       int
-	counted    []*repeat // those whose count is not yet written
-	lastChange *repeat
+	seen    map[string]*repeat // by members
+	size    int
+	counted []*repeat // those whose count is not yet written
 }
 
 type repeat struct {
@@ -30,19 +29,9 @@ type repeat struct {
 	last    time.Time
 }
 
-// isRepeat counts e if the log already has its like. The order of changes
-// matters, so a change repeats only the one just before it, by the same process.
-func (w *Writer) isRepeat(e *diag.Event, members fields, change bool) bool {
+// isRepeat counts e, which is no change, if the log already has its like.
+func (w *Writer) isRepeat(e *diag.Event, members fields) bool {
 	r := &w.repeats
-	if change {
-		if last := r.lastChange; last != nil && last.pid == e.PID && last.members == string(members) {
-			last.count, last.last = last.count+1, e.Time
-			return true
-		}
-		w.writeRepeat(r.lastChange)
-		r.lastChange = &repeat{kind: e.Kind, members: string(members), pid: e.PID}
-		return false
-	}
 	if known := r.seen[string(members)]; known != nil && known.kind == e.Kind {
 		if known.count == 0 {
 			known.pid, r.counted = e.PID, append(r.counted, known)
@@ -66,14 +55,18 @@ func (w *Writer) writeRepeats() {
 	for _, known := range r.counted {
 		w.writeRepeat(known)
 	}
-	w.writeRepeat(r.lastChange)
-	r.counted, r.lastChange = nil, nil
+	w.writeLastChange()
+	r.counted = nil
 }
 
 // writeRepeat writes the event again with its count, so that a reader needs no memory of the first.
 func (w *Writer) writeRepeat(r *repeat) {
-	if r != nil && r.count > 0 {
-		w.add(r.kind, r.last, append(fields(nil).count("pid", r.pid), r.members...).count("repeats", r.count))
+	if r.count > 0 {
+		w.add(r.kind, r.last, r.fields().count("repeats", r.count))
 		r.count = 0
 	}
+}
+
+func (r *repeat) fields() fields {
+	return append(make(fields, 0, len(r.members)+64).count("pid", r.pid), r.members...)
 }

@@ -33,6 +33,7 @@ func (w *Writer) Close(status int) error {
 	w.mu.Unlock()
 
 	complete := w.awaitHashes()
+	w.checkPlace()
 	lost := w.syslog.drain(w.hurry)
 
 	w.mu.Lock()
@@ -56,9 +57,12 @@ func (w *Writer) Close(status int) error {
 	return w.err
 }
 
+// Progress returns how many bytes have been hashed, and the size of all files begun so far.
+func (w *Writer) Progress() (done, total int64) { return w.budget.Progress() }
+
 // checkpointIfSlow writes all events out before hashing begins, and signs them if that may take a while.
 func (w *Writer) checkpointIfSlow() error {
-	if len(w.changes.paths.held) > 0 || w.changes.paths.spill != nil {
+	if w.tracker.HasChanges() {
 		return w.checkpoint()
 	}
 	w.disarm()
@@ -71,11 +75,10 @@ func (w *Writer) checkpointIfSlow() error {
 func (w *Writer) awaitHashes() bool {
 	done := make(chan bool, 1)
 	go func() {
-		complete, err := w.changes.describe(w.budget.NewHasher(), func(f fields) bool {
-			return w.background(func() { w.add(audit.Output, time.Now(), f) })
-		})
+		complete := w.tracker.Finish()
 		w.programs.finish()
-		done <- complete && err == nil
+		w.libraries.working.Wait()
+		done <- complete
 	}()
 	select {
 	case complete := <-done:

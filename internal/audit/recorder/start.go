@@ -11,14 +11,21 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"ksupervise/internal/audit"
 )
 
 // jobVariables hold the job id under Slurm, PBS, LSF, Flux and Grid Engine.
 var jobVariables = []string{"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID", "JOB_ID"}
 
-// startFields returns the members of run.start.
-func startFields(o Options, run string, key ed25519.PublicKey) (fields, error) {
+// slurmVariables tell the runs of one Slurm job apart.
+var slurmVariables = []struct{ member, name string }{
+	{"arrayJob", "SLURM_ARRAY_JOB_ID"}, {"arrayTask", "SLURM_ARRAY_TASK_ID"}, {"step", "SLURM_STEP_ID"}, {"rank", "SLURM_PROCID"},
+}
+
+// startFields returns the members of run.start. self is the hash of the supervisor.
+func startFields(o Options, run, self string, key ed25519.PublicKey) (fields, error) {
 	host, _ := os.Hostname() // left out if unknown
 	cwd, _ := os.Getwd()
 	f := fields(nil).integer("format", audit.Format).text("run", run).text("version", o.Version)
@@ -26,7 +33,11 @@ func startFields(o Options, run string, key ed25519.PublicKey) (fields, error) {
 	if uid, ok := loginUID(); ok {
 		f = f.integer("loginUid", uid)
 	}
-	f = f.text("host", host).text("job", jobID()).text("cwd", cwd).argv(o.Argv)
+	f = f.text("host", host).text("job", jobID())
+	for _, v := range slurmVariables {
+		f = f.text(v.member, os.Getenv(v.name))
+	}
+	f = f.text("kernel", kernelVersion()).text("supervisorSha256", self).text("cwd", cwd).argv(o.Argv)
 	policy, err := json.Marshal(withText(o.Policy))
 	if err != nil {
 		return nil, fmt.Errorf("cannot record the policy: %w", err)
@@ -92,4 +103,15 @@ func jobID() string {
 		}
 	}
 	return ""
+}
+
+// kernelVersion returns what `uname -srvm` prints.
+func kernelVersion() string {
+	var u unix.Utsname
+	_ = unix.Uname(&u) // fails only for a bad address
+	var words []string
+	for _, word := range [][]byte{u.Sysname[:], u.Release[:], u.Version[:], u.Machine[:]} {
+		words = append(words, unix.ByteSliceToString(word))
+	}
+	return strings.Join(words, " ")
 }

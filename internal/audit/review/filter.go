@@ -13,7 +13,8 @@ import (
 	"ksupervise/internal/audit"
 )
 
-// A Query is a filter as a user types it. An empty member matches everything.
+// A Query is a filter as a user types it. An empty member matches everything,
+// except that calls which failed are matched only if their kind, outcome, is asked for.
 type Query struct {
 	Decisions, Events []string
 	Program, Path     string // patterns
@@ -26,6 +27,7 @@ var (
 	events    = []diag.Kind{
 		audit.RunStart, diag.Exec, diag.Exit, audit.Program, diag.File, diag.Net, diag.Syscall,
 		diag.MCPCall, diag.Notice, audit.Checkpoint, audit.Output, audit.RunEnd,
+		diag.Outcome, diag.Library, audit.Input, audit.Outside,
 	}
 )
 
@@ -53,7 +55,7 @@ func (q Query) Filter(now time.Time) (func(*audit.Record) bool, error) {
 	program, path := pattern(q.Program, "$"), pattern(q.Path, "(/|$)")
 	return func(r *audit.Record) bool {
 		return (wanted == nil || slices.Contains(wanted, r.Decision)) &&
-			(kinds == nil || slices.Contains(kinds, r.Event)) &&
+			(kinds == nil && r.Event != diag.Outcome || slices.Contains(kinds, r.Event)) &&
 			(q.Call == 0 || r.Call == q.Call || slices.Contains(r.Calls, q.Call)) &&
 			!r.Time.Before(since) && (q.Until == "" || r.Time.Before(until)) &&
 			program(r.Exe) && (path(r.Target()) || path(place(r.Address)) || path(r.To) || path(r.Given))

@@ -25,19 +25,22 @@ type Run struct {
 	Incomplete bool      `json:"incomplete,omitempty"`
 	Refused    int       `json:"refused"` // attempts, with repeats
 
-	Refusals    Table[Attempt] `json:"refusals"`
-	Flagged     Table[Change]  `json:"flagged"` // changes to files that later run unsupervised
-	Changes     Table[Change]  `json:"changes"` // the other changes, outside the scratch directory
-	Scratch     Table[Change]  `json:"scratch"` // changes there, and to devices
-	Reads       Table[Read]    `json:"reads"`
-	Connections Table[Attempt] `json:"connections"`
-	Probes      Table[Attempt] `json:"probes"`
-	Notices     Table[Attempt] `json:"notices"`
-	Calls       Table[Call]    `json:"calls"`
-	Processes   Table[Process] `json:"processes"`
-	Programs    Table[Program] `json:"programs"`
+	Refusals     Table[Attempt]     `json:"refusals"`
+	Flagged      Table[Change]      `json:"flagged"` // changes to files that later run unsupervised
+	Changes      Table[Change]      `json:"changes"` // the other changes, outside the scratch directory
+	Scratch      Table[Change]      `json:"scratch"` // changes there, and to devices
+	OutsideEdits Table[OutsideEdit] `json:"outsideEdits"`
+	Reads        Table[Read]        `json:"reads"`
+	Connections  Table[Attempt]     `json:"connections"`
+	Probes       Table[Attempt]     `json:"probes"`
+	Notices      Table[Attempt]     `json:"notices"`
+	Calls        Table[Call]        `json:"calls"`
+	Processes    Table[Process]     `json:"processes"`
+	Programs     Table[Program]     `json:"programs"`
+	Libraries    Table[Library]     `json:"libraries"`
 
-	live map[int]*Process // by pid
+	live  map[int]*Process // by pid
+	taken int              // records so far
 }
 
 // A Table holds the first rows of one kind, and counts the records that found no room.
@@ -101,6 +104,8 @@ type Attempt struct {
 	Exists   bool        `json:"exists,omitempty"`
 	Reported bool        `json:"reported,omitempty"`
 	Use
+
+	write bool
 }
 
 // A Read is a file that was read, or a directory that was listed.
@@ -126,23 +131,39 @@ type Call struct {
 
 // A Program is a distinct file that was run.
 type Program struct {
-	Exe Text `json:"exe"`
+	Number int  `json:"program"`
+	Exe    Text `json:"exe"`
 	audit.Content
+}
+
+// A Library is a distinct shared library that was loaded.
+type Library struct {
+	Path Text `json:"path"`
+	audit.Content
+	Use
+}
+
+func (r *Run) takeLibrary(e *audit.Record) {
+	if l, _ := r.Libraries.row(e.Path+"\x00"+e.SHA256, 0); l != nil {
+		l.Path, l.Content = e.Path, e.Content
+		l.add(e)
+	}
 }
 
 // Load reads and verifies a log.
 func Load(path string, trust audit.Trust) (*Run, error) {
 	r := &Run{live: map[int]*Process{}}
 	var err error
-	r.Verdict, err = audit.ReadFile(path, trust, func(record *audit.Record) error {
+	r.Verdict, err = audit.ReadEffects(path, trust, func(record *audit.Record) error {
 		r.take(record)
 		return nil
 	})
+	r.conclude()
 	return r, err
 }
 
 func (r *Run) take(e *audit.Record) {
-	if e.Time.After(r.Ended) {
+	if r.taken++; e.Time.After(r.Ended) {
 		r.Ended = e.Time
 	}
 	for _, text := range []*Text{&e.Exe, &e.Op, &e.Given, &e.Reason, &e.Hint, &e.Tool, &e.RequestID, &e.Code} {
@@ -153,10 +174,14 @@ func (r *Run) take(e *audit.Record) {
 		r.Start, r.Started = e.Start, e.Time
 	case audit.RunEnd:
 		r.Status, r.Incomplete = e.Status, e.Incomplete
-	case audit.Checkpoint:
+	case audit.Checkpoint, diag.Outcome, audit.Input:
+	case diag.Library:
+		r.takeLibrary(e)
+	case audit.Outside:
+		r.takeOutsideEdit(e)
 	case audit.Program:
 		if p, fresh := r.Programs.row(number(e.Program), len(e.Exe)); fresh {
-			*p = Program{e.Exe, e.Content}
+			*p = Program{Number: e.Program, Exe: e.Exe, Content: e.Content}
 		}
 	case audit.Output:
 		r.takeOutput(e)
@@ -207,9 +232,9 @@ func (r *Run) refuse(e *audit.Record) {
 }
 
 func addAttempt(t *Table[Attempt], e *audit.Record) {
-	a, fresh := t.row(e.Op+"\x00"+e.Target()+"\x00"+e.Code+"\x00"+e.Reason, len(e.Given+e.Hint+e.Grant.Value))
+	a, fresh := t.row(e.Op+"\x00"+e.Target()+"\x00"+e.Code+"\x00"+e.Reason+Text(strconv.FormatBool(e.Reported)), len(e.Given+e.Hint+e.Grant.Value))
 	if fresh {
-		*a = Attempt{e.Event, e.Op, e.Target(), e.Given, e.Code, e.Reason, e.Hint, e.Grant, e.Exists, e.Reported, Use{}}
+		*a = Attempt{e.Event, e.Op, e.Target(), e.Given, e.Code, e.Reason, e.Hint, e.Grant, e.Exists, e.Reported, Use{}, e.Write}
 	}
 	if a != nil {
 		a.add(e)

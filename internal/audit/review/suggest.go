@@ -2,6 +2,7 @@ package review
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"ksupervise/decide"
 	"ksupervise/diag"
+	"ksupervise/internal/audit"
 )
 
 // A Suggestion is the narrowest policy under which some runs would have passed.
@@ -75,8 +77,12 @@ func (s *Suggestion) Add(r *Run) error {
 }
 
 func (s *Suggestion) addRefusals(r *Run) {
+	checked := map[Text]bool{}
+	for _, a := range r.Probes.Rows {
+		checked[a.Target] = checked[a.Target] || !a.Reported
+	}
 	for _, a := range r.Refusals.Rows {
-		if !s.propose(r, a.Grant.Diag(), r.describeAttempt(a)) {
+		if !s.propose(r, grantFor(a, checked), r.describeAttempt(a)) {
 			s.withhold(r.describeAttempt(a))
 		}
 	}
@@ -91,16 +97,34 @@ func (s *Suggestion) addRefusals(r *Run) {
 	}
 	// A program that looks before it opens fails on a mere probe.
 	for _, a := range r.Probes.Rows {
-		if a.Exists {
+		if a.Exists && !a.Reported {
 			s.propose(r, a.Grant.Diag(), "perhaps not needed: "+r.describeAttempt(a))
 		}
 	}
 }
 
+// grantFor returns the narrowest setting that would allow a refused attempt. A grant that a program
+// reports is never used: one is derived from the path, if the supervisor itself checked and refused that.
+func grantFor(a *Attempt, checked map[Text]bool) diag.Grant {
+	path := string(a.Target)
+	switch {
+	case !a.Reported:
+		return a.Grant.Diag()
+	case a.Event != diag.File || !checked[a.Target] || !filepath.IsAbs(path):
+		return diag.Grant{}
+	case !a.write:
+		return diag.Grant{Setting: settingRead, Value: path}
+	}
+	if _, err := os.Lstat(path); err != nil { // a root must exist
+		path = filepath.Dir(path)
+	}
+	return diag.Grant{Setting: settingWrite, Value: path}
+}
+
 // propose judges a grant afresh, because a log is no authority on what is safe.
 func (s *Suggestion) propose(r *Run, g diag.Grant, why string) bool {
 	log, _ := filepath.Abs(string(r.Verdict.File))
-	ok := utf8.ValidString(g.Value) && (g.Value == "" || !within(log, g.Value) || slices.Contains(slices.Concat(r.Policy.Read, r.Policy.Write), Text(g.Value)))
+	ok := utf8.ValidString(g.Value) && (g.Value == "" || !audit.Within(log, g.Value) || slices.Contains(slices.Concat(r.Policy.Read, r.Policy.Write), Text(g.Value)))
 	for _, home := range []string{string(r.Policy.Home), s.home} {
 		ok = ok && decide.Suggestible(g, home)
 	}

@@ -69,6 +69,9 @@ func (r *Run) summariseLists(b *strings.Builder) {
 	}
 	list(b, "Changed", heading, changes.Lasting, func(c *Change) string {
 		content := c.Content
+		if c.Outcome == wasUnknown {
+			return fmt.Sprintf("unknown whether %s was changed (%s)%s", r.brief(c.Path), Listed(c.Ops), c.tail(false))
+		}
 		if content.SHA256 = clip(c.SHA256, 12); c.Outcome == wasRemoved || content == (audit.Content{}) {
 			return fmt.Sprintf("%s %s%s", c.Outcome, r.brief(c.Path), c.tail(false))
 		}
@@ -93,7 +96,7 @@ func (r *Run) summariseLists(b *strings.Builder) {
 
 // IsMinor reports whether a read is of a directory, or in the scratch directory.
 func (r *Run) IsMinor(read *Read) bool {
-	return read.Op == "list" || within(string(r.Relative(read.Path)), scratchName)
+	return read.Op == "list" || r.isScratch(read.Path)
 }
 
 func (r *Run) brief(path Text) Text { return clip(r.Relative(path), 160) }

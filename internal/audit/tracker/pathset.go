@@ -1,4 +1,4 @@
-package recorder
+package tracker
 
 import (
 	"bufio"
@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	pathBudget = 3 << 20
+	pathBudget = 2 << 20
 	// pathOverhead is about what a string's place in a map takes.
 	pathOverhead = 40
 )
