@@ -132,6 +132,11 @@ type Policy struct {
 	AllowLoopback      bool   `json:"allowLoopback"`
 	ListenLoopbackOnly bool   `json:"listenLoopbackOnly"`
 	Watch              Text   `json:"watch"`
+	Protect            []Text `json:"protect,omitempty"`
+	Hide               []Text `json:"hide,omitempty"`
+	ProtectAutorun     bool   `json:"protectAutorun,omitempty"`
+	PrivateTmp         bool   `json:"privateTmp,omitempty"`
+	Keep               bool   `json:"keep,omitempty"`
 	Devices            []Text `json:"devices"`
 	Home               Text   `json:"home"`
 	MaxLandlockABI     *int   `json:"maxLandlockAbi,omitempty"`

@@ -117,6 +117,14 @@ func (r *Run) PolicyFacts() []Fact {
 		network = append(network, "listeners on loopback only")
 	}
 	facts := []Fact{{"Workspace", []string{p.Workspace.String()}}, {"Writable", printable(p.Write)}, {"Read-only", printable(p.Read)}, {"Network", network}}
+	protected := printable(p.Protect)
+	if p.ProtectAutorun {
+		protected = append(protected, "files that run code later")
+	}
+	facts = append(facts, Fact{"Protected", protected}, Fact{"Hidden", printable(p.Hide)})
+	if p.PrivateTmp {
+		facts = append(facts, Fact{"/tmp", []string{"the run's own entries only"}})
+	}
 	if p.Site != "" {
 		facts = append(facts, Fact{"Site", []string{p.Site.String()}})
 	}
@@ -138,7 +146,11 @@ func (r *Run) LayerFacts() []Fact {
 	if !r.ReadsRecorded() {
 		reads = "not recorded"
 	}
-	return []Fact{{"ptrace", []string{ptrace}}, {"Landlock", []string{floor}}, {"network", []string{r.Layers.Network.String()}}, {"reads", []string{reads}}}
+	facts := []Fact{{"ptrace", []string{ptrace}}, {"Landlock", []string{floor}}, {"network", []string{r.Layers.Network.String()}}, {"reads", []string{reads}}}
+	if r.Layers.Changes != "" {
+		facts = append(facts, Fact{"changes", []string{r.Layers.Changes.String()}})
+	}
+	return facts
 }
 
 // ReadsRecorded is false for a run with --watch changes.

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -39,6 +40,11 @@ const (
 	settingWrite    = "write"
 	settingConnect  = "allow-connect"
 	settingLoopback = "allow-loopback"
+	settingProtect  = "protect"
+	settingHide     = "hide"
+	settingAutorun  = "protect-autorun"
+	settingTmp      = "private-tmp"
+	settingKeep     = "keep"
 )
 
 // NewSuggestion returns an empty suggestion for a reviewer with that home directory.
@@ -68,8 +74,18 @@ func (s *Suggestion) Add(r *Run) error {
 			}
 		}
 	}
-	if p.AllowLoopback {
-		s.choose(diag.Grant{Setting: settingLoopback}, had)
+	for setting, on := range map[string]bool{settingLoopback: p.AllowLoopback, settingAutorun: p.ProtectAutorun, settingTmp: p.PrivateTmp, settingKeep: p.Keep} {
+		if on {
+			s.choose(diag.Grant{Setting: setting}, had)
+		}
+	}
+	for setting, patterns := range map[string][]Text{settingProtect: p.Protect, settingHide: p.Hide} {
+		for _, pattern := range patterns {
+			if !utf8.ValidString(string(pattern)) {
+				return fmt.Errorf("a policy file cannot hold the pattern %s of --%s, which is not UTF-8", pattern, setting)
+			}
+			s.choose(diag.Grant{Setting: setting, Value: string(pattern)}, had)
+		}
 	}
 	s.addRefusals(r)
 	s.narrow()
@@ -161,7 +177,12 @@ func (s *Suggestion) narrow() {
 		}
 		return false
 	})
-	slices.SortFunc(s.Settings, func(a, b Choice) int { return strings.Compare(a.Setting+string(a.Value), b.Setting+string(b.Value)) })
+	slices.SortStableFunc(s.Settings, func(a, b Choice) int {
+		if a.Setting == b.Setting && (a.Setting == settingProtect || a.Setting == settingHide) {
+			return 0 // the order of patterns matters
+		}
+		return cmp.Or(cmp.Compare(a.Setting, b.Setting), cmp.Compare(a.Value, b.Value))
+	})
 }
 
 // TOML returns the suggestion as a policy file.
@@ -173,10 +194,10 @@ func (s *Suggestion) TOML() string {
 	if s.ListenLoopbackOnly {
 		b.WriteString("listen-loopback-only = true\n")
 	}
-	for _, setting := range []string{settingRead, settingWrite, settingConnect, settingLoopback} {
+	for _, setting := range []string{settingRead, settingWrite, settingConnect, settingLoopback, settingProtect, settingHide, settingAutorun, settingTmp, settingKeep} {
 		var items string
 		for _, c := range s.Settings {
-			if c.Setting == setting && setting == settingLoopback {
+			if c.Setting == setting && c.Value == "" {
 				fmt.Fprintf(&b, "%s = true # %s\n", setting, c.Why)
 			} else if c.Setting == setting {
 				items += fmt.Sprintf("  %s, # %s\n", quoteTOML(c.Value), c.Why)
