@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"ksupervise/decide"
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/progress"
 	"ksupervise/internal/audit/review"
 )
 
@@ -19,14 +21,14 @@ func newAudit() *cobra.Command {
 		Use:   "audit",
 		Short: "Review and verify the logs of past runs",
 		Long: "Review and verify the logs of past runs.\n\n" +
-			"A LOG is a file, a directory of logs, or a run's id as `list` prints it. Without one, `list` takes\n" +
-			"all your runs and the other commands take your latest. Times are UTC.",
+			"A LOG is a file, a directory of logs, or a run's id as `list` prints it. Without one, `list`, `origin`\n" +
+			"and --job take all your runs, and the other commands your latest. Times are UTC.",
 		Args:                       noSuchAuditCommand,
 		SuggestionsMinimumDistance: 2,
 		RunE:                       func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(newAuditList(), newAuditSummary(), newAuditShow(), newAuditVerify(),
-		newAuditReport(), newAuditExport(), newAuditSuggest(), newAuditKey())
+		newAuditReport(), newAuditExport(), newAuditSuggest(), newAuditOrigin(), newAuditKey())
 	return cmd
 }
 
@@ -46,6 +48,7 @@ func noSuchAuditCommand(cmd *cobra.Command, args []string) error {
 type reviewer struct {
 	auditOutput
 	keyFiles []string
+	job      string
 	everyRun bool // without arguments take all the user's runs, not the latest
 
 	logs   []string
@@ -61,7 +64,12 @@ func (r *reviewer) command(cmd *cobra.Command, run func() error) *cobra.Command 
 		if r.trust.Keys, err = audit.TrustedKeys(r.keyFiles); err != nil {
 			return err
 		}
-		if r.logs, err = r.findLogs(args); err != nil {
+		byJob := cmd.Flags().Changed("job")
+		r.everyRun = r.everyRun || byJob
+		if r.logs, err = r.findLogs(args); err == nil && byJob {
+			err = r.chooseJob()
+		}
+		if err != nil {
 			return err
 		}
 		if err = cmp.Or(run(), r.out.Flush()); err == nil && r.status != 0 {
@@ -126,8 +134,10 @@ func (r *reviewer) settle(path string, v audit.Verdict, err error) (audit.Verdic
 
 // eachRun visits each log in brief. It warns of those that are unreadable.
 func (r *reviewer) eachRun(visit func(*review.Run) error) error {
-	for _, path := range r.logs {
+	for i, path := range r.logs {
+		stop := r.showReading(i)
 		run, err := review.Load(path, r.trust)
+		stop()
 		if run.Verdict, err = r.settle(path, run.Verdict, err); err != nil {
 			return err
 		}
@@ -139,4 +149,12 @@ func (r *reviewer) eachRun(visit func(*review.Run) error) error {
 		}
 	}
 	return nil
+}
+
+// showReading shows on a terminal that log i is being read, if that takes long.
+func (r *reviewer) showReading(i int) (stop func()) {
+	began := time.Now()
+	return progress.Show(func() string {
+		return fmt.Sprintf("reading log %d of %d, for %.0f s", i+1, len(r.logs), time.Since(began).Seconds())
+	})
 }

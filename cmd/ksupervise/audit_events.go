@@ -17,7 +17,7 @@ func newAuditShow() *cobra.Command {
 		Use: "show [LOG…]", Short: "Print a run's events",
 		Example: "  ksupervise audit show --decision deny\n  ksupervise audit show --program gmsh --path '*.msh' --since 2h",
 	}
-	addQueryFlags(cmd, query)
+	addQueryFlags(r.addJobFlag(cmd), query)
 	return r.withJSON(cmd, func() error {
 		matches, err := queryFilter(cmd, query)
 		if err != nil {
@@ -42,7 +42,7 @@ func newAuditExport() *cobra.Command {
 	cmd := &cobra.Command{Use: "export [LOG…]", Short: "Print events for a spreadsheet or a SIEM"}
 	format := cmd.Flags().String("format", "csv", "`csv`, or ocsf for OCSF events as JSON Lines")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"csv", "ocsf"}, cobra.ShellCompDirectiveNoFileComp))
-	addQueryFlags(cmd, query)
+	addQueryFlags(r.addJobFlag(cmd), query)
 	return r.command(cmd, func() error {
 		matches, err := queryFilter(cmd, query)
 		if err != nil {

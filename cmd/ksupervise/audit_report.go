@@ -21,7 +21,7 @@ func newAuditReport() *cobra.Command {
 		Short: "Write runs as one HTML page that works offline",
 	}
 	output := cmd.Flags().StringP("output", "o", "", "write the page to `FILE`, or with - to stdout")
-	return r.command(cmd, func() error {
+	return r.command(r.addJobFlag(cmd), func() error {
 		if *output == "" {
 			return errors.New("name the page to write, as in `ksupervise audit report -o report.html`")
 		}

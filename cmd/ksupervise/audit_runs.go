@@ -13,16 +13,14 @@ import (
 
 func newAuditList() *cobra.Command {
 	r := &reviewer{everyRun: true}
-	return r.withJSON(&cobra.Command{Use: "list [LOG…]", Short: "List runs, oldest first"}, func() error {
-		var entries []review.Entry
-		err := r.eachRun(func(run *review.Run) error {
-			if run.Verdict.Result != audit.Unreadable {
-				entries = append(entries, run.Entry())
-			}
-			return nil
-		})
+	return r.withJSON(r.addJobFlag(&cobra.Command{Use: "list [LOG…]", Short: "List runs, oldest first"}), func() error {
+		logs, err := r.indexed()
 		if err != nil {
 			return err
+		}
+		entries := make([]review.Entry, len(logs))
+		for i, log := range logs {
+			entries[i] = log.Entry
 		}
 		slices.SortStableFunc(entries, func(a, b review.Entry) int { return a.Started.Compare(b.Started) })
 		if !r.asJSON {
@@ -39,7 +37,7 @@ func newAuditList() *cobra.Command {
 
 func newAuditSummary() *cobra.Command {
 	r, gap := &reviewer{}, ""
-	return r.withJSON(&cobra.Command{Use: "summary [LOG…]", Short: "Show a run on one screen"}, func() error {
+	return r.withJSON(r.addJobFlag(&cobra.Command{Use: "summary [LOG…]", Short: "Show a run on one screen"}), func() error {
 		return r.eachRun(func(run *review.Run) error {
 			if run.Verdict.Result == audit.Unreadable {
 				return nil

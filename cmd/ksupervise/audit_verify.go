@@ -28,8 +28,10 @@ func newAuditVerify() *cobra.Command {
 		} else if *head != "" && len(r.logs) > 1 {
 			return errors.New("--head belongs to one log, but several were named")
 		}
-		for _, path := range r.logs {
+		for i, path := range r.logs {
+			stop := r.showReading(i)
 			v, err := audit.ReadFile(path, r.trust, nil)
+			stop()
 			if v, err = r.settle(path, v, err); err != nil {
 				return err
 			}

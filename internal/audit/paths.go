@@ -5,8 +5,8 @@ import "strings"
 const (
 	// scratchDir is the directory of a workspace that holds temporary files and caches.
 	scratchDir = ".kernelcad-sandbox"
-	// resultsDir is where in it kernelcad puts the results for which it was given no place.
-	resultsDir = scratchDir + "/out"
+	// ResultsDir is where in it kernelcad puts the results for which it was given no place.
+	ResultsDir = scratchDir + "/out"
 )
 
 // Within reports whether path is dir, or lies below it.
@@ -21,5 +21,5 @@ func IsScratch(workspace, path string) bool {
 	if workspace != "" && Within(path, workspace) {
 		path = strings.TrimPrefix(path[len(workspace):], "/")
 	}
-	return Within(path, scratchDir) && !Within(path, resultsDir) || Within(path, "/dev") || Within(path, "/proc")
+	return Within(path, scratchDir) && !Within(path, ResultsDir) || Within(path, "/dev") || Within(path, "/proc")
 }

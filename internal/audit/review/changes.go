@@ -229,9 +229,10 @@ func (r *Run) isScratch(path Text) bool {
 
 // Sorted are a run's changes, by how much they matter to a reviewer.
 type Sorted struct {
-	Flagged []*Change // files that later run unsupervised
-	Lasting []*Change // all that differs after the run, the flagged included, apart from Minor
-	Minor   []*Change // temporary and unchanged files, the scratch directory, devices, and directories that are still there
+	Flagged   []*Change // files that later run unsupervised
+	Lasting   []*Change // all that differs after the run, the flagged included, apart from Minor
+	Destroyed []*Change // those of Lasting that have lost what they held before the run
+	Minor     []*Change // temporary and unchanged files, the scratch directory, devices, and directories that are still there
 }
 
 // SortChanges sorts the run's changes, each group by path.
@@ -247,5 +248,8 @@ func (r *Run) SortChanges() (s Sorted) {
 	for _, group := range [][]*Change{s.Flagged, s.Lasting, s.Minor} {
 		slices.SortFunc(group, func(a, b *Change) int { return strings.Compare(string(a.Path), string(b.Path)) })
 	}
+	s.Destroyed = slices.DeleteFunc(slices.Clone(s.Lasting), func(c *Change) bool { return c.Lost == "" })
+	// What lies in git's directory and its like is replaced all the time.
+	slices.SortStableFunc(s.Destroyed, func(a, b *Change) int { return r.hiddenness(a.Path) - r.hiddenness(b.Path) })
 	return s
 }

@@ -71,10 +71,13 @@ func (r *Run) Who() string {
 	}
 	who += " on " + cmp.Or(r.Host.String(), "an unknown host")
 	if r.Job != "" {
-		who += ", batch job " + r.Job.String()
+		who += ", " + describeJob(&r.Start)
 	}
 	return who
 }
+
+// Running is the Result of a run that is still going.
+const Running = "running"
 
 // Result says how the command ended.
 func (r *Run) Result() string {
@@ -82,19 +85,22 @@ func (r *Run) Result() string {
 	case r.Status != nil:
 		return Ending(*r.Status)
 	case r.Verdict.Running:
-		return "running"
+		return Running
 	}
 	return "no end"
 }
 
 // Relative returns path from the workspace, if it lies inside.
-func (r *Run) Relative(path Text) Text {
-	if r.Policy.Workspace == "" {
+func (r *Run) Relative(path Text) Text { return Relative(r.Policy.Workspace, path) }
+
+// Relative returns path from a workspace, if it lies inside.
+func Relative(workspace, path Text) Text {
+	if workspace == "" {
 		return path
-	} else if path == r.Policy.Workspace {
+	} else if path == workspace {
 		return "."
 	}
-	return Text(strings.TrimPrefix(string(path), string(r.Policy.Workspace)+"/"))
+	return Text(strings.TrimPrefix(string(path), string(workspace)+"/"))
 }
 
 // A Fact is a labelled line about a run.

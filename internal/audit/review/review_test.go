@@ -61,7 +61,7 @@ func TestFloodHidesNoFlagAndIsAdmitted(t *testing.T) {
 		l.Add(audittest.Change("remove", fmt.Sprint(l.Workspace, "/", i)))
 	}
 	summary := load(t, l.Add(audittest.Change("remove", l.Workspace+"/.git/hooks/pre-push")), 0).Summary()
-	if !strings.Contains(summary, "pre-push: git runs hooks") || !strings.Contains(summary, "over 10001 files") || strings.Count(summary, "\n") > 24 {
+	if !strings.Contains(summary, "pre-push: git runs hooks") || !strings.Contains(summary, "over 10001 files") || strings.Count(summary, "\n") > 30 {
 		t.Error(summary)
 	}
 }

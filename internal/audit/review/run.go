@@ -10,6 +10,7 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/provenance"
 )
 
 // Text is a string of the log.
@@ -24,7 +25,10 @@ type Run struct {
 	Status     *int      `json:"status"` // nil unless the log has its end
 	Incomplete bool      `json:"incomplete,omitempty"`
 	Refused    int       `json:"refused"` // attempts, with repeats
+	// Limits has a sentence for each thing that this log cannot tell.
+	Limits []string `json:"limits,omitempty"`
 
+	Delivered    Table[Delivery]    `json:"delivered"`
 	Refusals     Table[Attempt]     `json:"refusals"`
 	Flagged      Table[Change]      `json:"flagged"` // changes to files that later run unsupervised
 	Changes      Table[Change]      `json:"changes"` // the other changes, outside the scratch directory
@@ -117,16 +121,17 @@ type Read struct {
 
 // A Call is an MCP tool call. Its counts are of the records made while it was in flight.
 type Call struct {
-	Number    int       `json:"call"`
-	Tool      Text      `json:"tool"`
-	RequestID Text      `json:"requestId"`
-	Started   time.Time `json:"started"`
-	Ended     time.Time `json:"ended,omitzero"`
-	Failed    bool      `json:"failed,omitempty"`
-	Code      Text      `json:"code,omitempty"`
-	Reads     int       `json:"reads"`
-	Changes   int       `json:"changes"`
-	Refused   int       `json:"refused"`
+	Number          int       `json:"call"`
+	Tool            Text      `json:"tool"`
+	RequestID       Text      `json:"requestId"`
+	Started         time.Time `json:"started"`
+	Ended           time.Time `json:"ended,omitzero"`
+	Failed          bool      `json:"failed,omitempty"`
+	Code            Text      `json:"code,omitempty"`
+	ArgumentsSHA256 Text      `json:"argumentsSha256,omitempty"`
+	Reads           int       `json:"reads"`
+	Changes         int       `json:"changes"`
+	Refused         int       `json:"refused"`
 }
 
 // A Program is a distinct file that was run.
@@ -152,10 +157,19 @@ func (r *Run) takeLibrary(e *audit.Record) {
 
 // Load reads and verifies a log.
 func Load(path string, trust audit.Trust) (*Run, error) {
+	history := provenance.NewHistory(historyRoom)
+	r, err := LoadOutline(path, trust, history.Take)
+	r.findDeliveries(history)
+	return r, err
+}
+
+// LoadOutline is Load without the run's deliveries. It shows each record to see.
+func LoadOutline(path string, trust audit.Trust, see func(*audit.Record)) (*Run, error) {
 	r := &Run{live: map[int]*Process{}}
 	var err error
 	r.Verdict, err = audit.ReadEffects(path, trust, func(record *audit.Record) error {
 		r.take(record)
+		see(record)
 		return nil
 	})
 	r.conclude()
@@ -244,7 +258,7 @@ func addAttempt(t *Table[Attempt], e *audit.Record) {
 func (r *Run) takeCall(e *audit.Record) {
 	c, fresh := r.Calls.row(number(e.Call), len(e.Tool+e.RequestID))
 	if fresh {
-		*c = Call{Number: e.Call, Tool: e.Tool, RequestID: e.RequestID, Started: e.Time}
+		*c = Call{Number: e.Call, Tool: e.Tool, RequestID: e.RequestID, Started: e.Time, ArgumentsSHA256: clip(e.ArgumentsSHA256, 64)}
 	}
 	if c == nil || e.Op != "end" {
 		return

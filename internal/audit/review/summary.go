@@ -12,7 +12,7 @@ import (
 // shown is how many lines of each list fit a summary on one screen.
 const shown = 4
 
-// Summary returns the run on one screen.
+// Summary returns the run on one screen: what it came to first, then how it was confined.
 func (r *Run) Summary() string {
 	var b strings.Builder
 	line := func(label, format string, args ...any) {
@@ -27,6 +27,11 @@ func (r *Run) Summary() string {
 	line("Who", "%s", r.Who())
 	line("Command", "%s", clip(r.Command(), 300))
 	line("When", "%s, for %s; %s", Stamp(r.Started), Span(r.Ended.Sub(r.Started)), r.Result())
+	b.WriteString("\n")
+	changes := r.SortChanges()
+	r.summariseResults(&b, changes)
+	r.summariseLists(&b, changes)
+	b.WriteString("\n")
 	for _, fact := range r.PolicyFacts() {
 		line(fact.Label, "%s", clip(Text(strings.Join(fact.Values, ", ")), 300))
 	}
@@ -43,13 +48,60 @@ func (r *Run) Summary() string {
 		names = appendNew(names, Name(p.Exe))
 	}
 	line("Programs", "%s, in %s", cmp.Or(Listed(names), "none"), amount(len(r.Processes.Rows), r.Processes.Omitted, "process"))
-	b.WriteString("\n")
-	r.summariseLists(&b)
+	for _, limit := range r.Limits {
+		line("Limit", "%s", limit)
+	}
 	return b.String()
 }
 
-func (r *Run) summariseLists(b *strings.Builder) {
-	changes := r.SortChanges()
+// summariseResults lists what the run delivered and destroyed.
+func (r *Run) summariseResults(b *strings.Builder, changes Sorted) {
+	heading := Count(r.DeliveredCount(), "file")
+	if r.Status == nil {
+		heading += " with a hash so far"
+	}
+	listOf(b, "Delivered", heading, r.Delivered.Rows, r.DeliveredCount(), r.describeDelivery)
+	if len(changes.Destroyed) > 0 {
+		list(b, "Destroyed", amount(len(changes.Destroyed), r.Changes.Omitted, "file"), changes.Destroyed, func(c *Change) string {
+			return fmt.Sprintf("%s: %s%s", r.brief(c.Path), c.Lost, c.tail(false))
+		})
+	}
+	if edits := r.OutsideEdits; len(edits.Rows) > 0 {
+		list(b, "Outside", amount(len(edits.Rows), edits.Omitted, "change")+" that the run did not make", edits.Rows, func(e *OutsideEdit) string {
+			return fmt.Sprintf("%s is now %s", r.brief(e.Path), briefContent(e.Content))
+		})
+	}
+}
+
+func (r *Run) describeDelivery(d *Delivery) string {
+	use := Use{Programs: []Text{Name(d.Writer)}, Calls: d.Calls}
+	text := fmt.Sprintf("%s (%s)%s", r.brief(d.Path), briefContent(d.Content), use.tail(false))
+	var sources []string
+	for _, call := range d.ToolCalls {
+		for _, argument := range call.Arguments {
+			sources = append(sources, "the argument "+Brief(argument.Name).String())
+		}
+	}
+	for _, in := range d.Inputs {
+		sources = append(sources, r.brief(in.Path).String())
+	}
+	if more := len(sources) + d.MoreInputs - 2; more > 0 {
+		text += fmt.Sprintf(", from %s and %d more", strings.Join(sources[:2], ", "), more)
+	} else if len(sources) > 0 {
+		text += ", from " + strings.Join(sources, ", ")
+	}
+	if d.Since != "" {
+		text += "; " + d.Since
+	}
+	return text
+}
+
+func briefContent(c audit.Content) string {
+	c.SHA256 = ShortHash(c.SHA256)
+	return DescribeContent(c)
+}
+
+func (r *Run) summariseLists(b *strings.Builder, changes Sorted) {
 	list(b, "Refused", Count(r.Refused, "attempt"), r.Refusals.Rows, r.describeAttempt)
 	if len(changes.Flagged) > 0 || r.Flagged.Omitted > 0 {
 		heading := Count(len(changes.Flagged), "file") + " that may later run unsupervised"
@@ -68,14 +120,13 @@ func (r *Run) summariseLists(b *strings.Builder) {
 		heading += "; sealed before all were hashed"
 	}
 	list(b, "Changed", heading, changes.Lasting, func(c *Change) string {
-		content := c.Content
 		if c.Outcome == wasUnknown {
 			return fmt.Sprintf("unknown whether %s was changed (%s)%s", r.brief(c.Path), Listed(c.Ops), c.tail(false))
 		}
-		if content.SHA256 = clip(c.SHA256, 12); c.Outcome == wasRemoved || content == (audit.Content{}) {
+		if c.Outcome == wasRemoved || c.Content == (audit.Content{}) {
 			return fmt.Sprintf("%s %s%s", c.Outcome, r.brief(c.Path), c.tail(false))
 		}
-		return fmt.Sprintf("%s %s (%s)%s", c.Outcome, r.brief(c.Path), describeContent(content), c.tail(false))
+		return fmt.Sprintf("%s %s (%s)%s", c.Outcome, r.brief(c.Path), briefContent(c.Content), c.tail(false))
 	})
 	reads := slices.DeleteFunc(slices.Clone(r.Reads.Rows), r.IsMinor)
 	if heading = amount(len(reads), r.Reads.Omitted, "file"); !r.ReadsRecorded() {
@@ -99,7 +150,7 @@ func (r *Run) IsMinor(read *Read) bool {
 	return read.Op == "list" || r.isScratch(read.Path)
 }
 
-func (r *Run) brief(path Text) Text { return clip(r.Relative(path), 160) }
+func (r *Run) brief(path Text) Text { return Brief(r.Relative(path)) }
 
 func (r *Run) describeAttempt(a *Attempt) string {
 	text := strings.TrimSpace(fmt.Sprintf("%s %s", a.Op, r.brief(a.Target)))
@@ -134,10 +185,15 @@ func amount(n, omitted int, noun string) string {
 }
 
 func list[T any](b *strings.Builder, label, heading string, rows []T, describe func(T) string) {
+	listOf(b, label, heading, rows, len(rows), describe)
+}
+
+// listOf is list, for the first rows of a total.
+func listOf[T any](b *strings.Builder, label, heading string, rows []T, total int, describe func(T) string) {
 	fmt.Fprintf(b, "%-11s%s\n", label, heading)
 	for i, row := range rows {
 		if i == shown-1 && len(rows) > shown {
-			fmt.Fprintf(b, "  … and %d more\n", len(rows)-i)
+			fmt.Fprintf(b, "  … and %d more\n", total-i)
 			break
 		}
 		fmt.Fprintf(b, "  %s\n", describe(row))

@@ -57,8 +57,8 @@ func Listed[T any](items []T) string {
 	return Join(items, ", ")
 }
 
-// describeContent says what was found at a path, with the whole hash.
-func describeContent(c audit.Content) string {
+// DescribeContent says what was found at a path, with the whole hash.
+func DescribeContent(c audit.Content) string {
 	var parts []string
 	if c.State != "" && c.State != audit.StateFile {
 		parts = append(parts, c.State.String())
@@ -117,7 +117,7 @@ func Detail(r *audit.Record) string {
 	add(r.Unchanged, "(unchanged)")
 	add(r.ArgumentsSHA256 != "", "arguments sha256 %s", r.ArgumentsSHA256)
 	add(r.Given != "", `(given as "%s")`, r.Given)
-	add(r.Content != audit.Content{}, "(%s)", describeContent(r.Content))
+	add(r.Content != audit.Content{}, "(%s)", DescribeContent(r.Content))
 	if r.Status != nil {
 		add(true, "status %d", *r.Status)
 	}
@@ -145,3 +145,9 @@ func Line(r *audit.Record) string {
 	line := fmt.Sprintf("%5d  %s  %-5s  %-18s  %-12s  %s", r.Seq, r.Time.UTC().Format("2006-01-02T15:04:05.000Z"), r.Decision, who, what, Detail(r))
 	return strings.TrimRight(line, " ")
 }
+
+// ShortHash returns as much of a hash as a person compares by eye.
+func ShortHash(sum Text) Text { return clip(sum, 12) }
+
+// Brief cuts a text to about two lines of a terminal.
+func Brief(t Text) Text { return clip(t, 160) }
