@@ -3,6 +3,7 @@ module ksupervise
 go 1.26.8
 
 require (
+	codeberg.org/go-fonts/liberation v0.6.0
 	github.com/chromedp/cdproto v0.161.4
 	github.com/chromedp/chromedp v0.24.0
 	github.com/creack/pty v1.1.24

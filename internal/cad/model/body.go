@@ -23,8 +23,10 @@ type Body struct {
 	shape   occt.Shape
 	mesh    *mesh.Mesh
 
-	tools  []tool                  // of a hole or a cutout
-	traces map[string][]occt.Shape // see builder.trace
+	tools   []tool                  // of a hole or a cutout
+	letters *letters                // of an embossed text
+	panels  []panel                 // of a bent sheet
+	traces  map[string][]occt.Shape // see builder.trace
 
 	patches *[]patch // see builder.patches
 	surface *Surface

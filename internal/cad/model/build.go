@@ -114,6 +114,10 @@ func (b *builder) construct(body *Body, inputs []*Body) occt.Shape {
 		return b.shell(n, inputs[0])
 	case "hole":
 		return b.hole(body, inputs[0])
+	case "emboss":
+		return b.emboss(body, inputs[0])
+	case "bend":
+		return b.bend(body, inputs[0].shape)
 	case "cutout":
 		return b.cutout(body, inputs[0])
 	default:

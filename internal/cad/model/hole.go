@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sync"
 
 	"ksupervise/internal/cad/occt"
 	"ksupervise/internal/cad/outline"
@@ -16,30 +17,32 @@ import (
 type tool struct {
 	node *script.Node
 	at   mesh.Transform
+	end  *mesh.Transform // a slanted plane that cuts it short, if there is one
 }
 
 func (b *builder) toolShape(t tool) occt.Shape {
-	return b.Transform(b.swept(t.node, b.profile(t.node.Flat())), t.at)
+	s := b.Transform(b.swept(t.node, b.profile(t.node.Flat())), t.at)
+	if t.end != nil {
+		return b.above(s, *t.end)
+	}
+	return s
 }
 
 // entry returns the frame of the one flat face that a feature enters: at its
 // centre, with X along u and Z outward. v may run against Y.
 func (b *builder) entry(n *script.Node, body *Body) (frame mesh.Transform, v mesh.Vec) {
-	selector := n.Faces[0]
-	faces := b.selectFaces(body, selector)
+	face := b.oneFace(body, n.Faces[0], n.Op)
 	switch {
-	case b.Err() != nil:
-	case len(faces) > 1 && selector.Name != "":
-		b.fail("feature.face-ref.ambiguous-after-split", "Pick one with a query, such as {byNormal: 'Z', near: [x, y, z]}.", "%q is now %d faces, and a %s needs one.", selector.Name, len(faces), n.Op)
-	case len(faces) > 1 && selector.Query.Near == nil:
-		b.fail("feature.selection.ambiguous", "Narrow it, or add near: [x, y, z] to take the nearest.", "The query matches %d faces, and a %s needs one.", len(faces), n.Op)
-	case faces[0].Surface != "PLANE":
-		b.fail(script.Unsupported, "Subtract a cylinder or an extrusion instead.", "A %s needs a flat face; this one is of the type %s.", n.Op, faces[0].Surface)
+	case face.Surface == "PLANE":
+	case n.Op == "hole":
+		b.fail(script.Unsupported, "Place it with at: [x, y, z], or on a cylinder with at: {angleDeg, z}.", "A hole at u and v needs a flat face; this one is of the type %s.", face.Surface)
+	default:
+		b.fail(script.Unsupported, "Subtract an extrusion instead.", "A cutout needs a flat face; this one is of the type %s.", face.Surface)
 	}
 	if b.Err() != nil {
 		return mesh.Identity(), v
 	}
-	normal := faces[0].Normal
+	normal := face.Normal
 	u, v := mesh.Vec{1, 0, 0}, mesh.Vec{0, 0, 1}
 	switch x, y, z := math.Abs(normal[0]), math.Abs(normal[1]), math.Abs(normal[2]); {
 	case z >= max(x, y)-1e-9:
@@ -49,7 +52,7 @@ func (b *builder) entry(n *script.Node, body *Body) (frame mesh.Transform, v mes
 	}
 	u = u.Sub(normal.Scale(u.Dot(normal))).Unit()
 	y := normal.Cross(u)
-	return mesh.Frame(b.Center(faces[0].Shape), u, y, normal), y.Scale(math.Copysign(1, y.Dot(v)))
+	return mesh.Frame(b.Center(face.Shape), u, y, normal), y.Scale(math.Copysign(1, y.Dot(v)))
 }
 
 // beyond returns a depth that takes a tool from a point past all of a shape.
@@ -62,7 +65,12 @@ func (b *builder) cutout(body, input *Body) occt.Shape {
 	at, _ := b.entry(n, input)
 	profile := labelAll(n.Flat(), "wall")
 	depth := cmp.Or(n.Amount, b.beyond(input.shape, at.Column(3)))
-	body.tools = []tool{{&script.Node{Recipe: script.Recipe{Op: "extrude", Amount: -depth, Profile: profile, Sections: []script.Section{{Frame: mesh.Identity()}}}}, at}}
+	var end *mesh.Transform
+	if n.UpTo != nil {
+		_, depth, end = b.upTo(input, *n.UpTo, at, b.beyond(b.profile(profile), mesh.Vec{}))
+	}
+	recipe := script.Recipe{Op: "extrude", Amount: -depth, Profile: profile, Sections: []script.Section{{Frame: mesh.Identity()}}}
+	body.tools = []tool{{&script.Node{Recipe: recipe}, at, end}}
 	cutter := b.toolShape(body.tools[0])
 	if !b.hits(input.shape, cutter) {
 		b.fail(cutMisses, "The outline's origin lies at the centre of the face.", "The cutout removes nothing: it misses the shape.")
@@ -81,48 +89,62 @@ func labelAll(p outline.Profile, label string) outline.Profile {
 	})
 }
 
-// drill returns the tool for a hole of that depth.
-func drill(h *script.Hole, depth float64, at mesh.Transform) tool {
+// drill returns the tool for a hole of that depth, which starts lead above its mouth.
+func drill(h *script.Hole, lead, depth float64, at mesh.Transform) tool {
 	var o outline.Outline
-	pen := mesh.Vec{}
+	pen := mesh.Vec{0, lead, 0}
 	line := func(diameter, depth float64, label string) {
 		to := mesh.Vec{diameter / 2, -depth, 0}
 		o, pen = append(o, outline.Segment{Kind: outline.Line, Points: []mesh.Vec{pen, to}, Label: label}), to
 	}
-	line(max(h.Diameter, h.BoreDiameter, h.SinkDiameter), 0, "")
+	line(h.Widest(), -lead, "")
 	if h.BoreDiameter > 0 {
 		line(h.BoreDiameter, h.BoreDepth, "counterbore-wall")
 		line(h.Diameter, h.BoreDepth, "counterbore-floor")
 	}
 	if h.SinkDiameter > 0 {
+		if lead > 0 {
+			line(h.SinkDiameter, 0, "")
+		}
 		line(h.Diameter, h.SinkDepth, "countersink-cone")
 	}
 	line(h.Diameter, depth, "wall")
 	line(0, depth, "floor")
-	line(0, 0, "")
+	line(0, -lead, "")
 	upright := mesh.Rotation(mesh.Vec{1, 0, 0}, 90, mesh.Vec{})
-	return tool{&script.Node{Recipe: script.Recipe{Op: "revolve", Amount: 360, Sections: []script.Section{{Outline: o, Frame: upright}}}}, at}
+	return tool{&script.Node{Recipe: script.Recipe{Op: "revolve", Amount: 360, Sections: []script.Section{{Outline: o, Frame: upright}}}}, at, nil}
 }
 
 func (b *builder) hole(body, input *Body) occt.Shape {
-	h, s := body.node.Hole, input.shape
-	frame, v := b.entry(body.node, input)
+	n, s := body.node, input.shape
+	h, flat := n.Hole, sync.OnceValues(func() (mesh.Transform, mesh.Vec) { return b.entry(n, input) })
 	var cutters []occt.Shape
-	for _, p := range h.Positions {
-		at := frame.Then(mesh.Translation(frame.Column(0).Scale(p[0]).Add(v.Scale(p[1]))))
+	for i, p := range h.Positions {
+		at, rise := b.place(n, input, p, flat)
 		far := b.beyond(s, at.Column(3))
 		exit, solid := b.exit(s, at, far)
 		depth := cmp.Or(h.Depth, exit)
-		if depth == 0 {
+		var end *mesh.Transform
+		if n.UpTo != nil {
+			depth, far, end = b.upTo(input, *n.UpTo, at, h.Widest()/2)
+		} else if depth == 0 {
 			depth = b.clearance(s, h.Diameter, at, far)
 		}
 		if depth > 0 && depth <= h.BoreDepth+h.SinkDepth+1e-6 {
 			b.fail(script.InvalidArgs, "Make it shallower.", "The counterbore or countersink goes through all %g mm of material.", depth)
 		}
-		t := drill(h, cmp.Or(depth, far), at)
+		if depth == 0 || end != nil {
+			depth = far
+		}
+		t := drill(h, b.leadIn(s, h.Widest(), at, rise), depth, at)
+		t.end = end
 		cutter := b.toolShape(t)
-		if !solid && !b.hits(s, cutter) {
-			b.fail("feature.hole.cut-missing", "u and v are measured from the centre of the face.", "The hole at u = %g, v = %g misses the shape.", p[0], p[1])
+		switch {
+		case solid || b.hits(s, cutter):
+		case p.World:
+			b.fail("feature.hole.cut-missing", "Check its axis.", "Hole %d misses the shape.", i+1)
+		default:
+			b.fail("feature.hole.cut-missing", "u and v are measured from the centre of the face.", "The hole at u = %g, v = %g misses the shape.", p.At[0], p.At[1])
 		}
 		if b.Err() != nil {
 			break
@@ -153,7 +175,7 @@ func (b *builder) exit(s occt.Shape, at mesh.Transform, far float64) (depth floa
 // clearance returns a depth between the first stretch of material that a
 // through hole meets and the next, or 0 if there is no next.
 func (b *builder) clearance(s occt.Shape, diameter float64, at mesh.Transform, far float64) float64 {
-	probe := b.toolShape(drill(&script.Hole{Diameter: diameter}, far, at))
+	probe := b.toolShape(drill(&script.Hole{Diameter: diameter}, 0, far, at))
 	spans := b.spans(b.Solids(b.Boolean(occt.Common, s, probe)), at)
 	if len(spans) < 2 {
 		return 0

@@ -58,7 +58,7 @@ func (b *builder) trace(body *Body, name string) []occt.Shape {
 	}
 	n := body.node
 	traces := b.born(body, name)
-	if len(traces) == 0 || body.tools != nil && !strings.Contains(name, ".") {
+	if len(traces) == 0 || body.letters != nil || body.tools != nil && !strings.Contains(name, ".") {
 		inputs := n.Inputs
 		// "top" is that of the first shape; only the copies of a pattern all have theirs.
 		if _, side := sides[name]; side && n.Op != "pattern" {
@@ -67,6 +67,9 @@ func (b *builder) trace(body *Body, name string) []occt.Shape {
 		for _, input := range inputs {
 			traces = append(traces, b.trace(b.build(input), name)...)
 		}
+	}
+	if _, side := sides[name]; !side { // a bent sheet's top is that of the part which stayed flat
+		traces = append(traces, b.onFlanges(body.panels, traces)...)
 	}
 	if n.Op == "transform" {
 		for i := range traces {
@@ -98,8 +101,16 @@ func (b *builder) born(body *Body, name string) (traces []occt.Shape) {
 	if n.Op == "extrude" || n.Op == "revolve" {
 		return b.labelled(n, name)
 	}
+	if body.letters != nil {
+		return b.letterFaces(body, name)
+	}
 	name = strings.TrimPrefix(name, n.Name+".")
 	for _, t := range body.tools {
+		if name == "floor" && t.end != nil {
+			normal := t.end.Column(2)
+			traces = append(traces, b.facesAt(b.toolShape(t), normal, t.end.Column(3).Dot(normal))...)
+			continue
+		}
 		faces := b.labelled(t.node, name)
 		if name == "floor" && n.Op == "cutout" {
 			faces = append(faces, b.Transform(b.profile(t.node.Flat()), mesh.Translation(mesh.Vec{0, 0, t.node.Amount})))

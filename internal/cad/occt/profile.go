@@ -22,7 +22,13 @@ func (w *Work) ellipse(s outline.Segment) Shape {
 // Pierced returns a face in the XY plane that is bounded by a wire, and has the others as holes.
 // Whichever way the wires run, the face looks along +Z.
 func (w *Work) Pierced(outer Shape, holes []Shape) Shape {
-	face := w.make("plane surface 0 0 0 0 0 1 1 0 0; mkface @ surface %v", outer)
+	w.do("plane surface 0 0 0 0 0 1 1 0 0")
+	return w.bounded(outer, holes)
+}
+
+// bounded makes a face with holes, on what the Tcl variable surface holds.
+func (w *Work) bounded(outer Shape, holes []Shape) Shape {
+	face := w.make("mkface @ surface %v", outer)
 	for _, hole := range holes {
 		// mkface turns the wire so that it encloses an area; a hole runs the other way.
 		w.do("mkface spare surface %v; explode spare w; treverse spare_1; add spare_1 %v", hole, face)
@@ -129,5 +135,12 @@ func (w *Work) Nearest(f Face, p mesh.Vec) (point, normal mesh.Vec) {
 	return point, mesh.Vec{}
 }
 
-// Cylinder returns a point on the axis of a cylindrical face, the axis's direction, and whether the material is outside.
-func (f Face) Cylinder() (origin, axis mesh.Vec, concave bool) { return f.origin, f.axis, f.concave }
+// A Cylinder is the surface of a cylindrical face.
+type Cylinder struct {
+	Origin, Axis mesh.Vec
+	Turn         float64 // how far the face reaches round the axis, in radians
+	Concave      bool    // the material is outside
+}
+
+// Cylinder describes a face of the type CYLINDER.
+func (f Face) Cylinder() Cylinder { return Cylinder{f.origin, f.axis, f.turn, f.concave} }

@@ -67,15 +67,16 @@ func merged(tables ...functions) functions {
 
 // install sets the globals. Setting a property of a new, plain object cannot fail.
 func (e *engine) install() {
-	globals := merged(primitives(), parameters(), requirements(), display(), functions{
+	globals := merged(primitives(), parameters(), requirements(), display(), gears(), fonts(), functions{
 		"path":          {"", func(*call, []value) any { return &path{} }},
+		"sheetMetal":    {"sketch options", sheetMetal},
 		"helix":         {"options", helix},
 		"assembly":      {"name", newAssembly},
 		"animationView": {"options", animationView},
-	}, absent("dfmSpec fontPath spurGear ringGear threadedRod spring pipe tube rib sheetMetal joint meta nurbsSurface nurbsCurve surfaceFromCurves selectEdge"))
+	}, absent("dfmSpec threadedRod spring pipe tube rib joint meta nurbsSurface nurbsCurve surfaceFromCurves selectEdge"))
 	kc, global := e.object("", "", globals), e.vm.GlobalObject()
 	for name, table := range map[string]functions{
-		"lib": library(), "sketch": absent("text"), "sdf": absent("sphere box cylinder torus smoothBlend materialize"),
+		"lib": library(), "sketch": {"text": {"text options", sketchText}}, "sdf": absent("sphere box cylinder torus smoothBlend materialize"),
 		"q": absent("face edge vertex union intersection subtraction createdBy"), "kinematic": absent("checkSweptCollision checkReachable"),
 	} {
 		_ = kc.Set(name, e.object("", name+".", table))

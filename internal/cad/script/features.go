@@ -5,10 +5,9 @@ import (
 	"math"
 
 	"ksupervise/internal/cad/outline"
-	"ksupervise/internal/mesh"
 )
 
-const holeOptions = " depth name enabled counterbore countersink"
+const holeOptions = " depth upToFace axis name enabled counterbore countersink"
 
 func features() functions {
 	return functions{
@@ -23,7 +22,7 @@ func features() functions {
 			return c.modify(s, o, Recipe{Op: "shell", Amount: args[0].length(), Faces: o.get("face").faceList()})
 		}),
 		"hole": method("face options", func(c *call, s *shape, args []value) any {
-			o := args[1].object("u v diameter thread" + holeOptions)
+			o := args[1].object("u v at diameter thread" + holeOptions)
 			return c.drill(s, args[0], o, o.drilled(), o)
 		}),
 		"holes": method("face options", func(c *call, s *shape, args []value) any {
@@ -31,24 +30,26 @@ func features() functions {
 			positions := o.get("positions").several()
 			for _, p := range positions {
 				as[map[string]any](p, "{u, v}")
-				p.object("u v")
+				p.object("u v at")
 			}
 			return c.drill(s, args[0], o, o.drilled(), positions...)
 		}),
 		"threadedHole": method("face options", func(c *call, s *shape, args []value) any {
-			o := args[1].object("u v spec" + holeOptions)
+			o := args[1].object("u v at spec" + holeOptions)
 			size := o.get("spec").oneOf(keysOf(coarsePitches)...)
 			var diameter float64
 			_, _ = fmt.Sscanf(size, "M%g", &diameter) // the table's keys have this form
 			return c.drill(s, args[0], o, minorDiameter(diameter, coarsePitches[size]), o)
 		}),
+		"embossText": method("options", embossText),
 		"cutout": method("sketch options", func(c *call, s *shape, args []value) any {
-			o := args[1].object("face depth name enabled")
+			o := args[1].object("face depth upToFace name enabled")
+			depth, upTo := o.end()
 			if p, ok := args[0].data.(*path); ok {
 				args[0].data = &sketch{outline.Filled(p.closed()), p.closed()}
 			}
 			return c.modify(s, o, args[0].sketch().whole(Recipe{
-				Op: "cutout", Sections: []Section{{Outline: args[0].sketch().outline}}, Faces: []Faces{o.get("face").faces()}, Amount: o.get("depth").depth(),
+				Op: "cutout", Sections: []Section{{Outline: args[0].sketch().outline}}, Faces: []Faces{o.get("face").faces()}, Amount: depth, UpTo: upTo,
 			}))
 		}),
 	}
@@ -140,9 +141,10 @@ func (v value) drilled() float64 {
 }
 
 func (c *call) drill(s *shape, face, o value, diameter float64, positions ...value) *shape {
-	h := &Hole{Diameter: diameter, Depth: o.get("depth").depth()}
+	depth, upTo := o.end()
+	h := &Hole{Diameter: diameter, Depth: depth, Axis: o.get("axis").optionalDirection()}
 	for _, p := range positions {
-		h.Positions = append(h.Positions, mesh.Vec{p.get("u").numberOr(0), p.get("v").numberOr(0)})
+		h.Positions = append(h.Positions, p.position())
 	}
 	wider := func(v value) float64 {
 		if v.length() <= diameter {
@@ -163,5 +165,5 @@ func (c *call) drill(s *shape, face, o value, diameter float64, positions ...val
 	if h.Depth > 0 && h.Depth <= h.BoreDepth+h.SinkDepth {
 		o.get("depth").must("greater than the depth of the counterbore or countersink")
 	}
-	return c.modify(s, o, Recipe{Op: "hole", Hole: h, Faces: []Faces{face.faces()}})
+	return c.modify(s, o, Recipe{Op: "hole", Hole: h, UpTo: upTo, Faces: []Faces{face.faces()}})
 }

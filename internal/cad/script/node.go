@@ -23,7 +23,7 @@ type Node struct {
 type Recipe struct {
 	// Op is box, cylinder, sphere, torus, extrude, revolve, loft, sweep, step, brep,
 	// stl, transform, paint, union, subtract, intersect, pattern, compound, fillet,
-	// chamfer, shell, hole or cutout.
+	// chamfer, shell, hole, cutout, emboss or bend.
 	Op string
 
 	// Size is a box's sides; a cylinder's radius and height; a sphere's or a torus's radii.
@@ -43,10 +43,13 @@ type Recipe struct {
 	Round    bool             `json:",omitzero"`
 	Labels   map[string]Faces `json:",omitzero"`
 
-	Faces  []Faces `json:",omitzero"` // opened by a shell; the one that a hole or a cutout enters
-	Blends []Blend `json:",omitzero"`
-	Hole   *Hole   `json:",omitzero"`
-	Name   string  `json:",omitzero"` // of a hole or a cutout
+	Faces  []Faces  `json:",omitzero"` // opened by a shell; the one that a hole or a cutout enters
+	Blends []Blend  `json:",omitzero"`
+	Hole   *Hole    `json:",omitzero"`
+	UpTo   *Faces   `json:",omitzero"` // on whose plane a hole or a cutout ends
+	Anchor mesh.Vec `json:",omitzero"` // of an embossed text, from 0 to 1 across its face
+	Sheet  *Sheet   `json:",omitzero"` // of a blank or a bend
+	Name   string   `json:",omitzero"` // of a hole or a cutout
 
 	Paint *Paint `json:",omitzero"`
 
@@ -78,8 +81,9 @@ type Blend struct {
 
 // A Hole describes holes of one kind. Lengths that do not apply are 0.
 type Hole struct {
-	Positions               []mesh.Vec // u and v
-	Diameter, Depth         float64    // Depth is 0 for a through hole
+	Positions               []Position
+	Axis                    mesh.Vec // the way that the drill moves; zero for the inward normal
+	Diameter, Depth         float64  // Depth is 0 for a through hole
 	BoreDiameter, BoreDepth float64
 	SinkDiameter, SinkDepth float64
 }

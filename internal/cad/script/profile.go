@@ -9,6 +9,12 @@ import (
 type ProfileHost interface {
 	// CombineProfiles returns the union, subtract or intersect of the first profile with the others.
 	CombineProfiles(op string, profiles []outline.Profile) (outline.Profile, error)
+	// FillOutlines returns the area round which the outlines of a text wind.
+	FillOutlines(outlines []outline.Outline) (outline.Profile, error)
+	// Font reads a font file.
+	Font(path string) ([]byte, error)
+	// Blank returns the outline of a flat sheet that lies on the XY plane.
+	Blank(n *Node, thickness float64) (outline.Profile, error)
 }
 
 func sketchTransforms() functions {

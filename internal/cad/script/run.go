@@ -77,6 +77,8 @@ type request struct {
 	Unit      string
 	Tolerance float64
 	Edges     Edges             `json:",omitzero"`
+	Outlines  []outline.Outline `json:",omitzero"`
+	Thickness float64           `json:",omitzero"`
 	Profiles  []outline.Profile `json:",omitzero"`
 	Result    *Result
 	Failure   *diag.Diagnostic
@@ -164,6 +166,12 @@ func answer(host Host, r request, nodes []*Node) (a reply) {
 		a.Value, err = host.Edges(nodes[r.Node], r.Edges)
 	case "combineProfiles":
 		a.Value, err = host.CombineProfiles(r.Text, r.Profiles)
+	case "fillOutlines":
+		a.Value, err = host.FillOutlines(r.Outlines)
+	case "font":
+		a.Value, err = host.Font(r.Text)
+	case "blank":
+		a.Value, err = host.Blank(nodes[r.Node], r.Thickness)
 	case "catalog":
 		a.Value, err = host.Catalog(r.Text)
 	}
