@@ -14,6 +14,7 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/picture"
+	"ksupervise/internal/cad/viewer"
 	"ksupervise/internal/sandbox"
 	"ksupervise/mcpserver/wrap"
 )
@@ -26,6 +27,7 @@ type call struct {
 	ctx      context.Context
 	guard    *sandbox.Guard
 	progress *progress
+	viewer   *viewer.Viewer
 
 	result      fields // without ok, the error and the diagnostics
 	diagnostics []*diag.Diagnostic

@@ -37,6 +37,9 @@ var jsonTypes = map[reflect.Kind]string{
 // schemaOf describes a Go type. An `any` is a name or an object. A field's tags
 // are json, help, need (it is required), and for it or its items enum, min, above and max.
 func schemaOf(t reflect.Type) *schema {
+	if t == reflect.TypeFor[json.RawMessage]() { // any value
+		return &schema{AnyOf: []*schema{{Type: "number"}, {Type: "string"}, {Type: "boolean"}, {Type: "object"}, {Type: "array", Items: &schema{}}}}
+	}
 	s := &schema{Type: jsonTypes[t.Kind()]}
 	switch t.Kind() {
 	case reflect.Pointer:

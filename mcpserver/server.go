@@ -13,6 +13,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"ksupervise/internal/cad/viewer"
 	"ksupervise/internal/sandbox"
 	"ksupervise/mcpserver/wrap"
 )
@@ -29,13 +30,15 @@ type Config struct {
 type service struct {
 	Config
 	told    wrap.Sandbox
+	viewer  *viewer.Viewer
 	running chan struct{} // holds a token for each call at work
 	begun   atomic.Int64  // the number of calls that have got a token
 }
 
 // Serve answers the messages on in until ctx ends, or until in has ended and every call is answered.
 func Serve(ctx context.Context, config Config, in io.Reader, out io.Writer) error {
-	s := &service{Config: config, running: make(chan struct{}, maxRunning)}
+	s := &service{Config: config, viewer: viewer.New(), running: make(chan struct{}, maxRunning)}
+	defer s.viewer.Close()
 	options := []server.ServerOption{server.WithToolCapabilities(false), server.WithRecovery()}
 	if config.Guard != nil {
 		s.told = sandbox.Told(config.Guard.Policy)
@@ -57,7 +60,8 @@ func Serve(ctx context.Context, config Config, in io.Reader, out io.Writer) erro
 }
 
 const offline = "\n\nOffline alternatives: import_step takes content_base64; find_part and fetch_part use the bundled catalog;" +
-	" lib.fromSTEP('vendor/part.step') reads a file in the workspace; render_preview has bundled lighting presets." +
+	" lib.fromSTEP('vendor/part.step') reads a file in the workspace; render_preview has bundled lighting presets;" +
+	" trace_from_image takes a path or a data: URL; get_selection, set_selection and ray_pick use the viewer at evaluate_script's viewerUrl." +
 	" send_to_printer is unavailable. Results with no place given go under .kernelcad-sandbox/ in the workspace."
 
 func (s *service) listing(t *tool) (mcp.Tool, error) {
@@ -80,16 +84,21 @@ func (s *service) note(rule sandbox.Rule) string {
 		return wrap.NotePrefix + " unavailable, because " + rule.Refused + ". " + rule.Offline
 	}
 	var paths, urls []string
+	// No tool downloads anything, so an allowed address makes no URL argument work but that of a Studio.
+	told := wrap.Sandbox{Workspace: s.told.Workspace}
 	for _, name := range slices.Sorted(maps.Keys(rule.Args)) {
 		switch rule.Args[name] {
 		case sandbox.Read, sandbox.Write:
 			paths = append(paths, name)
 		case sandbox.URL, sandbox.PresetOrURL:
 			urls = append(urls, name)
+		case sandbox.ReadOrData:
+			paths, urls = append(paths, name), append(urls, name)
+		case sandbox.LoopbackURL:
+			urls, told = append(urls, name), s.told
 		}
 	}
-	// No tool fetches anything, so an allowed address makes no URL argument work.
-	note := wrap.Sandbox{Workspace: s.told.Workspace}.Note(paths, urls)
+	note := told.Note(paths, urls)
 	if len(urls) > 0 {
 		note += " " + rule.Offline
 	}

@@ -72,7 +72,7 @@ func (s *service) handler(t *tool) server.ToolHandlerFunc {
 	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		x := ctx.Value(exchangeKey{}).(*exchange)
 		x.accept()
-		c := &call{ctx: ctx, guard: s.Guard, result: fields{}, progress: newProgress(request, x.send)}
+		c := &call{ctx: ctx, guard: s.Guard, viewer: s.viewer, result: fields{}, progress: newProgress(request, x.send)}
 		defer c.progress.stop()
 		defer func() { x.cancelled = ctx.Err() != nil }()
 

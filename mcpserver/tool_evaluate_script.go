@@ -1,14 +1,17 @@
 package mcpserver
 
 import (
+	"cmp"
+	"path/filepath"
 	"strings"
 
 	"ksupervise/internal/cad/fea"
 	"ksupervise/internal/cad/model"
+	"ksupervise/internal/cad/viewer"
 )
 
 func init() {
-	define(tool{name: "evaluate_script", readOnly: true, description: `Run a .kcad.ts script, build its solids, and report diagnostics, volume and size. A feaStudy with minSafetyFactor is solved too.
+	define(tool{name: "evaluate_script", readOnly: true, description: `Run a .kcad.ts script, build its solids, and report diagnostics, volume and size. A feaStudy with minSafetyFactor is solved too. viewerUrl is a live view of the latest model, for the user to open in a browser on this machine.
 
 A script is TypeScript without imports that returns a shape, an object of shapes, or assembly().model(). Units are mm and degrees, with Z up.
 Solids: box(x, y, z, centered?) from the origin; cylinder(height, radius) on Z; sphere(r); extrudeRoundedRect(w, h, radius, depth); path().moveTo(x, y).lineTo(x, y).close().extrude(depth) or .revolve(); await lib.fromSTEP(path).
@@ -31,7 +34,7 @@ func evaluateScript(c *call, args evaluateArgs) error {
 		}
 	}()
 	c.result["sceneSummary"] = fields{"valid": nil, "volume": nil, "faceCount": nil, "size": nil}
-	return c.buildWith(args.script, args.DryRun, &logged, func(m *model.Model) error {
+	err := c.buildWith(args.script, args.DryRun, &logged, func(m *model.Model) error {
 		c.result["featureCount"] = len(m.Features)
 		if len(m.Parts) > 0 && m.Parts[0].Name != model.RootName {
 			var names []string
@@ -44,8 +47,28 @@ func evaluateScript(c *call, args evaluateArgs) error {
 			return nil
 		}
 		c.diagnostics = append(c.diagnostics, fea.Gate(c.ctx, m, c.progress.stage)...)
-		return c.summarise(m)
+		if err := c.summarise(m); err != nil || c.failure() != nil {
+			return err
+		}
+		c.showLive(m, args.File)
+		return nil
 	})
+	if c.note(err); c.failure() != nil && !args.DryRun && c.ctx.Err() == nil {
+		c.viewer.Fail(c.diagnostics)
+	}
+	return err
+}
+
+// showLive puts a model into the live viewer. The call succeeds whether or not that works.
+func (c *call) showLive(m *model.Model, file string) {
+	if viewer.Off() {
+		return
+	}
+	if url, err := c.viewer.Show(c.ctx, m, filepath.Base(cmp.Or(file, m.Assembly, "Script")), c.diagnostics); err != nil {
+		c.result["viewerError"] = err.Error()
+	} else {
+		c.result["viewerUrl"] = url
+	}
 }
 
 const maxConsole = 16 << 10

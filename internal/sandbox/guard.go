@@ -55,6 +55,8 @@ func (g *Guard) Admit(who string, rule Rule) error {
 func (g *Guard) Argument(who string, rule Rule, name, value string) (string, error) {
 	switch kind := rule.Args[name]; {
 	case value == "", kind == ReadOrData && IsData(value):
+	case g != nil && kind == ReadOrData && IsRemote(value):
+		return "", RefuseURL(who+": "+name, value, rule.Offline)
 	case kind == Read || kind == Write || kind == ReadOrData:
 		return g.path(who+": "+name, value, kind == Write)
 	case g != nil && kind == LoopbackURL && !g.allowsLoopback(value):

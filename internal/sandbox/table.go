@@ -32,6 +32,7 @@ const (
 	useCatalog = "Use the bundled catalog, or lib.fromSTEP('vendor/part.step') with a file in the workspace."
 	useExport  = "Export the model into the workspace, and send it to the printer from outside the sandbox."
 	toPrinter  = "it uploads to a network printer"
+	useViewer  = "Leave out studio_url to use this server's own viewer. A Studio on this machine needs KERNELCAD_SANDBOX_ALLOW_LOOPBACK=1 when the server starts."
 	forcedOff  = "telemetry is forced off"
 	staysOff   = "There is nothing to do: no usage data is collected or sent."
 )
@@ -84,5 +85,18 @@ var Tools = map[string]Rule{
 	"capture_animation": {Args: Kinds{"file": Read, "output_path": Write, "frames_dir": Write, "environment": PresetOrURL}, Offline: usePresets},
 	"find_part":         {Args: Kinds{"partsBaseUrl": URL, "parts_base_url": URL}, Offline: useCatalog},
 	"fetch_part":        {Args: Kinds{"partsBaseUrl": URL, "parts_base_url": URL, "model.url": URL}, Offline: useCatalog},
-	"send_to_printer":   {Refused: toPrinter, Offline: useExport},
+	"trace_from_image": {
+		Args:    Kinds{"imageUrl": ReadOrData, "ledgerPath": Write, "hint": Text, "features.label": Text, "features.region": Text, "priors.id": Text, "priors.statement": Text, "priors.value": Text},
+		Offline: "Give the path of a picture in the workspace, or a data: URL.",
+	},
+	"resolve_assumptions": {Args: Kinds{"ledgerPath": Write, "resolutions.id": Text, "resolutions.value": Text}},
+	"design_loop": {Args: Kinds{
+		"attempts.file": Read, "attempts.visualReview.screenshotPath": Read, "attempts.visualReview.checks.screenshotPath": Read, "outputRecordPath": Write,
+		"goal": Text, "allowReviewWarnings": Text, "attempts.id": Text, "attempts.title": Text, "attempts.code": Text, "attempts.params": Text,
+		"attempts.visualReview.findings": Text, "attempts.visualReview.checks.code": Text, "attempts.visualReview.checks.finding": Text,
+	}},
+	"get_selection":   {Args: Kinds{"studio_url": LoopbackURL, "session": Text}, Offline: useViewer},
+	"set_selection":   {Args: Kinds{"studio_url": LoopbackURL, "session": Text, "selection.featureId": Text, "selections.featureId": Text}, Offline: useViewer},
+	"ray_pick":        {Args: Kinds{"file": Read, "studio_url": LoopbackURL, "session": Text}, Offline: useViewer},
+	"send_to_printer": {Refused: toPrinter, Offline: useExport},
 }

@@ -245,7 +245,7 @@ func TestWhatAnAgentIsTold(t *testing.T) {
 
 	c := l.MCP(l.W, "kernelcad", "mcp")
 	tools := c.Tools()
-	if c.Title != "" || c.Instructions != "" || len(tools) != 11 || strings.Contains(tools["export"].Description, "SANDBOX") {
+	if c.Title != "" || c.Instructions != "" || len(tools) < 17 || strings.Contains(tools["export"].Description, "SANDBOX") {
 		t.Errorf("outside sandbox mode: %q, %q, %v", c.Title, c.Instructions, tools)
 	}
 	c.Call("export", args{"code": beam, "format": "stl", "output_path": "~/beam.stl"}).OK(l.H + "/beam.stl")

@@ -59,3 +59,6 @@ func (m *Model) Bindings(ctx context.Context) ([]Binding, error) {
 	}
 	return outcome(b, bindings)
 }
+
+// Code returns the text of the script.
+func (m *Model) Code() string { return m.session.source.Code }
