@@ -2,7 +2,9 @@
 package audit_test
 
 import (
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -11,7 +13,7 @@ import (
 	"ksupervise/tests/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m, "./cmd/ksupervise") }
+func TestMain(m *testing.M) { harness.Main(m, "./cmd/ksupervise", "./cmd/kernelcad") }
 
 // ks runs a ksupervise audit command.
 func ks(l *harness.Lab, args ...string) harness.Result {
@@ -43,3 +45,5 @@ func copyIn(l *harness.Lab, from, to string) string {
 	harness.Must(l.T, err)
 	return l.Write(to, string(content))
 }
+
+func sumOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }

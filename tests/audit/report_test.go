@@ -76,6 +76,7 @@ func TestReportOfARealRun(t *testing.T) {
 		copyIn(l, "tests/audit/testdata/"+name, name)
 	}
 	l.Write(l.O+"/notes.txt", "private")
+	l.Write("old.png", "an earlier picture")
 	l.Sh("ksupervise --audit $O/logs.jsonl sh job.sh $O && ksupervise audit report -o report.html $O/logs.jsonl").Exit(0).Prints("report.html")
 	hashOf := func(name string) string { return l.Run("sha256sum", name).Exit(0).Stdout[:64] }
 
@@ -85,6 +86,8 @@ func TestReportOfARealRun(t *testing.T) {
 	p.shows(".columns", "sh job.sh", l.W, "Landlock ABI")
 	p.shows("#refusals-1", l.O+"/leak.jpg", l.O+"/notes.txt", "127.0.0.1:8443", "outside the sandbox workspace", "cli.sandbox-network-denied")
 	p.shows("#changes-1", "bracket.msh", hashOf("bracket.msh"), hashOf("sheet.png"), hashOf("sheet.mp4"))
+	p.shows("#delivered-1", "bracket.msh", hashOf("bracket.msh"), "gmsh", "bracket.geo", hashOf("bracket.geo")[:12])
+	p.shows("#destroyed-1", "old.png", "removed")
 	p.shows(".flagged", ".mcp.json")
 	p.shows("#reads-1", "bracket.geo", "sheet.html")
 	p.shows("#processes-1", "gmsh", "chromium", "ffmpeg")
@@ -94,8 +97,15 @@ func TestReportOfARealRun(t *testing.T) {
 		"[...document.querySelectorAll('.bar')].every(bar => bar.offsetWidth > 0 && bar.offsetLeft + bar.offsetWidth <= bar.parentNode.offsetWidth + 3)",
 		"document.querySelectorAll('.lane .mark').length >= 3",
 	)
+	for _, width := range []int64{380, 800, 1200} {
+		p.do(chromedp.EmulateViewport(width, 900))
+		p.demand(
+			"document.documentElement.scrollWidth <= innerWidth",
+			"[...document.querySelectorAll('section')].every(section => section.scrollWidth <= section.clientWidth)",
+		)
+	}
 	pdf, err := chromedp.Run(p.ctx, chromedp.PrintToPDF())
-	if pages := bytes.Count(pdf, []byte("/Type /Page\n")); err != nil || pages < 1 || pages > 6 {
+	if pages := bytes.Count(pdf, []byte("/Type /Page\n")); err != nil || pages < 1 || pages > 7 {
 		t.Errorf("it prints on %d pages: %v", pages, err)
 	}
 

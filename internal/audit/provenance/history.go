@@ -32,6 +32,7 @@ type Version struct {
 	Calls  []int      `json:"calls,omitempty"`  // the tool calls in flight then
 	Open   bool       `json:"open,omitempty"`   // it was still open for writing
 
+	begun int // the place in the log of the write
 	until int // the place in the log where this content first had a record
 }
 
@@ -106,13 +107,13 @@ func (h *History) takeOutput(r *audit.Record) {
 			earlier.Path = r.Path
 		} else if earlier.Path != r.Path {
 			v := h.addVersion(r, Made)
-			v.Writer, v.Calls, v.until = earlier.Writer, earlier.Calls, earlier.until
+			v.Writer, v.Calls, v.begun, v.until = earlier.Writer, earlier.Calls, earlier.begun, earlier.until
 		}
 	// If the content has changed since the write's own result, the run did not do that.
 	case write == nil || earlier != nil && !earlier.Open:
 		h.addVersion(r, Handled)
 	default:
 		write.result = h.addVersion(r, Made)
-		write.result.Writer, write.result.Calls = write.exe, write.calls
+		write.result.Writer, write.result.Calls, write.result.begun = write.exe, write.calls, write.place
 	}
 }

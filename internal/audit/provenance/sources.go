@@ -56,6 +56,8 @@ type use struct {
 	place int
 	time  time.Time
 	calls []int
+	pid   int
+	write *step // of a read: how the run itself made the file, if it did
 }
 
 type useKey struct {
@@ -72,7 +74,7 @@ func (h *History) addUse(list *[]use, r *audit.Record, number int) {
 	key := useKey{r.Path, r.Exe, number, fmt.Sprint(r.Calls)}
 	if !h.sources.seen[key] {
 		h.spend(r.Path + r.Exe)
-		h.sources.seen[key], *list = true, append(*list, use{key, h.place, r.Time, r.Calls})
+		h.sources.seen[key], *list = true, append(*list, use{key, h.place, r.Time, r.Calls, r.PID, h.lastWrite(r.Path, "")})
 	}
 }
 
@@ -129,11 +131,21 @@ func (h *History) Sources(v *Version) Sources {
 	seen := map[[2]audit.Text]bool{{v.Path, v.SHA256}: true, {v.Path}: true}
 	for _, u := range v.relevant(h.sources.reads) {
 		content := h.sources.inputs[u.number]
-		if key := [2]audit.Text{u.path, content.SHA256}; !seen[key] {
+		if key := [2]audit.Text{u.path, content.SHA256}; !seen[key] && !h.isByProduct(u, v) {
 			seen[key], s.Inputs = true, append(s.Inputs, Input{File{u.path, content}, u.time})
 		}
 	}
 	return s
+}
+
+// isByProduct reports whether a file that was read is one that the work on v itself made, and that
+// its writer merely read back, was begun after v, or is gone now. Such a file adds nothing, since
+// its own sources are among those of v.
+func (h *History) isByProduct(read use, v *Version) bool {
+	if read.write == nil || !slices.Equal(read.write.calls, v.Calls) {
+		return false
+	}
+	return read.write.pid == read.pid || read.write.place >= v.begun || h.lastWrite(read.path, "") != read.write
 }
 
 // relevant returns the uses that may have led to v, the likeliest first.

@@ -19,6 +19,7 @@ type step struct {
 	from audit.Text // arrived: the former name
 
 	exe    audit.Text // written: by which program
+	pid    int
 	calls  []int
 	result *Version // its latest output record
 	linked bool     // the file has, or had, several names
@@ -47,9 +48,9 @@ func (h *History) takeChange(r *audit.Record) {
 	certain := r.Outcome == audit.Done
 	switch {
 	case r.Op == "create" || r.Op == "write" || r.Op == "truncate":
-		h.addStep(r.Path, &step{kind: written, exe: r.Exe, calls: r.Calls, linked: r.Links > 1})
+		h.addStep(r.Path, &step{kind: written, pid: r.PID, exe: r.Exe, calls: r.Calls, linked: r.Links > 1})
 	case r.Op == "link" && nameless().MatchString(string(r.Path)):
-		h.addStep(r.To, &step{kind: written, exe: r.Exe, calls: r.Calls})
+		h.addStep(r.To, &step{kind: written, pid: r.PID, exe: r.Exe, calls: r.Calls})
 	case r.Op == "link":
 		if write := h.lastWrite(r.Path, ""); write != nil {
 			write.linked = true

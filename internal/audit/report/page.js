@@ -42,3 +42,11 @@ function applyFilter() {
 
 filter.addEventListener('input', applyFilter);
 filter.hidden = false;
+
+// On a narrow screen the tables have no head, so a number or a list takes its column's name along.
+for (const table of document.querySelectorAll('table:not(.timeline)')) {
+  const names = [...table.querySelectorAll('th')].map((head) => head.textContent);
+  for (const cell of /** @type {NodeListOf<HTMLTableCellElement>} */ (table.querySelectorAll('td.n, td.who, .delivered td + td'))) {
+    if (names[cell.cellIndex] && cell.textContent?.trim()) cell.dataset.label = `${names[cell.cellIndex]}:`;
+  }
+}

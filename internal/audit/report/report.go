@@ -32,6 +32,7 @@ const maxDetail = 16 << 20
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"stamp": review.Stamp, "span": review.Span, "count": review.Count, "name": review.Name, "size": size,
+		"brief": review.Brief, "shortHash": review.ShortHash,
 		"texts": review.Listed[audit.Text], "numbers": review.Listed[int],
 		"rows": func(run *runView, rows any) rowsView { return rowsView{run, rows} },
 	}).Parse(pageText))

@@ -13,17 +13,21 @@ import (
 	"ksupervise/internal/audit/review"
 )
 
+// unfolded is how many rows of a long list the page shows at first.
+const unfolded = 12
+
 // A runView is a run, arranged for the page.
 type runView struct {
 	*review.Run
 	review.Sorted
-	Anchor     int
-	Duration   time.Duration
-	Groups     []*refusalGroup
-	Inputs     []*review.Read
-	MinorReads []*review.Read
-	Timeline   []bar
-	Ticks      []tick
+	Anchor                        int
+	Duration                      time.Duration
+	FirstDelivered, MoreDelivered []*review.Delivery // the latter are folded away
+	Groups                        []*refusalGroup
+	Inputs                        []*review.Read
+	MinorReads                    []*review.Read
+	Timeline                      []bar
+	Ticks                         []tick
 }
 
 // A rowsView lets one template draw several tables.
@@ -58,6 +62,8 @@ type tick struct {
 
 func newRunView(run *review.Run, anchor int) *runView {
 	v := &runView{Run: run, Sorted: run.SortChanges(), Anchor: anchor, Duration: max(run.Ended.Sub(run.Started), time.Microsecond)}
+	first := min(len(run.Delivered.Rows), unfolded)
+	v.FirstDelivered, v.MoreDelivered = run.Delivered.Rows[:first], run.Delivered.Rows[first:]
 	titles := map[audit.Text]string{
 		diag.PathDenied: "File access", diag.NetworkDenied: "Network", diag.SyscallDenied: "System call", diag.CommandRefused: "Command",
 	}

@@ -75,9 +75,7 @@ func takeNewName(e *audit.Record, from, to *Change) {
 		to.from, from.from, to.original, from.original = from, to, from.original, to.original
 		return
 	}
-	if e.Outcome != "" { // a rename that was only checked may have been mv's first try, which fails
-		to.lose(e, "replaced")
-	}
+	to.lose(e, "replaced")
 	to.from, to.original, from.original, from.present = from, from.original, false, false
 }
 
@@ -136,6 +134,9 @@ func (r *Run) conclude() {
 		if r.leftWithDirectory(c) {
 			c.Content, c.present = audit.Content{State: audit.StateAbsent}, false
 		}
+		if c.last == "" && c.seemsUnharmed() {
+			c.Lost = ""
+		}
 		r.concludeChange(c)
 	}
 }
@@ -166,6 +167,15 @@ func (r *Run) concludeChange(c *Change) {
 	default:
 		c.Outcome = wasCreated
 	}
+}
+
+// seemsUnharmed reports whether the final state shows that the change which would have destroyed
+// c failed. Where changes are only checked, the log has no better evidence.
+func (c *Change) seemsUnharmed() bool {
+	if c.Lost == "replaced" {
+		return c.State == audit.StateDirectory || c.from.State != audit.StateAbsent
+	}
+	return c.Lost == "removed" && len(c.Ops) == 1 && c.State != audit.StateAbsent
 }
 
 // leftWithDirectory reports whether a directory above c was renamed after c's last output record.

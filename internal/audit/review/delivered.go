@@ -14,7 +14,7 @@ const (
 	historyRoom = 50000
 	// maxDeliveries is how many deliveries get their sources, and maxSources how many inputs each lists.
 	maxDeliveries = 100
-	maxSources    = 20
+	maxSources    = 8
 )
 
 // A Delivery is a version of a file that the run wrote, at a path that still held a file at the end.
@@ -61,9 +61,12 @@ func (r *Run) findDeliveries(history *provenance.History) {
 	}
 }
 
-// hiddenness is 1 for a path with a name that starts with a dot, apart from kernelcad's results.
+// hiddenness is 2 for a path with a name that starts with a dot, 1 for a result of kernelcad's in its default place, and otherwise 0.
 func (r *Run) hiddenness(path Text) int {
-	if strings.Contains("/"+strings.TrimPrefix(string(r.Relative(path)), audit.ResultsDir), "/.") {
+	rest, result := strings.CutPrefix(string(r.Relative(path)), audit.ResultsDir)
+	if strings.Contains("/"+rest, "/.") {
+		return 2
+	} else if result {
 		return 1
 	}
 	return 0
