@@ -36,6 +36,7 @@ var jsonTypes = map[reflect.Kind]string{
 
 // schemaOf describes a Go type. An `any` is a name or an object. A field's tags
 // are json, help, need (it is required), and for it or its items enum, min, above and max.
+// The tag or makes an `any` a name, an object or a "list" of those; a name or a "vector"; or a name or a "number".
 func schemaOf(t reflect.Type) *schema {
 	if t == reflect.TypeFor[json.RawMessage]() { // any value
 		return &schema{AnyOf: []*schema{{Type: "number"}, {Type: "string"}, {Type: "boolean"}, {Type: "object"}, {Type: "array", Items: &schema{}}}}
@@ -67,6 +68,14 @@ func (s *schema) add(field reflect.StructField) {
 	s.Properties[name], property.Description = property, tag("help")
 	if tag("need") != "" {
 		s.Required = append(s.Required, name)
+	}
+	switch tag("or") {
+	case "list":
+		property.AnyOf = append(property.AnyOf, &schema{Type: "array", Items: schemaOf(field.Type)})
+	case "vector":
+		property.AnyOf[1] = schemaOf(reflect.TypeFor[[3]float64]())
+	case "number":
+		property.AnyOf[1].Type = "number"
 	}
 	if property.Items != nil {
 		property = property.Items

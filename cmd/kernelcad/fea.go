@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -67,13 +68,9 @@ func (s inlineStudy) spec() (map[string]any, error) {
 		return nil, errors.New("an inline study needs all of --material, --fixed and --load")
 	}
 	var problem error
-	nameOrJSON := func(flag, text string) (value any) {
-		if text = strings.TrimSpace(text); !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[") {
-			return text
-		}
-		if err := json.Unmarshal([]byte(text), &value); err != nil {
-			problem = fmt.Errorf("%s is not valid JSON: %w", flag, err)
-		}
+	read := func(flag, text string) any {
+		value, err := nameOrJSON(flag, text)
+		problem = cmp.Or(problem, err)
 		return value
 	}
 	var loads []any
@@ -83,9 +80,9 @@ func (s inlineStudy) spec() (map[string]any, error) {
 		if i < 1 || json.Unmarshal([]byte("["+strings.Trim(load[i+1:], "[] ")+"]"), &force) != nil || len(force) != 3 {
 			return nil, fmt.Errorf("--load %q is not of the form faces=x,y,z", load)
 		}
-		loads = append(loads, map[string]any{"faces": nameOrJSON("--load", load[:i]), "force": force})
+		loads = append(loads, map[string]any{"faces": read("--load", load[:i]), "force": force})
 	}
-	spec := map[string]any{"material": nameOrJSON("--material", s.material), "fixed": nameOrJSON("--fixed", s.fixed), "loads": loads}
+	spec := map[string]any{"material": read("--material", s.material), "fixed": read("--fixed", s.fixed), "loads": loads}
 	if s.minSafetyFactor != 0 {
 		spec["minSafetyFactor"] = s.minSafetyFactor
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -31,6 +32,17 @@ func (p params) Set(setting string) error {
 	}
 	p[name] = value
 	return nil
+}
+
+// nameOrJSON reads the text of a flag that takes a name, or an object or a list in JSON.
+func nameOrJSON(flag, text string) (value any, err error) {
+	if text = strings.TrimSpace(text); !strings.HasPrefix(text, "{") && !strings.HasPrefix(text, "[") {
+		return text, nil
+	}
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		return nil, fmt.Errorf("%s is not valid JSON: %w", flag, err)
+	}
+	return value, nil
 }
 
 // rejectZero refuses a 0 given for a number or duration whose zero value stands for its default.

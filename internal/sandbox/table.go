@@ -45,7 +45,10 @@ var Commands = map[string]Rule{
 	"import-step":  {Args: Kinds{"<in>": Read, "--out": Write}},
 	"inspect step": {Args: Kinds{"<file>": Read}},
 	"parts":        {Args: Kinds{"<file>": Read}},
-	"fea":          {Args: Kinds{"<file>": Read, "--out": Write}},
+	"cfd run": {Args: Kinds{"<file>": Read, "--out": Write, "--flow": Text, "--fluid": Text, "--fluid-volume": Text,
+		"--inlet": Text, "--outlet": Text, "--direction": Text, "--mesh-size": Text, "--turbulence": Text}},
+	"cfd status": {Args: Kinds{"--out": Read}},
+	"fea":        {Args: Kinds{"<file>": Read, "--out": Write}},
 
 	"render":         {Args: Kinds{"<file>": Read, "--out": Write, "--base-url": URL, "--environment": PresetOrURL}, Offline: usePresets},
 	"render inspect": {Args: Kinds{"<file>": Read, "<outDir>": Write, "--base-url": URL, "--environment": PresetOrURL}, Offline: usePresets},
@@ -77,6 +80,8 @@ var Tools = map[string]Rule{
 	"run_fea":         {Args: Kinds{"file": Read, "output_dir": Write}},
 	"diff_geometry":   {Args: Kinds{"baseFile": Read, "file": Read, "out_dir": Write}},
 	"mesh_boolean":    {Args: Kinds{"a.file": Read, "b.file": Read, "output_path": Write}},
+	"cfd_summary":     {Args: Kinds{"output_dir": Read}},
+	"run_cfd":         {Args: Kinds{"file": Read, "output_dir": Write, "fluid": Text, "inlet": Text, "outlet": Text, "direction": Text, "mesh_size": Text}},
 	"import_step": {
 		Args:    Kinds{"url": URL, "upload.download_url": URL, "upload.file_id": Text, "file_name": Text, "output_dir": Write},
 		Offline: "Pass the file as content_base64, or put it in the workspace and use lib.fromSTEP or kernelcad import-step.",

@@ -58,6 +58,19 @@ func Make(path string, fill func(temp string) error) error {
 // one, once none is found to clash with a directory. They replace links.
 func Dir(path string, fill func(temp string) error) error { return fillDir(path, fill, os.Rename) }
 
+// WriteAll is Dir with the given files, whose names may hold directories.
+func WriteAll(path string, files map[string][]byte) error {
+	return Dir(path, func(temp string) error {
+		for name, data := range files {
+			file := filepath.Join(temp, name)
+			if err := cmp.Or(os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, data, 0o666)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 // Add is Dir, but replaces nothing, whoever else writes there meanwhile. At the first
 // name that is taken it stops with fs.ErrExist; the files before that name stay.
 func Add(path string, fill func(temp string) error) error { return fillDir(path, fill, renameNew) }

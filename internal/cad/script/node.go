@@ -127,6 +127,7 @@ type Result struct {
 	Mates       []Mate
 	Animation   *Animation
 	Studies     []Study
+	Flows       []FlowStudy
 	Images      []ReferenceImage
 	View        View
 

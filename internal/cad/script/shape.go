@@ -21,8 +21,8 @@ type shape struct {
 func (*shape) String() string { return "a Shape" }
 
 func (*shape) methods() functions {
-	return merged(transforms(), combinations(), features(), sheetMethods(), appearances(), functions{"feaStudy": method("options", feaStudy)},
-		absent("cfdStudy draft lattice dimension datum wrapTexture projectCurve"))
+	return merged(transforms(), combinations(), features(), sheetMethods(), appearances(), functions{"feaStudy": method("options", feaStudy), "cfdStudy": method("options", cfdStudy)},
+		absent("draft lattice dimension datum wrapTexture projectCurve"))
 }
 
 func (v value) shape() *shape { return as[*shape](v, "a Shape") }
