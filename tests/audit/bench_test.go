@@ -29,9 +29,7 @@ func BenchmarkManyLogs(b *testing.B) {
 	l.Own(l.O)
 	l.Write("last", fmt.Sprint("result ", runs-1))
 	time.Sleep(2 * time.Second) // newer logs are not put into the index
-	began := time.Now()
 	ks(l, "list", "--key", key, logs).Exit(0)
-	b.Logf("the first list took %s", time.Since(began))
 	for _, c := range []struct {
 		command, word string
 		times         int
