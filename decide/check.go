@@ -37,7 +37,7 @@ func (p *Policy) check(view View, argument string, write bool, tries int) Answer
 		access = Write
 	}
 	v := p.File(&o, access, view.Tree)
-	if intended := (*resolve.Object)(&o).Intended(); v.Allowed && intended != "" && tries > 0 { // a command may make the missing directories first
+	if intended := o.resolved().Intended(); v.Allowed && intended != "" && tries > 0 { // a command may make the missing directories first
 		return p.check(view, intended, write, tries-1)
 	}
 	return Answer{v, o.Path}

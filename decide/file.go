@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/decide/internal/resolve"
+	"ksupervise/decide/internal/roots"
 	"ksupervise/diag"
 )
 
@@ -45,6 +46,10 @@ type Verdict struct {
 	Reason string     `json:"reason,omitempty"`
 	Hint   string     `json:"hint,omitempty"`
 	Grant  diag.Grant `json:"grant,omitzero"`
+	// Outside says that the reason is only that the file lies outside every root.
+	Outside bool `json:"outside,omitempty"`
+	// Pattern is the one that protects or hides the file, if that is the reason.
+	Pattern string `json:"pattern,omitempty"`
 }
 
 // SharedMemory is the directory in which the tree may use only what it made.
@@ -57,19 +62,37 @@ var processFiles = []string{"uid_map", "gid_map", "setgroups", "oom_score_adj", 
 // File is the one decision on files. It says whether the tree may have this
 // access to o. It does not hold against a path that changes afterwards: that is
 // the job of the floor, or of acting on o.FD.
+//
+// It is safe for concurrent use. If o.NoWait is set it touches no file system, and
+// a refusal is not final: ask again without NoWait before acting on it.
 func (p *Policy) File(o *Object, access Access, tree Tree) Verdict {
-	root, kind := p.rootOf(o.Path)
+	v := p.reach(o, access, tree)
+	if !v.Allowed || access == Lookup || !p.patternsApply(o) {
+		return v
+	}
+	switch access {
+	case Read:
+		return unless(p.protected.Read(o.resolved()), v)
+	case Rename:
+		return unless(p.protected.Rename(o.resolved()), v)
+	}
+	return unless(p.protected.Change(o.resolved()), v)
+}
+
+// reach decides by where o lies, without regard to patterns.
+func (p *Policy) reach(o *Object, access Access, tree Tree) Verdict {
+	root, kind := p.roots.Of(o.Path)
 	switch {
-	case kind == writable && (access != Rename || o.Path != root):
+	case kind == roots.Writable && (access != Rename || o.Path != root):
 		return Verdict{Allowed: true, Record: true}
 	case kind != 0 && access <= Read:
-		return Verdict{Allowed: true, Record: kind == readable}
-	case kind == device && access == Write, access == Lookup && p.passages[o.Path], anonymous(o):
+		return Verdict{Allowed: true, Record: kind == roots.Readable}
+	case kind == roots.Device && access == Write, access == Lookup && p.roots.IsAncestor(o.Path), anonymous(o):
 		return Verdict{Allowed: true}
 	case ownsShared(o, tree), kind == 0 && p.ownsTemporary(o, tree):
 		return Verdict{Allowed: true, Record: access >= Write, Shared: true}
 	case p.special(o, access, tree):
-		return Verdict{Allowed: true, Record: access == Write && o.Is(unix.S_IFREG) && !within(o.Path, "/proc")}
+		return Verdict{Allowed: true, Record: access == Write && o.Is(unix.S_IFREG) && !resolve.Within(o.Path, "/proc")}
 	}
 	return p.refuseFile(o, access, root, kind)
 }
@@ -90,10 +113,19 @@ func (p *Policy) special(o *Object, access Access, tree Tree) bool {
 		number, err := strconv.Atoi(rest)
 		return err == nil && access <= Alter && tree.HasTerminal(number)
 	}
-	return access == Read && o.Path == "/proc" || access == Write && (o.Path == SharedMemory || p.PrivateTmp && o.Path == Temporary) || access == Lookup && o.Is(unix.S_IFLNK) && p.leadsIn(o.Path, tree)
+	switch access {
+	case Lookup:
+		return o.Is(unix.S_IFLNK) && !o.NoWait && p.leadsIn(o.Path, tree)
+	case Read:
+		return o.Path == "/proc"
+	case Write: // a file without a name, or asking whether one can be made
+		return o.Path == SharedMemory || p.PrivateTmp && o.Path == Temporary
+	}
+	return false
 }
 
-// ownsShared counts in a name that is free, since it can be taken, and a file that has lost its name.
+// ownsShared reports whether o lies in an entry of SharedMemory that the tree made. A name that is
+// still free counts too, since the tree may take it, and so does a file that has been removed.
 func ownsShared(o *Object, tree Tree) bool {
 	name, ok := SharedName(o.Path)
 	free := o.Err == unix.ENOENT && o.Path == SharedMemory+"/"+name
@@ -105,13 +137,13 @@ func anonymous(o *Object) bool {
 	return o.Path != "" && !path.IsAbs(o.Path) || o.Exists() && o.Stat.Nlink == 0 && strings.HasPrefix(o.Path, "/memfd:")
 }
 
+// leadsIn reports whether a link outside the roots leads into one, or to an ancestor of one.
 func (p *Policy) leadsIn(link string, tree Tree) bool {
 	view := Own()
 	view.Tree = tree
 	target := view.Resolve(unix.AT_FDCWD, link, true)
 	defer target.Close()
-	_, kind := p.rootOf(target.Path)
-	return kind != 0 || p.passages[target.Path]
+	return p.roots.KindOf(target.Path) != 0 || p.roots.IsAncestor(target.Path)
 }
 
 // SharedName returns the entry of SharedMemory that name is or lies in.
@@ -121,19 +153,4 @@ func SharedName(name string) (string, bool) {
 	return entry, ok
 }
 
-// rootOf returns the root that gives the most access to name.
-func (p *Policy) rootOf(name string) (root string, kind rootKind) {
-	for end := len(name); end > 0; end = strings.LastIndexByte(name[:end], '/') {
-		if k := p.roots[name[:end]]; k >= kind && k != 0 {
-			root, kind = name[:end], k
-		}
-	}
-	return root, kind
-}
-
-// within reports whether name is dir or lies under it. Both are clean.
-func within(name, dir string) bool { return resolve.Within(name, dir) }
-
-func withinAny(name string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return within(name, dir) })
-}
+func (o *Object) resolved() *resolve.Object { return (*resolve.Object)(o) }

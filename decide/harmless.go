@@ -4,6 +4,7 @@ import (
 	"path"
 	"strings"
 
+	"ksupervise/decide/internal/resolve"
 	"ksupervise/diag"
 )
 
@@ -77,15 +78,14 @@ func (p *Policy) matches(pattern, target string) bool {
 		return target == rest
 	}
 	if rest, ok := strings.CutPrefix(pattern, "~"); ok {
-		return p.Home != "" && within(target, path.Join(p.Home, rest))
+		return p.Home != "" && resolve.Within(target, path.Join(p.Home, rest))
 	}
 	if rest, ok := strings.CutPrefix(pattern, "^"); ok {
 		dir, ok := strings.CutSuffix(target, rest)
-		return ok && (dir == "" || p.passages[dir])
+		return ok && (dir == "" || p.roots.IsAncestor(dir))
 	}
 	if rest, ok := strings.CutPrefix(pattern, "**"); ok {
-		_, kind := p.rootOf(target)
-		return kind != 0 && strings.Contains(target, rest)
+		return p.roots.KindOf(target) != 0 && strings.Contains(target, rest)
 	}
 	for ; target != "." && target != "/"; target = path.Dir(target) {
 		if ok, _ := path.Match(pattern, target); ok {

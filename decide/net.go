@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"ksupervise/decide/internal/hint"
 	"ksupervise/diag"
 )
 
@@ -49,6 +50,24 @@ func parseException(text string) (exception, error) {
 		return exception{}, fmt.Errorf("%q is not an IP address or range; names cannot be used, since the sandbox resolves none", host)
 	}
 	return exception{hosts: hosts.Masked(), port: uint16(port)}, nil
+}
+
+// parseExceptions leaves out what does not parse, which the settings' own check has refused already.
+func parseExceptions(texts []string) (exceptions []exception) {
+	for _, text := range texts {
+		if e, err := parseException(strings.TrimSpace(text)); err == nil {
+			exceptions = append(exceptions, e)
+		}
+	}
+	return exceptions
+}
+
+// inside reports whether wider allows all that e does.
+func (e exception) inside(wider exception) bool {
+	if e.socket != "" {
+		return e.socket == wider.socket
+	}
+	return e.port == wider.port && wider.hosts.Contains(e.hosts.Addr()) && e.hosts.Bits() >= wider.hosts.Bits()
 }
 
 // Destination returns where a connection to address really leads.
@@ -114,16 +133,10 @@ func (p *Policy) ConnectUnix(socket string, own func() bool) Verdict {
 		return Verdict{Allowed: true}
 	}
 	v := Verdict{Reason: "no listener of the supervised tree is there"}
-	if isGateway(socket) {
+	if hint.IsGateway(socket) {
 		v.Reason = "that service would act for the program outside the sandbox"
 	}
 	return p.withException(v, "unix:"+socket)
-}
-
-// isGateway reports whether a socket's service runs programs, resolves names or signs for its clients.
-func isGateway(socket string) bool {
-	return slices.ContainsFunc([]string{"docker", "containerd", "podman", "systemd", "dbus", "/bus", "nscd", "avahi", "ssh-", "gnupg", "tmux-", "X11-unix"},
-		func(name string) bool { return strings.Contains(socket, name) })
 }
 
 func (p *Policy) withException(v Verdict, address string) Verdict {

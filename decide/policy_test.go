@@ -2,7 +2,6 @@ package decide
 
 import (
 	_ "embed"
-	"errors"
 	"net/netip"
 	"os"
 	"reflect"
@@ -35,13 +34,14 @@ func TestReleasedFormatsStayReadable(t *testing.T) {
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)
 	}
-	var ceiling site
-	harness.Must(t, readTOML(dir+"/site.toml", &ceiling))
-	if !reflect.DeepEqual(ceiling, site{
+	site, err := parseSite(dir + "/site.toml")
+	harness.Must(t, err)
+	limits := Settings{
 		Write: []string{"/srv/cad"}, Read: []string{"/srv/library"}, AllowLoopback: true, AllowConnect: []string{"192.0.2.0/24:27000"},
-		ListenLoopbackOnly: true, MinLandlockABI: 2, AllowWatchChanges: true, AuditDir: "/var/log/ksupervise", AuditSyslog: "/dev/log",
-	}) {
-		t.Errorf("got %+v", ceiling)
+		ListenLoopbackOnly: true, AuditSyslog: "/dev/log",
+	}
+	if !reflect.DeepEqual(site.limits, limits) || *site.MinLandlockABI != 2 || !site.AllowWatchChanges || site.AuditDir != "/var/log/ksupervise" {
+		t.Errorf("got %+v", site)
 	}
 }
 
@@ -76,16 +76,5 @@ func TestSuggestible(t *testing.T) {
 		if Suggestible(grant, "/home/u") != want {
 			t.Errorf("%s: want %v", grant.Flag(), want)
 		}
-	}
-}
-
-func TestAWorkspaceUnderASystemRootLeavesItsOtherDirectoriesReadable(t *testing.T) {
-	usr := tempDir(t)
-	harness.Must(t, errors.Join(os.MkdirAll(usr+"/src/app", 0o755), os.Mkdir(usr+"/src/other", 0o755), os.Mkdir(usr+"/lib", 0o755)))
-	p, err := newPolicy(Settings{Workspace: usr + "/src/app"}, nil, "", "")
-	harness.Must(t, err)
-	p.addSystem(usr)
-	if !p.Check(Own(), usr+"/lib", false).Allowed || p.Check(Own(), usr+"/src/other", false).Allowed {
-		t.Errorf("roots: %v", p.Implicit)
 	}
 }

@@ -1,11 +1,7 @@
 package decide
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/user"
 	"path/filepath"
@@ -13,196 +9,121 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/pelletier/go-toml/v2"
+	"github.com/spf13/pflag"
+
+	"ksupervise/decide/internal/setting"
 )
-
-// The variables that carry settings, into a run and on to its children.
-const (
-	EnvSandbox       = "KERNELCAD_SANDBOX"
-	EnvWorkspace     = "KERNELCAD_WORKSPACE"
-	EnvReadPaths     = "KERNELCAD_SANDBOX_READ_PATHS"
-	EnvAllowLoopback = "KERNELCAD_SANDBOX_ALLOW_LOOPBACK"
-)
-
-// The values of Watch.
-const (
-	WatchAll     = "all"
-	WatchChanges = "changes"
-	WatchStrict  = "strict"
-)
-
-const maxPolicyFile = 1 << 20
-
-// Settings are what a user asks for, by flags, variables or a policy file, whose keys are the flags' names.
-type Settings struct {
-	Workspace          string   `toml:"workspace,omitempty"`
-	Read               []string `toml:"read,omitempty"`
-	Write              []string `toml:"write,omitempty"`
-	AllowLoopback      bool     `toml:"allow-loopback,omitempty"`
-	AllowConnect       []string `toml:"allow-connect,omitempty"`
-	ListenLoopbackOnly bool     `toml:"listen-loopback-only,omitempty"`
-	Watch              string   `toml:"watch,omitempty"`
-	LandlockABI        *int     `toml:"landlock-abi,omitempty"`
-	Audit              string   `toml:"audit,omitempty"`
-	AuditKey           string   `toml:"audit-key,omitempty"`
-	AuditSyslog        string   `toml:"audit-syslog,omitempty"`
-	FailOnRefusal      bool     `toml:"fail-on-refusal,omitempty"`
-}
 
 // IsOn reports whether a variable's value means yes.
-func IsOn(value string) bool {
-	switch strings.ToLower(strings.TrimSpace(value)) {
-	case "1", "true", "yes", "on":
-		return true
+func IsOn(value string) bool { return setting.IsOn(value) }
+
+func (s *Settings) field(name string) setting.Field { return setting.FieldOf(s, name) }
+
+// set lays one value over what s holds: a list is joined, and anything else replaced.
+func (s *Settings) set(name string, value any) error {
+	if s.turnedOff = slices.DeleteFunc(s.turnedOff, func(off string) bool { return off == name }); value == false {
+		s.turnedOff = append(s.turnedOff, name)
 	}
-	return false
+	return s.field(name).Assign(value)
+}
+
+// Over returns s laid over base: the single values that it sets win, and lists are joined.
+func (s Settings) Over(base Settings) Settings {
+	var result Settings
+	for _, layer := range []*Settings{&base, &s} {
+		for _, d := range declarations {
+			if f := layer.field(d.Name); !f.IsZero() || slices.Contains(layer.turnedOff, d.Name) {
+				_ = result.set(d.Name, f.Interface()) // it has the field's own type
+			}
+		}
+	}
+	return result
+}
+
+// AddFlags adds a flag for each setting, which stores its value in s. A flag with
+// only a few possible values lists them in its annotation "choices".
+func (s *Settings) AddFlags(flags *pflag.FlagSet) {
+	for _, d := range declarations {
+		d.AddFlag(flags, s.field(d.Name), func(value any) error { return s.set(d.Name, value) })
+	}
 }
 
 // FromEnvironment returns the settings in the process's variables.
 func FromEnvironment() Settings {
-	return Settings{
-		Workspace:     os.Getenv(EnvWorkspace),
-		Read:          strings.FieldsFunc(os.Getenv(EnvReadPaths), func(r rune) bool { return r == ':' }),
-		AllowLoopback: IsOn(os.Getenv(EnvAllowLoopback)),
+	var s Settings
+	for _, d := range declarations {
+		if value := d.FromVariable(s.field(d.Name)); value != nil {
+			_ = s.set(d.Name, value) // it has the field's own type
+		}
 	}
+	return s
 }
 
 // ReadSettings reads a policy file. Its relative paths start at its own directory.
 func ReadSettings(file string) (Settings, error) {
 	var s Settings
-	if err := readTOML(file, &s); err != nil {
-		return s, err
+	var keys []string
+	for _, d := range declarations {
+		keys = append(keys, d.Name)
 	}
-	paths := []*string{&s.Workspace, &s.Audit, &s.AuditKey, &s.AuditSyslog}
-	for _, list := range [][]string{s.Read, s.Write} {
-		for i := range list {
-			paths = append(paths, &list[i])
-		}
-	}
-	for _, name := range paths {
-		if *name = expandHome(*name, userHome()); *name != "" && !filepath.IsAbs(*name) {
-			*name = filepath.Dir(file) + "/" + *name
-		}
-	}
-	if err := s.validate(); err != nil {
-		return s, locate(file, err)
-	}
-	return s, nil
-}
-
-// A valueError is a setting that cannot be used.
-type valueError struct {
-	key, value string
-	cause      error
-}
-
-func (e *valueError) Error() string { return fmt.Sprintf("%s %q: %v", e.key, e.value, e.cause) }
-
-func (s *Settings) validate() error {
-	if s.Watch = strings.ToLower(s.Watch); s.Watch != "" && s.Watch != WatchAll && s.Watch != WatchChanges {
-		return &valueError{"watch", s.Watch, errors.New("want all or changes")}
-	}
-	if s.LandlockABI != nil && *s.LandlockABI < 0 {
-		return &valueError{"landlock-abi", fmt.Sprint(*s.LandlockABI), errors.New("want 0 or more")}
-	}
-	_, err := parseExceptions(s.AllowConnect)
-	return err
-}
-
-func parseExceptions(texts []string) ([]exception, error) {
-	var exceptions []exception
-	for _, text := range texts {
-		e, err := parseException(strings.TrimSpace(text))
-		if err != nil {
-			return nil, &valueError{"allow-connect", text, err}
-		}
-		exceptions = append(exceptions, e)
-	}
-	return exceptions, nil
-}
-
-// locate adds the file, and the line on which a bad value stands.
-func locate(file string, err error) error {
-	if bad, ok := errors.AsType[*valueError](err); ok {
-		text, _ := readSmall(file)
-		for i, line := range strings.Split(strings.ToLower(string(text)), "\n") {
-			if code, _, _ := strings.Cut(line, "#"); strings.Contains(code, strings.ToLower(bad.value)) {
-				return fmt.Errorf("%s:%d: %w", file, i+1, err)
+	err := setting.ReadFile(file, keys, func(key string, value any) error {
+		return s.setFromFile(key, value, func(name string) (string, error) {
+			if name = expandHome(name, userHome()); name != "" && !filepath.IsAbs(name) {
+				name = filepath.Dir(file) + "/" + name
 			}
+			return name, nil
+		})
+	})
+	return s, err
+}
+
+// setFromFile sets and checks one value. If it holds paths, each is replaced by what complete makes of it.
+func (s *Settings) setFromFile(key string, value any, complete func(path string) (string, error)) error {
+	if err := s.set(key, value); err != nil {
+		return err
+	}
+	d := declarations[slices.IndexFunc(declarations, func(d setting.Declaration) bool { return d.Name == key })]
+	f := s.field(key)
+	if !d.Path {
+		return d.Validate(f)
+	}
+	for i, given := range f.Texts() {
+		name, err := complete(given)
+		switch {
+		case err != nil:
+			return &setting.ValueError{Name: key, Value: given, Cause: err}
+		case f.Kind() == reflect.Slice:
+			f.Index(i).SetString(name)
+		default:
+			f.SetString(name)
 		}
-	}
-	return fmt.Errorf("%s: %w", file, err)
-}
-
-// Over returns s laid over base: its single values win, and lists are joined.
-func (s Settings) Over(base Settings) Settings {
-	return Settings{
-		Workspace:          cmp.Or(s.Workspace, base.Workspace),
-		Read:               slices.Concat(base.Read, s.Read),
-		Write:              slices.Concat(base.Write, s.Write),
-		AllowLoopback:      s.AllowLoopback || base.AllowLoopback,
-		AllowConnect:       slices.Concat(base.AllowConnect, s.AllowConnect),
-		ListenLoopbackOnly: s.ListenLoopbackOnly || base.ListenLoopbackOnly,
-		Watch:              cmp.Or(s.Watch, base.Watch),
-		LandlockABI:        cmp.Or(s.LandlockABI, base.LandlockABI),
-		Audit:              cmp.Or(s.Audit, base.Audit),
-		AuditKey:           cmp.Or(s.AuditKey, base.AuditKey),
-		AuditSyslog:        cmp.Or(s.AuditSyslog, base.AuditSyslog),
-		FailOnRefusal:      s.FailOnRefusal || base.FailOnRefusal,
-	}
-}
-
-func readSmall(file string) ([]byte, error) {
-	f, err := os.Open(file)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	text, err := io.ReadAll(io.LimitReader(f, maxPolicyFile+1))
-	if len(text) > maxPolicyFile {
-		return nil, fmt.Errorf("%s is larger than 1 MiB", file)
-	}
-	return bytes.TrimPrefix(text, []byte("\ufeff")), err
-}
-
-func readTOML(file string, into any) error {
-	text, err := readSmall(file)
-	if err != nil {
-		return fmt.Errorf("policy file: %w", err)
-	}
-	if !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0 {
-		return fmt.Errorf("%s:1: not UTF-8 text; save it as UTF-8", file)
-	}
-	err = toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(into)
-	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
-		line, _ := unknown.Errors[0].Position()
-		return fmt.Errorf("%s:%d: unknown key %q; the keys are %s", file, line, strings.Join(unknown.Errors[0].Key(), "."), keysOf(into))
-	}
-	if malformed, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ := malformed.Position()
-		cause := strings.TrimPrefix(malformed.Error(), "toml: ")
-		if _, kind, ok := strings.Cut(cause, " of type "); ok { // the library names our struct's field
-			kinds := map[string]string{"bool": "true or false", "string": "text in quotes", "[]string": `a list, such as ["a", "b"]`}
-			cause = "the value must be " + cmp.Or(kinds[kind], "a whole number")
-		}
-		return fmt.Errorf("%s:%d: %s", file, line, cause)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", file, err)
 	}
 	return nil
 }
 
-func keysOf(settings any) string {
-	var keys []string
-	for field := range reflect.TypeOf(settings).Elem().Fields() {
-		if key, _, _ := strings.Cut(field.Tag.Get("toml"), ","); key != "" {
-			keys = append(keys, key)
+func (s *Settings) validate() error {
+	for _, d := range declarations {
+		if err := d.Validate(s.field(d.Name)); err != nil {
+			return err
 		}
 	}
-	return strings.Join(keys, ", ")
+	return nil
+}
+
+// copyTo gives each field of p the value of the setting of the same name. It leaves out
+// paths, which must be resolved first.
+func (s *Settings) copyTo(p *Policy) {
+	for _, d := range declarations {
+		from := s.field(d.Name)
+		if to := reflect.ValueOf(p).Elem().FieldByName(from.Name); to.IsValid() && !d.Path && !from.IsZero() {
+			to.Set(from.Value)
+		}
+	}
+}
+
+func badValue(name, value, format string, args ...any) error {
+	return &setting.ValueError{Name: name, Value: value, Cause: fmt.Errorf(format, args...)}
 }
 
 func userHome() string {

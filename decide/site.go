@@ -1,37 +1,46 @@
 package decide
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
+	"reflect"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/decide/internal/resolve"
+	"ksupervise/decide/internal/roots"
+	"ksupervise/decide/internal/setting"
 	"ksupervise/diag"
 )
 
 const siteFile = "/etc/ksupervise/policy.toml"
 
-// A site is the administrator's ceiling. It grants nothing by itself, and what it
-// does not name cannot be asked for. A nil site permits everything.
-type site struct {
-	// Write holds the workspace and every --write. Without it the workspace may lie anywhere.
-	Write              []string `toml:"write"`
-	Read               []string `toml:"read"`
-	AllowLoopback      bool     `toml:"allow-loopback"`
-	AllowConnect       []string `toml:"allow-connect"`
-	ListenLoopbackOnly bool     `toml:"listen-loopback-only"`
-	MinLandlockABI     int      `toml:"min-landlock-abi"`
-	AllowWatchChanges  bool     `toml:"allow-watch-changes"`
-	AuditDir           string   `toml:"audit-dir"`
-	AuditSyslog        string   `toml:"audit-syslog"`
+// defaultsTable starts the keys of the site policy that give defaults.
+const defaultsTable = "defaults."
 
-	exceptions []exception
+// A site is the administrator's policy. What it does not name cannot be asked for. A nil site permits everything.
+type site struct {
+	// limits holds the ceilings and the requirements; each setting's declaration says which it is.
+	limits Settings
+	// defaults lie under the user's settings, and are always permitted.
+	defaults Settings
+	// allowed has, for each setting, the values of both, with paths resolved.
+	allowed map[string][]string
+
+	// These keys are the site policy's own.
+	MinLandlockABI    *int   `toml:"min-landlock-abi"`
+	AllowWatchChanges bool   `toml:"allow-watch-changes"`
+	AuditDir          string `toml:"audit-dir"`
 }
 
+var siteKeys = []string{"min-landlock-abi", "allow-watch-changes", "audit-dir"}
+
+// readSite returns nil if there is no such file.
 func readSite(file string) (*site, error) {
 	for _, name := range []string{file, path.Dir(file)} {
 		var stat unix.Stat_t
@@ -44,25 +53,62 @@ func readSite(file string) (*site, error) {
 			return nil, fmt.Errorf("site policy: %s must belong to root and be writable by nobody else", name)
 		}
 	}
-	s := &site{MinLandlockABI: 1}
-	err := readTOML(file, s)
-	if err != nil {
-		return nil, err
-	}
-	if s.exceptions, err = parseExceptions(s.AllowConnect); err != nil {
-		return nil, locate(file, err)
-	}
-	for _, name := range slices.Concat(s.Read, s.Write, []string{cmp.Or(s.AuditDir, "/"), cmp.Or(s.AuditSyslog, "/")}) {
-		if !path.IsAbs(name) {
-			return nil, locate(file, &valueError{"path", name, errors.New("a site policy needs absolute paths")})
+	return parseSite(file)
+}
+
+func parseSite(file string) (*site, error) {
+	keys := slices.Clone(siteKeys)
+	var defaultKeys []string
+	for _, d := range declarations {
+		if d.Site != setting.NoSiteKey {
+			keys = append(keys, d.Name)
+		}
+		if d.Name != "audit" { // a log is never overwritten, so one name cannot serve every run
+			defaultKeys = append(defaultKeys, defaultsTable+d.Name)
 		}
 	}
-	for _, list := range [][]string{s.Read, s.Write} {
-		for i := range list {
-			list[i] = locateRoot(list[i]).Path
+	s := &site{MinLandlockABI: new(1)}
+	if err := setting.ReadFile(file, append(keys, defaultKeys...), s.set); err != nil {
+		return nil, err
+	}
+	// Not every user and machine has each default directory, and that must not stop their runs.
+	missing := func(name string) bool { _, err := os.Stat(name); return errors.Is(err, fs.ErrNotExist) }
+	s.defaults.Read, s.defaults.Write = slices.DeleteFunc(s.defaults.Read, missing), slices.DeleteFunc(s.defaults.Write, missing)
+	s.allowed = map[string][]string{}
+	for _, d := range declarations {
+		for _, value := range slices.Concat(s.limits.field(d.Name).Texts(), s.defaults.field(d.Name).Texts()) {
+			if d.Path {
+				value = resolve.Locate(value).Path
+			}
+			s.allowed[d.Name] = append(s.allowed[d.Name], value)
 		}
 	}
 	return s, nil
+}
+
+func (s *site) set(key string, value any) error {
+	absolute := func(name string) (string, error) {
+		if !path.IsAbs(name) && (name != "" || key != "audit-syslog") {
+			return "", errors.New("a site policy needs absolute paths")
+		}
+		return name, nil
+	}
+	if name, ok := strings.CutPrefix(key, defaultsTable); ok {
+		return s.defaults.setFromFile(name, value, func(name string) (string, error) { return absolute(expandHome(name, userHome())) })
+	}
+	if slices.Contains(siteKeys, key) {
+		if dir, ok := value.(string); ok && key == "audit-dir" && dir != "" && !path.IsAbs(dir) {
+			return badValue(key, dir, "a site policy needs absolute paths")
+		}
+		return setting.FieldOf(s, key).Assign(value)
+	}
+	if err := s.limits.setFromFile(key, value, absolute); err != nil {
+		return err
+	}
+	if key == "watch" && s.limits.Watch != WatchStrict {
+		return badValue(key, s.limits.Watch, "only strict can be required; a default goes under [defaults]")
+	}
+	return nil
 }
 
 // SiteAuditDir returns where the site policy sends audit logs, or "".
@@ -74,77 +120,116 @@ func SiteAuditDir() (string, error) {
 	return s.AuditDir, nil
 }
 
-// permits says why a user may not ask for g, whose path is resolved.
-func (s *site) permits(g diag.Grant) error {
+// withDefaults returns the user's settings laid over the site's defaults.
+func (s *site) withDefaults(user Settings) Settings {
+	if s == nil {
+		return user
+	}
+	return user.Over(s.defaults)
+}
+
+// withRequirements returns a copy of the settings, with what the site requires laid over them.
+func (s *site) withRequirements(chosen Settings) Settings {
+	result := chosen.Over(Settings{})
+	if s == nil {
+		return result
+	}
+	for _, d := range declarations {
+		if required := s.limits.field(d.Name); d.Site == setting.Requirement && !required.IsZero() {
+			_ = result.set(d.Name, required.Interface()) // it has the field's own type
+		}
+	}
+	return result
+}
+
+// A SiteRefusal is the error of New for settings that go beyond the site policy.
+type SiteRefusal struct {
+	// Asked is the setting that goes too far.
+	Asked diag.Grant
+	// Allowed says what the site allows of that setting.
+	Allowed string
+	// Policy is what was asked for, and says where to log the refusal. It cannot decide.
+	Policy *Policy
+}
+
+func (e *SiteRefusal) Error() string {
+	return fmt.Sprintf("%s goes beyond the site policy %s, which %s", e.Asked.Flag(), siteFile, e.Allowed)
+}
+
+// permits reports whether a user may ask for g, whose path is resolved.
+func (s *site) permits(g diag.Grant) bool { return s == nil || s.refusal(g) == nil }
+
+// refusal holds a setting under its ceiling.
+func (s *site) refusal(g diag.Grant) *SiteRefusal {
+	allowed := s.allowed[g.Setting]
+	ok := slices.Contains(allowed, g.Value)
+	switch g.Setting {
+	case "workspace":
+		allowed = slices.Concat(allowed, s.allowed["write"])
+		ok = s.limits.Write == nil || roots.WithinAny(g.Value, allowed)
+	case "read":
+		allowed = slices.Concat(allowed, s.allowed["write"])
+		ok = roots.WithinAny(g.Value, allowed)
+	case "write":
+		ok = roots.WithinAny(g.Value, allowed)
+	case "allow-connect":
+		want, err := parseException(g.Value)
+		ok = err == nil && (slices.ContainsFunc(parseExceptions(allowed), want.inside) ||
+			s.limits.AllowLoopback && want.hosts.IsSingleIP() && want.hosts.Addr().IsLoopback() && want.port != dnsPort)
+	case "keep-env":
+		ok = ok || !s.limits.DropSecrets
+	case "private-tmp": // it opens nothing that is not the tree's own
+		ok = true
+	}
+	switch {
+	case ok:
+		return nil
+	case len(allowed) == 0:
+		return &SiteRefusal{Asked: g, Allowed: "does not allow that setting at all"}
+	}
+	return &SiteRefusal{Asked: g, Allowed: "allows only " + strings.Join(allowed, ", ")}
+}
+
+// impose holds p, whose roots are resolved, under the site policy. The user's own settings were asked.
+func (s *site) impose(p *Policy, asked Settings) error {
 	if s == nil {
 		return nil
 	}
-	var ok bool
-	switch g.Setting {
-	case "workspace":
-		ok = s.Write == nil || withinAny(g.Value, s.Write)
-	case "write":
-		ok = withinAny(g.Value, s.Write)
-	case "read":
-		ok = withinAny(g.Value, s.Write) || withinAny(g.Value, s.Read)
-	case "allow-loopback":
-		ok = s.AllowLoopback
-	case "watch":
-		ok = s.AllowWatchChanges
-	case "allow-connect":
-		want, err := parseException(g.Value)
-		ok = err == nil && (slices.ContainsFunc(s.exceptions, want.inside) ||
-			s.AllowLoopback && want.hosts.IsSingleIP() && want.hosts.Addr().IsLoopback() && want.port != dnsPort)
-	}
-	if !ok {
-		return beyondSite(g)
+	p.Site, p.MinLandlockABI, p.Audit.Dir = siteFile, *s.MinLandlockABI, s.AuditDir
+	if refusal := s.firstRefusal(p, asked); refusal != nil {
+		refusal.Policy = p
+		return refusal
 	}
 	return nil
 }
 
-func beyondSite(g diag.Grant) error {
-	return fmt.Errorf("%s goes beyond the site policy %s, which settings can only narrow", g.Flag(), siteFile)
-}
-
-func (e exception) inside(wider exception) bool {
-	if e.socket != "" {
-		return e.socket == wider.socket
+func (s *site) firstRefusal(p *Policy, asked Settings) *SiteRefusal {
+	if refusal := s.refusal(diag.Grant{Setting: "workspace", Value: p.Workspace}); refusal != nil {
+		return refusal
 	}
-	return e.port == wider.port && wider.hosts.Contains(e.hosts.Addr()) && e.hosts.Bits() >= wider.hosts.Bits()
-}
-
-// impose holds p, with its roots resolved, under the ceiling, and adds what the site demands.
-func (s *site) impose(p *Policy) error {
-	if s == nil {
-		return nil
+	beyond := func(name, value, allowed string) *SiteRefusal {
+		return &SiteRefusal{Asked: diag.Grant{Setting: name, Value: value}, Allowed: allowed}
 	}
-	asked := []diag.Grant{{Setting: "workspace", Value: p.Workspace}}
-	for setting, values := range map[string][]string{"read": p.Read, "write": p.Write, "allow-connect": p.AllowConnect} {
-		for _, value := range values {
-			asked = append(asked, diag.Grant{Setting: setting, Value: value})
-		}
-	}
-	if p.AllowLoopback {
-		asked = append(asked, diag.Grant{Setting: "allow-loopback"})
-	}
-	if p.Watch == WatchChanges {
-		asked = append(asked, diag.Grant{Setting: "watch", Value: p.Watch})
-	}
-	for _, g := range asked {
-		if err := s.permits(g); err != nil {
-			return err
+	for _, d := range declarations {
+		switch limit, own := s.limits.field(d.Name), asked.field(d.Name); {
+		case d.Site == setting.Ceiling:
+			final := setting.Field{Value: reflect.ValueOf(p).Elem().FieldByName(limit.Name)}
+			for _, value := range final.Texts() {
+				if refusal := s.refusal(diag.Grant{Setting: d.Name, Value: value}); refusal != nil {
+					return refusal
+				}
+			}
+		case d.Site == setting.Requirement && limit.Kind() == reflect.String && !limit.IsZero() && !own.IsZero() && own.String() != limit.String():
+			return beyond(d.Name, own.String(), "requires "+limit.String())
 		}
 	}
 	switch {
-	case p.MaxLandlockABI != nil && *p.MaxLandlockABI < s.MinLandlockABI:
-		return beyondSite(diag.Grant{Setting: "landlock-abi", Value: fmt.Sprint(*p.MaxLandlockABI)})
-	case s.AuditDir != "" && p.Audit.File != "" && !within(locateRoot(p.Audit.File).Path, locateRoot(s.AuditDir).Path):
-		return beyondSite(diag.Grant{Setting: "audit", Value: p.Audit.File})
-	case s.AuditSyslog != "" && cmp.Or(p.Audit.Syslog, s.AuditSyslog) != s.AuditSyslog:
-		return beyondSite(diag.Grant{Setting: "audit-syslog", Value: p.Audit.Syslog})
+	case p.Watch == WatchChanges && !s.AllowWatchChanges && s.defaults.Watch != WatchChanges:
+		return beyond("watch", p.Watch, "allows only all or strict")
+	case p.MaxLandlockABI != nil && *p.MaxLandlockABI < p.MinLandlockABI:
+		return beyond("landlock-abi", fmt.Sprint(*p.MaxLandlockABI), fmt.Sprintf("requires at least %d", p.MinLandlockABI))
+	case s.AuditDir != "" && p.Audit.File != "" && !resolve.Within(resolve.Locate(p.Audit.File).Path, resolve.Locate(s.AuditDir).Path):
+		return beyond("audit", p.Audit.File, "allows logs only in "+s.AuditDir)
 	}
-	p.Site, p.MinLandlockABI = siteFile, s.MinLandlockABI
-	p.ListenLoopbackOnly = p.ListenLoopbackOnly || s.ListenLoopbackOnly
-	p.Audit.Dir, p.Audit.Syslog = s.AuditDir, cmp.Or(s.AuditSyslog, p.Audit.Syslog)
 	return nil
 }

@@ -51,8 +51,13 @@ func sandboxStatus(cmd *cobra.Command, _ []string) error {
 		status["source"], status["workspaceRoot"], status["telemetry"] = source, p.Workspace, "forced-off"
 		status["scratch"] = fields{"tmp": tmp, "cache": cache, "config": config}
 		status["readOnlyRoots"], status["writableRoots"] = readOnly, p.Write
+		status["protect"], status["hide"] = append([]string{}, p.Protect...), append([]string{}, p.Hide...)
+		status["protectAutorun"], status["privateTmp"], status["watch"] = p.ProtectAutorun, p.PrivateTmp, p.Watch
+		ifOn := func(on bool, text string) string { return map[bool]string{true: text}[on] }
 		lines = [][2]string{
 			{"sandbox", "on (" + source + ")"}, {"workspace", p.Workspace}, {"also writable", strings.Join(p.Write, " ")},
+			{"protected", strings.Join(p.Protect, " ")}, {"autorun files", ifOn(p.ProtectAutorun, "protected")},
+			{"hidden", strings.Join(p.Hide, " ")}, {"/tmp", ifOn(p.PrivateTmp, "private")},
 			{"scratch tmp", tmp}, {"scratch cache", cache}, {"scratch config", config},
 			{"network", "refused"}, {"loopback", loopback}, {"exceptions", strings.Join(p.AllowConnect, " ")},
 			{"telemetry", "forced off"}, {"read-only", strings.Join(readOnly, " ")},

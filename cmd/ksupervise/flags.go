@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"ksupervise/decide"
 	"ksupervise/internal/session"
@@ -15,30 +16,23 @@ import (
 
 // options are the flags of the commands that make a policy.
 type options struct {
-	flags       decide.Settings
-	policyFile  string
-	landlockABI int
-	output      session.Output
+	flags      decide.Settings
+	policyFile string
+	output     session.Output
 	// namesWorkspace says that a flag or the policy file fixes the workspace.
 	namesWorkspace bool
 }
 
 func (o *options) addPolicyFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
-	f.StringVar(&o.flags.Workspace, "workspace", "", "the `DIR` that the command may read and write (default: $"+decide.EnvWorkspace+", else the current one)")
-	f.StringArrayVar(&o.flags.Read, "read", nil, "a `PATH` that it may also read (repeatable)")
-	f.StringArrayVar(&o.flags.Write, "write", nil, "a `PATH` that it may also read and write (repeatable)")
-	f.BoolVar(&o.flags.AllowLoopback, "allow-loopback", false, "allow TCP to 127.0.0.0/8 and ::1, except port 53")
-	f.StringArrayVar(&o.flags.AllowConnect, "allow-connect", nil, "allow connections to one `ADDRESS`: IP[/BITS]:PORT or unix:PATH (repeatable)")
-	f.BoolVar(&o.flags.ListenLoopbackOnly, "listen-loopback-only", false, "refuse listeners that other machines could reach")
+	o.flags.AddFlags(f)
 	f.StringVar(&o.policyFile, "policy", "", "a TOML `FILE` of settings, whose keys are these flags' names")
-	f.StringVar(&o.flags.Audit, "audit", "", "the new `FILE` for the audit log (default: one under $XDG_STATE_HOME/ksupervise)")
-	f.StringVar(&o.flags.AuditKey, "audit-key", "", "the `FILE` with the key that signs the log (default: the user's)")
-	f.StringVar(&o.flags.AuditSyslog, "audit-syslog", "", "also send the run id, refusals and signed chain heads to this `SOCKET`")
-	f.StringVar(&o.flags.Watch, "watch", "", "the `MODE`: all (default), or changes, where reads are still confined, but neither explained nor recorded")
-	f.IntVar(&o.landlockABI, "landlock-abi", 0, "use at most Landlock ABI `N`; 0 runs without the kernel's floor")
 	f.BoolVar(&o.output.JSON, "json", false, "print JSON")
-	_ = cmd.RegisterFlagCompletionFunc("watch", cobra.FixedCompletions([]string{decide.WatchAll, decide.WatchChanges}, cobra.ShellCompDirectiveNoFileComp))
+	f.VisitAll(func(flag *pflag.Flag) {
+		if choices := flag.Annotations["choices"]; choices != nil {
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))
+		}
+	})
 }
 
 func (o *options) addRunFlags(cmd *cobra.Command) {
@@ -48,19 +42,19 @@ func (o *options) addRunFlags(cmd *cobra.Command) {
 	f.Lookup("json").Usage = "print refusals on stderr as JSON lines"
 	f.BoolVar(&o.output.Quiet, "quiet", false, "print no refusals or warnings")
 	f.BoolVar(&o.output.Verbose, "verbose", false, "print harmless probes too")
-	f.BoolVar(&o.flags.FailOnRefusal, "fail-on-refusal", false, "exit 2 if anything was refused")
 	cmd.MarkFlagsMutuallyExclusive("quiet", "verbose")
 }
 
 // settings lays the flags over the policy file, and that over the variables.
 func (o *options) settings(cmd *cobra.Command) (decide.Settings, error) {
-	for _, name := range []string{"workspace", "policy", "audit", "audit-key", "audit-syslog"} {
-		if f := cmd.Flags().Lookup(name); f.Changed && f.Value.String() == "" {
-			return decide.Settings{}, fmt.Errorf("--%s is empty", name)
+	var empty error // as after --workspace "$UNSET", which must not pass for the default
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		if f.Value.Type() == "string" && f.Value.String() == "" && f.Annotations["choices"] == nil {
+			empty = fmt.Errorf("--%s is empty", f.Name)
 		}
-	}
-	if cmd.Flags().Changed("landlock-abi") {
-		o.flags.LandlockABI = &o.landlockABI
+	})
+	if empty != nil {
+		return decide.Settings{}, empty
 	}
 	base := decide.FromEnvironment()
 	o.namesWorkspace = o.flags.Workspace != ""
@@ -70,9 +64,6 @@ func (o *options) settings(cmd *cobra.Command) (decide.Settings, error) {
 			return file, err
 		}
 		base, o.namesWorkspace = file.Over(base), o.namesWorkspace || file.Workspace != ""
-	}
-	if cmd.Flags().Changed("allow-loopback") { // so that =false can take it back
-		base.AllowLoopback = false
 	}
 	return o.flags.Over(base), nil
 }

@@ -77,6 +77,12 @@ func (s *status) print() {
 	row("Workspace", p.Workspace)
 	row("Also writable", p.Write...)
 	row("Read-only", p.Read...)
+	row("Protected", p.Protect...)
+	row("Autorun files", either(p.ProtectAutorun, "protected", ""))
+	row("Hidden", p.Hide...)
+	row("/tmp", either(p.PrivateTmp, "private: only what the tree makes, removed at the end", ""))
+	row("Old content", either(p.Keep, "kept beside the logs", ""))
+	row("Secrets", either(p.DropSecrets, "dropped from the environment: "+cmp.Or(strings.Join(p.Dropped, " "), "none is set"), ""))
 	row("For programs", wrapWords(p.Implicit, 100)...)
 	row("Network", "outbound refused, except to the tree's own listeners", either(p.AllowLoopback, "loopback allowed", ""))
 	row("Exceptions", p.AllowConnect...)
@@ -85,7 +91,7 @@ func (s *status) print() {
 	row("Site policy", cmp.Or(p.Site, "none"))
 	row("Audit log", s.Audit)
 	if s.Layers.Network != "" {
-		row("Layers", fmt.Sprintf("Landlock ABI %d", s.Layers.LandlockABI), "network: "+s.Layers.Network)
+		row("Layers", fmt.Sprintf("Landlock ABI %d", s.Layers.LandlockABI), "network: "+s.Layers.Network, either(s.Layers.Changes != "", "changes: "+s.Layers.Changes, ""))
 	}
 	for _, trial := range s.SelfTest {
 		row("Test "+trial.Layer, either(trial.OK, "ok: ", "FAILED: ")+trial.Detail)

@@ -104,7 +104,7 @@ func (g *Guard) path(subject, given string, write bool) (string, error) {
 	if answer.Resolved != given {
 		details = append(details, "it resolves to "+answer.Resolved)
 	}
-	if !strings.Contains(answer.Reason, "outside the sandbox workspace") {
+	if !answer.Outside {
 		details = append(details, answer.Reason)
 	}
 	detail, op := "", "read"
@@ -115,9 +115,13 @@ func (g *Guard) path(subject, given string, write bool) (string, error) {
 		op = "write"
 	}
 	example := filepath.Join(g.Policy.Workspace, filepath.Base(answer.Resolved))
+	requires := fmt.Sprintf("a path inside the sandbox workspace %s%s. Example: %s", g.Policy.Workspace, detail, example)
+	if answer.Pattern != "" {
+		requires = "a path that is not protected" + detail + "."
+	}
 	return "", refuse(diag.Event{
 		Code: diag.PathDenied, Op: op, Path: answer.Resolved, Given: given, Write: write, Hint: answer.Hint, Grant: answer.Grant,
-		Reason: fmt.Sprintf(`%s — got "%s"; requires a path inside the sandbox workspace %s%s. Example: %s`, subject, given, g.Policy.Workspace, detail, example),
+		Reason: fmt.Sprintf(`%s — got "%s"; requires %s`, subject, given, requires),
 	})
 }
 

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,7 +10,6 @@ import (
 	"path"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -21,7 +19,7 @@ import (
 
 // scratchName is the directory in the workspace that stands in for the user's
 // temporary, cache and settings directories. It can be deleted between runs.
-const scratchName = ".kernelcad-sandbox"
+const scratchName = decide.Scratch
 
 // maxTemp is the longest TMPDIR under which Chromium's socket still fits into a Unix address.
 const maxTemp = 62
@@ -31,9 +29,6 @@ var scratchVariables = map[string]string{
 	"HOME": "home", "KERNELCAD_CACHE_DIR": "cache", "KERNELCAD_CONFIG_HOME": "config",
 	"XDG_CACHE_HOME": "cache", "XDG_CONFIG_HOME": "config", "XDG_DATA_HOME": "data", "XDG_STATE_HOME": "state", "XDG_RUNTIME_DIR": "run",
 }
-
-// desktopVariables lead programs to services that would be refused.
-var desktopVariables = []string{"DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "DBUS_SESSION_BUS_ADDRESS", "SESSION_MANAGER", "PULSE_SERVER", "SSH_AUTH_SOCK"}
 
 type scratch struct {
 	// workspace confines the supervisor, which is outside the policy, whatever links are planted.
@@ -127,53 +122,4 @@ func (s *scratch) tidy() {
 	if s.alias != "" {
 		_, _ = os.Remove(s.alias), os.Remove(path.Dir(s.alias))
 	}
-}
-
-// environment returns the caller's variables as the command gets them.
-func environment(p *decide.Policy, s *scratch, keepHome bool) []string {
-	loopback := ""
-	if p.AllowLoopback {
-		loopback = "1"
-	}
-	set := map[string]string{
-		decide.EnvSandbox: "1", decide.EnvWorkspace: p.Workspace, decide.EnvReadPaths: strings.Join(p.Read, ":"), decide.EnvAllowLoopback: loopback,
-		"KERNELCAD_TELEMETRY": "0", "DO_NOT_TRACK": "1", "KERNELCAD_PARTS_BASE_URL": "off",
-		"PLAYWRIGHT_BROWSERS_PATH": p.BrowserCache(), "NO_PROXY": p.DirectHosts(), "no_proxy": p.DirectHosts(),
-	}
-	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"} {
-		set[name], set[strings.ToLower(name)] = decide.DeadProxy, decide.DeadProxy
-	}
-	for name, dir := range scratchVariables {
-		set[name] = path.Join(p.Workspace, scratchName, dir)
-	}
-	for _, name := range []string{"TMPDIR", "TMP", "TEMP"} {
-		set[name] = cmp.Or(s.alias, path.Join(p.Workspace, s.temp))
-	}
-	if keepHome {
-		delete(set, "HOME")
-	}
-	if os.Getenv("PYENV_ROOT") == "" && slices.Contains(p.Implicit, p.Home+"/.pyenv") {
-		set["PYENV_ROOT"] = p.Home + "/.pyenv"
-	}
-	if !slices.ContainsFunc(p.AllowConnect, func(e string) bool { return strings.HasPrefix(e, "unix:") }) {
-		for _, name := range desktopVariables {
-			set[name] = ""
-		}
-	}
-	return setVariables(os.Environ(), set)
-}
-
-// setVariables returns env with these values; an empty one removes the variable.
-func setVariables(env []string, set map[string]string) []string {
-	env = slices.DeleteFunc(env, func(entry string) bool {
-		name, _, _ := strings.Cut(entry, "=")
-		_, replaced := set[name]
-		return replaced
-	})
-	for _, name := range slices.Sorted(maps.Keys(set)) {
-		if set[name] != "" {
-			env = append(env, name+"="+set[name])
-		}
-	}
-	return env
 }

@@ -81,7 +81,11 @@ func (s *Session) Kill() { s.supervisor.Kill(nil) }
 // NewPolicy makes the policy under which program would run.
 func NewPolicy(settings decide.Settings, program string) (*decide.Policy, error) {
 	state, _ := audit.StateDir() // without one, the log and the key need places of their own
-	return decide.New(settings, program, state)
+	policy, err := decide.New(settings, program, state)
+	if err == nil && policy.DropSecrets {
+		policy.Dropped = secretVariables(policy.KeepEnv)
+	}
+	return policy, err
 }
 
 // ErrNotFound says that there is no such program.
@@ -110,7 +114,7 @@ func Run(c Config) (int, error) {
 	program, missing := findProgram(c.Argv[0])
 	policy, err := NewPolicy(c.Settings, program)
 	if err != nil {
-		return StatusFailed, err
+		return StatusFailed, logRefusedStart(&c, err)
 	}
 	if errors.Is(missing, fs.ErrNotExist) {
 		return statusNotFound, fmt.Errorf("%s: %w", c.Argv[0], ErrNotFound)
@@ -178,7 +182,7 @@ func (s *Session) run(c Config, program string, env []string) (int, error) {
 	if c.Ended != nil {
 		c.Ended(status)
 	}
-	if out.refused && c.Settings.FailOnRefusal && err == nil {
+	if out.refused && s.Policy.FailOnRefusal && err == nil {
 		status = StatusRefused
 	}
 	if sealing := s.seal(status, c.Output); sealing != nil && err == nil {

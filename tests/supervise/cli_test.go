@@ -25,7 +25,7 @@ func TestBadSettingsRunNothing(t *testing.T) {
 		"--workspace /":                    "--workspace DIR",
 		"--workspace ~":                    "--workspace DIR",
 		"--workspace '${workspaceFolder}'": "not expanded",
-		"--read sub":                       "nothing can be made read-only",
+		"--read sub":                       "use --protect PATTERN",
 		"--write planted":                  "give the real path",
 		"--read ~":                         "out of the sandbox's reach",
 		"--audit log":                      "out of the sandbox's reach",

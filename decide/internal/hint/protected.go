@@ -1,0 +1,39 @@
+package hint
+
+import (
+	"ksupervise/decide/internal/protect"
+	"ksupervise/diag"
+)
+
+// Protected puts a finding into words. The reason names the pattern, and the advice never is to drop it.
+func Protected(f *protect.Finding) (reason, advice string) {
+	state := "protected"
+	advice = "Leave it as it is. Write to another name, or ask the user to make this change outside the sandbox."
+	if f.List.Hides {
+		state, advice = "hidden", "Do without it: the user has put it out of the sandbox's reach."
+	}
+	rule := f.List.Setting + " " + diag.ShellWord(f.Pattern)
+	if f.List.Git || f.List.CountsRootName { // the user did not type these
+		rule = f.List.Setting + " (" + f.Pattern + ")"
+	}
+	by := state + " by " + rule
+	switch f.Cause {
+	case protect.HardLink:
+		return "it is a hard link to " + f.Path + ", which is " + by, advice
+	case protect.Holds:
+		return "it holds " + f.Path + ", which is " + by, "Leave this directory where and as it is. Its other files can be changed and moved one by one."
+	case protect.LeadsTo:
+		return "it lies on the way to what " + f.Path + " points to, which is " + by, advice
+	case protect.HoldsRoot:
+		return "it is or holds the root " + f.Path + ", from which " + rule + " starts", "Leave this directory where it is."
+	case protect.WouldMatch:
+		return "that would make " + f.Path + ", a name that is " + by, "Move it to another place, or without that file."
+	case protect.LinkInPlace:
+		return "a symbolic link at " + f.Path + " could put other files under names that are " + by, "Make a real directory there, or give the link another name."
+	case protect.Unreadable:
+		return f.Path + " cannot be listed, so it may hold files that are " + by, "Make that directory readable first: chmod u+rx."
+	case protect.TooDeep:
+		return "it lies too deep to tell whether it is " + by, "Keep paths shorter than 4096 bytes."
+	}
+	return "it is " + by, advice
+}

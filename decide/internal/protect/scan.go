@@ -1,0 +1,242 @@
+package protect
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ksupervise/decide/internal/resolve"
+	"ksupervise/decide/internal/roots"
+	"ksupervise/internal/pathpattern"
+)
+
+// Roots are where patterns start, as resolved paths.
+type Roots struct {
+	Writable []string
+	// ReadOnly roots matter only to the lists that hide.
+	ReadOnly  []string
+	Entrances []roots.Entrance
+}
+
+type scanner struct {
+	*Index
+	reachable []string // the roots; nothing outside them is searched
+	entrances []roots.Entrance
+	pending   []task
+}
+
+// A task is a path to search with these cursors.
+type task struct {
+	path    string
+	cursors []cursor
+}
+
+// Scan reads the roots as far as a pattern could match. It fails where it cannot see all of that.
+func Scan(lists []*List, in Roots) (*Index, error) {
+	s := &scanner{Index: &Index{hardLinks: map[roots.ID]*Finding{}}, reachable: slices.Concat(in.Writable, in.ReadOnly), entrances: in.Entrances}
+	for _, l := range lists {
+		var err error
+		if l.start, err = pathpattern.Start(l.Patterns); err != nil {
+			return nil, err
+		}
+		s.hides = s.hides || l.Hides
+	}
+	for i, root := range s.reachable {
+		if err := s.addRoot(root, lists, i < len(in.Writable)); err != nil {
+			return nil, err
+		}
+	}
+	for len(s.pending) > 0 {
+		t := s.pending[0]
+		s.pending = s.pending[1:]
+		info, err := os.Lstat(t.path)
+		if err != nil { // a link may dangle, or lead where the tree cannot follow either
+			continue
+		}
+		if err := s.visit(unix.AT_FDCWD, t.path, t.path, info.Mode().Type(), place{cursors: t.cursors}); err != nil {
+			return nil, err
+		}
+	}
+	return s.Index, nil
+}
+
+func (s *scanner) addRoot(root string, lists []*List, writable bool) error {
+	for id, name := range roots.Lineage(root) {
+		if err := s.refuseSecondName(id, name); err != nil {
+			return err
+		}
+	}
+	l := resolve.Locate(root)
+	isDirectory := l.Is(unix.S_IFDIR)
+	t := task{path: root}
+	for _, list := range lists {
+		c := cursor{list, list.start}
+		byName := list.start.Enter(root, isDirectory)
+		switch {
+		case list.Git, list.CountsRootName && cmp.Or(byName.Match(), byName.UnderWay()) != nil:
+			c.state = byName
+		case !isDirectory:
+			c.state = c.state.Next(path.Base(root), false)
+		}
+		if pattern := c.state.Possible(); pattern != nil && (writable || list.Hides) && s.startAt(root, c) {
+			t.cursors = append(t.cursors, c)
+			s.fix(root, &Finding{list, pattern.String(), HoldsRoot, root})
+		}
+	}
+	s.pending = append(s.pending, t)
+	return nil
+}
+
+// refuseSecondName fails if a bind mount shows the file at name under another path, where patterns would not see it.
+func (s *scanner) refuseSecondName(id roots.ID, name string) error {
+	for _, e := range s.entrances {
+		if e.ID == id && e.Path != name {
+			return fmt.Errorf("%s is a bind mount of %s, so a file could be reached under a name that no pattern matches; leave one of them out of the sandbox", e.Path, name)
+		}
+	}
+	return nil
+}
+
+// fix keeps the tree from making, removing or replacing name and the directories above it.
+func (s *scanner) fix(name string, why *Finding) {
+	for _, n := range s.nodesTo(name) {
+		n.fixed = cmp.Or(n.fixed, why)
+	}
+}
+
+// keepReadable keeps the tree from closing dir and the directories above it.
+func (s *scanner) keepReadable(dir string, why Finding) {
+	why.Cause = Holds
+	for _, n := range s.nodesTo(dir) {
+		n.holds = cmp.Or(n.holds, &why)
+	}
+}
+
+// visit takes note of the entry name of parent, whose whole path is full, and of what lies below it.
+func (s *scanner) visit(parent int, name, full string, format fs.FileMode, at place) error {
+	if at.cursors == nil {
+		return nil
+	}
+	if len(full) >= unix.PathMax {
+		return fmt.Errorf("%.200s… lies deeper than %d bytes, where patterns cannot be checked; remove it", full, unix.PathMax)
+	}
+	found := at.find(match, Matches, full)
+	if format == fs.ModeSymlink {
+		for _, c := range at.cursors {
+			s.follow(full, full, c)
+		}
+	}
+	if found != nil {
+		if above, _ := s.locate(path.Dir(full), true); above.find(match, Matches, "") == nil {
+			s.keepReadable(path.Dir(full), *found)
+		}
+	}
+	if format.IsDir() {
+		return s.search(parent, name, full, at)
+	}
+	if found == nil {
+		return nil
+	}
+	var stat unix.Stat_t
+	if err := unix.Fstatat(parent, name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
+		return unreadable(path.Dir(full), err)
+	}
+	id := roots.IDOf(&stat)
+	if known := s.hardLinks[id]; stat.Nlink > 1 && (known == nil || found.List.Hides) {
+		s.hardLinks[id] = &Finding{found.List, found.Pattern, HardLink, full}
+	}
+	if !format.IsRegular() {
+		return nil
+	}
+	for _, c := range at.cursors {
+		if c.list.Git && c.state.Match() != nil {
+			s.followGit(full, c.list)
+		}
+	}
+	return s.refuseSecondName(id, full)
+}
+
+func (s *scanner) search(parent int, name, full string, at place) error {
+	dir, entries, err := list(parent, name, full)
+	if err != nil {
+		return unreadable(full, err)
+	}
+	defer dir.Close()
+	fd := int(dir.Fd())
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return unreadable(full, err)
+	}
+	if err := s.refuseSecondName(roots.IDOf(&stat), full); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		name, format := entry.Name(), entry.Type()
+		if err := s.visit(fd, name, full+"/"+name, format, at.next(name, format.IsDir() || format == fs.ModeSymlink)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unreadable returns the error for a directory that could not be read, or nil if that hides nothing
+// from us that the tree could reach: it has gone, or it is somebody else's and closed, as lost+found is.
+func unreadable(dir string, cause error) error {
+	var stat unix.Stat_t
+	closed := unix.Lstat(dir, &stat) == nil && int(stat.Uid) != os.Geteuid() && errors.Is(unix.Access(dir, unix.X_OK), unix.EACCES)
+	if closed || errors.Is(cause, fs.ErrNotExist) {
+		return nil
+	}
+	return fmt.Errorf("%s cannot be searched for protected files (%w); make it readable with chmod u+rx, or move it out of the sandbox", dir, cause)
+}
+
+// follow carries a cursor from the file at source to where the path target leads, if a pattern
+// matches there or is under way. The way to the target must then stay as it is.
+func (s *scanner) follow(source, target string, c cursor) {
+	pattern := cmp.Or(c.state.Match(), c.state.UnderWay())
+	if pattern == nil {
+		return
+	}
+	why := &Finding{c.list, pattern.String(), LeadsTo, source}
+	end := resolve.Locate(target)
+	for _, name := range append(way(target, end), source) {
+		s.fix(name, why)
+		s.keepReadable(name, *why)
+	}
+	if path.IsAbs(end.Path) && s.startAt(end.Path, c) && roots.WithinAny(end.Path, s.reachable) {
+		s.pending = append(s.pending, task{end.Path, []cursor{c}})
+	}
+}
+
+// way returns the names that decide where target leads: its end, the links followed, and the directories left again by "..".
+func way(target string, end resolve.Location) []string {
+	names, texts := append(end.Links, end.Path), []string{target}
+	for _, link := range end.Links {
+		if text, err := os.Readlink(link); err == nil {
+			texts = append(texts, from(path.Dir(link), text))
+		}
+	}
+	for _, text := range texts {
+		for i := range text {
+			if strings.HasPrefix(text[i:], "/../") || text[i:] == "/.." {
+				names = append(names, resolve.Locate(text[:i]+"/").Path)
+			}
+		}
+	}
+	return names
+}
+
+// from returns name as seen from dir. Unlike path.Join, it leaves ".." for the kernel to follow.
+func from(dir, name string) string {
+	if path.IsAbs(name) {
+		return name
+	}
+	return dir + "/" + name
+}

@@ -1,0 +1,89 @@
+// Package roots keeps the directories and files that a policy opens up, and the ancestors that lead to them.
+package roots
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"ksupervise/decide/internal/resolve"
+)
+
+// Kind orders roots by how much they allow. Zero means no root.
+type Kind int
+
+// The kinds of root.
+const (
+	Implicit Kind = iota + 1 // read-only, and needed by programs in order to run
+	Readable                 // read-only, and asked for
+	Device
+	Writable
+)
+
+// A Set holds roots by their resolved paths. Once nothing more is added, it is safe for concurrent use.
+type Set struct {
+	kinds     map[string]Kind
+	ancestors map[string]bool
+}
+
+// NewSet returns a set without roots.
+func NewSet() *Set { return &Set{kinds: map[string]Kind{}, ancestors: map[string]bool{"/": true}} }
+
+// Add makes l a root.
+func (s *Set) Add(l resolve.Location, kind Kind) {
+	s.kinds[l.Path] = max(kind, s.kinds[l.Path])
+	s.AddAncestors(l)
+}
+
+// AddAncestors records l, the links that led to it and the directories above them all.
+func (s *Set) AddAncestors(l resolve.Location) {
+	for _, name := range append(l.Links, l.Path) {
+		for ; path.IsAbs(name) && !s.ancestors[name]; name = path.Dir(name) {
+			s.ancestors[name] = true
+		}
+	}
+}
+
+// IsAncestor reports whether name lies on the way to a root, so that it may be looked up and entered.
+func (s *Set) IsAncestor(name string) bool { return s.ancestors[name] }
+
+// Of returns the root that gives the most access to name, and of equal ones the outermost.
+func (s *Set) Of(name string) (root string, kind Kind) {
+	for end := len(name); end > 0; end = strings.LastIndexByte(name[:end], '/') {
+		if k := s.kinds[name[:end]]; k >= kind && k != 0 {
+			root, kind = name[:end], k
+		}
+	}
+	return root, kind
+}
+
+// KindOf returns the kind of the root that Of returns.
+func (s *Set) KindOf(name string) Kind {
+	_, kind := s.Of(name)
+	return kind
+}
+
+// WritableLink returns a link on the way to l that lies in a writable root, or "".
+// An earlier run may have made such a link, so where it leads is not to be trusted.
+func (s *Set) WritableLink(l resolve.Location) string {
+	for _, link := range l.Links {
+		if s.KindOf(link) == Writable {
+			return link
+		}
+	}
+	return ""
+}
+
+// CanChange reports whether the tree could change the file that name leads to, or the way there.
+func (s *Set) CanChange(name string) bool {
+	l := resolve.Locate(name)
+	return s.KindOf(l.Path) == Writable || s.WritableLink(l) != ""
+}
+
+// WithinAny reports whether name is one of dirs or lies under one.
+func WithinAny(name string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return resolve.Within(name, dir) })
+}
+
+// Overlap reports whether either path is, or lies under, the other.
+func Overlap(a, b string) bool { return resolve.Within(a, b) || resolve.Within(b, a) }
