@@ -33,7 +33,8 @@ func Main(m *testing.M, packages ...string) { os.Exit(stage(m, false, packages))
 
 // Unprivileged is the TestMain of a package whose tests start real programs
 // themselves. It runs them in an empty network namespace, and not as root.
-func Unprivileged(m *testing.M) { os.Exit(stage(m, true, nil)) }
+// Like Main, it builds the given packages first.
+func Unprivileged(m *testing.M, packages ...string) { os.Exit(stage(m, true, packages)) }
 
 // Bin returns the path of a program that Main built.
 func Bin(name string) string { return filepath.Join(os.Getenv(binVariable), name) }
