@@ -33,14 +33,14 @@ func TestMatesPlaceParts(t *testing.T) {
 	m := run(t, mechanism)
 	sameBox(t, placedBounds(t, m, "base"), box(100, 0, 0, 110, 10, 5))
 	sameBox(t, placedBounds(t, m, "arm"), box(105, 4, 5, 125, 6, 7))
-	sameBox(t, placedBounds(t, m, "rider"), box(109, 5, 6, 112, 7, 8)) // its Z axis now lies along X
+	sameBox(t, placedBounds(t, m, "rider"), box(108, 5, 7, 110, 7, 10)) // upright, although the rail lies along X
 	// The post comes first in its group, so the stop moves to it.
 	sameBox(t, placedBounds(t, m, "post"), box(0, 0, 0, 2, 2, 9))
 	sameBox(t, placedBounds(t, m, "stop"), box(0, 0, -9, 4, 2, 0))
 
 	posed := sure(m.With(t.Context(), map[string]any{"turn": 90, "slide": 10}))(t)
 	sameBox(t, placedBounds(t, posed, "arm"), box(104, 5, 5, 106, 25, 7))
-	sameBox(t, placedBounds(t, posed, "rider"), box(103, 19, 6, 105, 22, 8))
+	sameBox(t, placedBounds(t, posed, "rider"), box(103, 18, 7, 105, 20, 10))
 	longer := sure(m.With(t.Context(), map[string]any{"length": 30}))(t)
 	for i, p := range m.Parts {
 		if posed.Parts[i].Body != p.Body || (longer.Parts[i].Key != p.Key) != (p.Name == "arm") {

@@ -45,17 +45,11 @@ func (b *builder) boolean(op occt.Operation, s occt.Shape, tools ...occt.Shape) 
 	return result
 }
 
-func (b *builder) union(n *script.Node, all []occt.Shape) occt.Shape {
+func (b *builder) union(all []occt.Shape) occt.Shape {
 	if len(all) == 1 {
 		return all[0]
 	}
-	result := b.boolean(occt.Fuse, all[0], all[1:]...)
-	if n.Op == "union" {
-		if solids := len(b.Solids(result)); solids > 1 {
-			b.warn(n, "union.disconnected", "Let the shapes overlap, or make them parts of an assembly.", "The union is %d separate solids.", solids)
-		}
-	}
-	return result
+	return b.boolean(occt.Fuse, all[0], all[1:]...)
 }
 
 func (b *builder) intersect(all []occt.Shape) occt.Shape {

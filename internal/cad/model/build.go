@@ -96,6 +96,8 @@ func (b *builder) construct(body *Body, inputs []*Body) occt.Shape {
 		return b.revolve(n)
 	case "loft", "sweep":
 		return b.skin(n)
+	case "screw":
+		return b.screw(n)
 	case "transform":
 		return b.transform(inputs[0].shape, n.Transform)
 	case "paint":
@@ -103,7 +105,7 @@ func (b *builder) construct(body *Body, inputs []*Body) occt.Shape {
 	case "compound":
 		return b.Compound(shapes(inputs)...)
 	case "union", "pattern":
-		return b.union(n, shapes(inputs))
+		return b.union(shapes(inputs))
 	case "subtract":
 		return b.subtract(n, inputs)
 	case "intersect":

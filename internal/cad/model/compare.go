@@ -2,7 +2,6 @@ package model
 
 import (
 	"context"
-	"fmt"
 	"math"
 
 	"ksupervise/internal/mesh"
@@ -17,29 +16,13 @@ type Collision struct {
 // Collisions lists the pairs of parts that overlap. Parts that only touch do not.
 func (m *Model) Collisions(ctx context.Context) ([]Collision, error) {
 	b := m.session.builder(ctx)
-	var boxes []mesh.Box
-	for _, p := range m.Parts {
+	var collisions []Collision
+	for i, p := range m.Parts {
 		if p.Body == nil {
 			return nil, errNotBuilt
 		}
-		boxes = append(boxes, b.Bounds(p.Body.shape).Transformed(p.Placement))
-	}
-	var collisions []Collision
-	for i, p := range m.Parts {
-		for j, q := range m.Parts[:i] {
-			if !boxes[i].Overlaps(boxes[j], -1e-5) {
-				continue
-			}
-			// Parts that move together are measured once.
-			relative := p.Placement.Then(q.Placement.Inverse())
-			key := fmt.Sprint(p.Key, q.Key, rounded(relative))
-			volume, known := m.session.overlaps[key]
-			if !known {
-				if volume = b.overlap(q.Body.shape, b.Transform(p.Body.shape, relative)); b.Err() == nil {
-					m.session.overlaps[key] = volume
-				}
-			}
-			if volume > touching {
+		for _, q := range m.Parts[:i] {
+			if volume := b.shared(q, p); volume > touching {
 				collisions = append(collisions, Collision{q.Name, p.Name, volume})
 			}
 		}

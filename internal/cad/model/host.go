@@ -126,6 +126,15 @@ func (h host) Edges(n *script.Node, selector script.Edges) (any, error) {
 	return measure(h, n, func(b *builder, body *Body) any { return b.matchEdges(body, selector) })
 }
 
+func (h host) Bores(n *script.Node) ([]script.Bore, error) {
+	return measure(h, n, func(b *builder, body *Body) (bores []script.Bore) {
+		for _, hole := range b.Topology(body.shape).Holes() {
+			bores = append(bores, script.Bore{Diameter: hole.Diameter, Depth: hole.Depth, Through: hole.Kind == "through", Mouth: hole.Origin, Direction: hole.Direction})
+		}
+		return bores
+	})
+}
+
 func (host) Catalog(id string) (string, error) {
 	code, ok := catalog.Script(id)
 	if !ok {

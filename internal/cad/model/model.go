@@ -44,6 +44,8 @@ type (
 	Mate           = script.Mate
 	Material       = script.Material
 	Animation      = script.Animation
+	Declaration    = script.Declaration
+	DFMSpec        = script.DFMSpec
 )
 
 // Source is a script: a File, or else Code. Assets are found relative to the
@@ -78,6 +80,10 @@ type Model struct {
 	Studies   []*Study
 	Images    []ReferenceImage
 	View      View
+	// DFM is the script's last dfmSpec, or nil.
+	DFM *DFMSpec
+	// Declarations are the calls that have no effect on geometry.
+	Declarations []Declaration
 
 	session *session
 	result  *script.Result
@@ -91,7 +97,7 @@ type session struct {
 	bodies   map[string]*Body   // by the key of their node
 	assets   map[string][]byte  // by the hash of their content
 	keys     map[string]string  // of the assets, by path
-	overlaps map[string]float64 // see Collisions
+	overlaps map[string]float64 // see builder.shared
 }
 
 // A Part is a named body and where it stands.
@@ -99,7 +105,7 @@ type Part struct {
 	Name       string
 	Appearance Appearance
 	Material   string  // as given to part(), or empty
-	Density    float64 // as given to part(), or 0
+	Density    float64 // in kg/m³, as given to part() or by its material; or 0
 	// Body is not placed. Parts with the same Key have the same Body, also across runs.
 	Body *Body
 	Key  string
@@ -157,10 +163,13 @@ func (s *session) run(ctx context.Context, params map[string]any, studies bool) 
 func (m *Model) build(b *builder) {
 	r := m.result
 	m.Assembly, m.Mates, m.Animation, m.Images, m.View = r.Assembly, r.Mates, r.Animation, r.Images, r.View
+	m.DFM, m.Declarations = r.DFM, r.Declarations
+	checked := map[string]bool{}
 	for _, p := range r.Parts {
 		part := &Part{Name: p.Name, Appearance: p.Appearance, Material: p.Material, Density: p.Density, Key: r.Nodes[p.Node].Key, Placement: p.Placement}
 		if !m.session.options.DryRun {
 			part.Body = b.build(r.Nodes[p.Node])
+			b.checkUnions(part.Body, r.Assembly != "", checked)
 		}
 		m.Parts = append(m.Parts, part)
 	}

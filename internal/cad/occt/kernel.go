@@ -126,10 +126,13 @@ type Shape struct {
 	// polyhedral is set where all faces are known to be flat and all edges straight.
 	// Such a shape is integrated exactly by a fixed rule, several times faster.
 	polyhedral bool
+	// approximate is set where some faces only come close to the surface that they stand for.
+	approximate bool
 }
 
-// from returns s, marked as polyhedral if all that it was made of are.
+// from returns s, marked as polyhedral if all that it was made of are, and as approximate if any is.
 func (s Shape) from(sources ...Shape) Shape {
+	s.approximate = slices.ContainsFunc(sources, func(source Shape) bool { return source.approximate })
 	s.polyhedral = !slices.ContainsFunc(sources, func(source Shape) bool { return !source.polyhedral })
 	return s
 }

@@ -127,7 +127,11 @@ const (
 
 // Boolean combines a shape with tools. The result may be empty, and is not checked.
 func (w *Work) Boolean(op Operation, s Shape, tools ...Shape) Shape {
-	return w.make("bclearobjects; bcleartools; baddobjects %v; baddtools %v; bapibop @ %v", s, tools, int(op)).from(append([]Shape{s}, tools...)...)
+	all, slack := append([]Shape{s}, tools...), 0.0
+	if (Shape{}).from(all...).approximate {
+		slack = 1e-5 // without it, a thread does not join a core on which its root lies
+	}
+	return w.make("bclearobjects; bcleartools; baddobjects %v; baddtools %v; bfuzzyvalue %v; try {bapibop @ %v} finally {bfuzzyvalue 0}", s, tools, slack, int(op)).from(all...)
 }
 
 // Split cuts the faces of each shape along the lines where those of the others meet

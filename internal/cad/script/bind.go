@@ -70,10 +70,11 @@ func (e *engine) install() {
 	globals := merged(primitives(), parameters(), requirements(), display(), gears(), fonts(), functions{
 		"path":          {"", func(*call, []value) any { return &path{} }},
 		"sheetMetal":    {"sketch options", sheetMetal},
+		"dfmSpec":       {"options", dfmSpec},
 		"helix":         {"options", helix},
 		"assembly":      {"name", newAssembly},
 		"animationView": {"options", animationView},
-	}, absent("dfmSpec threadedRod spring pipe tube rib joint meta nurbsSurface nurbsCurve surfaceFromCurves selectEdge"))
+	}, absent("threadedRod spring pipe tube rib joint meta nurbsSurface nurbsCurve surfaceFromCurves selectEdge"))
 	kc, global := e.object("", "", globals), e.vm.GlobalObject()
 	for name, table := range map[string]functions{
 		"lib": library(), "sketch": {"text": {"text options", sketchText}}, "sdf": absent("sphere box cylinder torus smoothBlend materialize"),

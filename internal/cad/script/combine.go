@@ -51,10 +51,16 @@ func (e *engine) combine(op string, first *shape, others value) *shape {
 	for _, other := range others.several() {
 		inputs = append(inputs, other.shape())
 	}
+	r := Recipe{Op: op}
 	if op == "union" {
+		for i, input := range inputs {
+			if input.finished {
+				r.Finished = append(r.Finished, i)
+			}
+		}
 		inputs = e.keepLooks(inputs)
 	}
-	return e.solid("boolean", Recipe{Op: op}, inputs...)
+	return e.solid("boolean", r, inputs...)
 }
 
 // row reads {count, direction, spacing}.

@@ -33,9 +33,9 @@ func (e *engine) conclude(returned goja.Value) {
 		e.warn("script.no-return", "Return the shape that you mean.", "The script returns nothing, so its last shape, %s, is used.", last.feature)
 		e.addPart(Part{Name: RootName}, last, mesh.Identity())
 	case *assembly:
-		e.addScene(e.scene("assemblyModel", data, value{}, true))
+		e.addScene(e.scene("assemblyModel", data, value{}, value{}))
 	case *part:
-		e.addScene(e.scene("assemblyModel", data.owner, value{}, true))
+		e.addScene(e.scene("assemblyModel", data.owner, value{}, value{}))
 	case *scene:
 		e.addScene(data)
 	case []any:
@@ -52,6 +52,8 @@ func (e *engine) conclude(returned goja.Value) {
 	if len(e.result.Parts) == 0 {
 		v.must("a Shape, a Scene, or a list or an object of Shapes")
 	}
+	e.checkDFMNames()
+	e.aimColorTracks()
 	e.result.Shapes = map[string]int{}
 	for _, s := range e.shapes {
 		e.result.Shapes[s.feature] = s.node.Index
@@ -67,9 +69,15 @@ func (e *engine) addScene(s *scene) {
 
 func (e *engine) addPart(p Part, s *shape, at mesh.Transform) {
 	node, own := unmoved(s.node)
-	p.Node, p.Placement, p.Appearance = node.Index, own.Then(at), s.look
-	if look, ok := findFinish(p.Material); ok && s.look == finishes["default"] {
-		p.Appearance = look
-	}
+	p.Node, p.Placement, p.Appearance = node.Index, own.Then(at), lookOf(s, p.Material)
+	p.features = append([]string{s.feature}, p.features...)
 	e.result.Parts = append(e.result.Parts, p)
+}
+
+// lookOf returns a shape's own look or, if it has none, that of its part's material.
+func lookOf(s *shape, material string) Appearance {
+	if look, ok := findFinish(material); ok && s.look == finishes["default"] {
+		return look
+	}
+	return s.look
 }

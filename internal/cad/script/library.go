@@ -55,6 +55,7 @@ func library() functions {
 			return promised{sketches}
 		}},
 		"fetchPart": {"id", fetchPart},
+		"insert":    {"shape options", insert},
 	})
 }
 

@@ -9,13 +9,40 @@ import (
 	"ksupervise/internal/mesh"
 )
 
-const noConnector = "assembly.mate.connector-not-found"
+const (
+	noConnector  = "assembly.mate.connector-not-found"
+	typeMismatch = "assembly.mate.type-mismatch"
+)
+
+// A mateKind says what a kind of mate joins, and what its pose does.
+type mateKind struct {
+	connector string // the type that both connectors should have
+	options   string
+	limits    string // the option that limits the pose; empty if the pose is not one number
+}
+
+var mateKinds = map[string]mateKind{
+	"fastened":    {connector: "frame"},
+	"planar":      {connector: "planar"},
+	"ball":        {connector: "ball", options: "pose"},
+	"revolute":    {"axis", "pose limitsDeg", "limitsDeg"},
+	"prismatic":   {"axis", "pose limitsMm", "limitsMm"},
+	"cylindrical": {"axis", "pose limitsDeg limitsMm", "limitsDeg"},
+	"pin_slot":    {"axis", "pose limitsDeg limitsMm", "limitsDeg"},
+}
 
 type mate struct {
 	Mate
 	a, b     *connector
-	limits   *mesh.Vec // low and high
+	posed    bool // the script gave it a pose, which wins over a coupling
+	coupling *coupling
 	location *diag.Location
+}
+
+// A coupling makes a mate's pose follow another's.
+type coupling struct {
+	source        int // among the assembly's mates
+	ratio, offset float64
 }
 
 // connector reads a connector, or its name as "part.connector". Either name may hold dots.
@@ -33,111 +60,159 @@ func (a *assembly) connector(v value) *connector {
 	return nil
 }
 
-func (a *assembly) join(c *call, name, kind string, from, to *connector) *mate {
-	if slices.ContainsFunc(a.mates, func(m mate) bool { return m.Name == name }) {
+func (a *assembly) mate(name string) int {
+	return slices.IndexFunc(a.mates, func(m mate) bool { return m.Name == name })
+}
+
+func (a *assembly) newMate(c *call, name, kind string, from, to *connector) mate {
+	if a.mate(name) >= 0 {
 		reject(InvalidArgs, "", "The mate name %q is already in use.", name)
 	}
 	if from.part == to.part {
 		reject(InvalidArgs, "", "The mate %q joins the part %q to itself.", name, to.part.Name)
 	}
-	a.mates = append(a.mates, mate{
-		Mate: Mate{Name: name, Kind: kind, A: from.part.Name + "." + from.name, B: to.part.Name + "." + to.name}, a: from, b: to, location: c.here(),
-	})
-	return &a.mates[len(a.mates)-1]
+	return mate{
+		Mate: Mate{Name: name, Kind: kind, A: from.fullName(), B: to.fullName(), Parts: [2]string{from.part.Name, to.part.Name}},
+		a:    from, b: to, location: c.here(),
+	}
+}
+
+func (a *assembly) fasten(c *call, name string, from, to *connector) {
+	a.mates = append(a.mates, a.newMate(c, name, "fastened", from, to))
 }
 
 func addMate(c *call, a *assembly, args []value) any {
-	kind := args[3].text()
-	options, ok := map[string]string{"fastened": "", "revolute": "pose limitsDeg", "prismatic": "pose limitsMm"}[kind]
+	kind, ok := mateKinds[args[3].text()]
 	if !ok {
-		reject(Unsupported, "The kinds are fastened, revolute and prismatic.", "A mate of the kind %.40q is not supported.", kind)
+		reject(Unsupported, "The kinds are "+strings.Join(keysOf(mateKinds), ", ")+".", "A mate of the kind %.40q is not supported.", args[3].text())
 	}
-	o := args[4].object(options)
-	m := a.join(c, args[0].text(), kind, a.connector(args[1]), a.connector(args[2]))
-	if kind != "fastened" && cmp.Or(m.a.axis, m.a.normal, m.b.axis, m.b.normal) == (mesh.Vec{}) {
-		reject("assembly.mate.type-mismatch", "Give the connectors an axis.", "The %s mate %q has no axis.", kind, m.Name)
+	o := args[4].object(kind.options)
+	m := a.newMate(c, args[0].text(), args[3].text(), a.connector(args[1]), a.connector(args[2]))
+	if kind.connector == "axis" && cmp.Or(m.a.direction(), m.b.direction()) == (mesh.Vec{}) && m.a.kind != "axis" {
+		reject(typeMismatch, "Give the connectors an axis.", "The %s mate %q has no axis.", m.Kind, m.Name)
 	}
-	m.Pose = o.get("pose").numberOr(0)
-	if limits := o.get(map[string]string{"revolute": "limitsDeg", "prismatic": "limitsMm"}[kind]); limits.given() {
-		if m.limits = new(limits.coordinates(2, "[low, high]")); m.limits[0] > m.limits[1] {
-			reject(InvalidArgs, "", "%s must be [low, high]; got %g before %g.", limits.name, m.limits[0], m.limits[1])
+	for _, end := range []*connector{m.a, m.b} {
+		if end.kind != "" && end.kind != kind.connector {
+			c.warn(typeMismatch, "The Node kernelCAD may reject this mate.", "The %s mate %q joins connectors of the type %s, but %s has the type %s.",
+				m.Kind, m.Name, kind.connector, end.fullName(), end.kind)
 		}
 	}
+	m.LimitsDeg, m.LimitsMm = o.get("limitsDeg").limits(), o.get("limitsMm").limits()
+	if pose := o.get("pose"); pose.given() {
+		m.setPose(c.engine, pose)
+	}
+	a.mates = append(a.mates, m)
 	return a
 }
 
-// motion takes the coordinates of b's part into those of a's. The origins meet;
-// axes that are not parallel are made so by the shortest turn; then the pose applies.
-func (m *mate) motion() mesh.Transform {
-	axis, other := m.a.axis, m.b.axis
-	if m.Kind != "fastened" {
-		other = cmp.Or(other, m.b.normal)
-		axis = cmp.Or(axis, m.a.normal, other)
+// limits reads [low, high], which is optional.
+func (v value) limits() *[2]float64 {
+	if !v.given() {
+		return nil
 	}
-	t := mesh.Translation(m.b.origin.Scale(-1))
-	if axis.Cross(other).Len() > 1e-9 {
-		t = t.Then(mesh.Turning(other, axis))
+	ends := v.coordinates(2, "[low, high]")
+	if ends[0] > ends[1] {
+		reject(InvalidArgs, "", "%s must be [low, high]; got %g before %g.", v.name, ends[0], ends[1])
 	}
-	switch m.Kind {
-	case "revolute":
-		t = t.Then(mesh.Rotation(axis, m.Pose, mesh.Vec{}))
-	case "prismatic":
-		t = t.Then(mesh.Translation(axis.Scale(m.Pose)))
-	}
-	return t.Then(mesh.Translation(m.a.origin))
+	return &[2]float64{ends[0], ends[1]}
 }
 
-// solve places the parts. The first of each group of mated parts stays at its own place.
-func (a *assembly) solve(mates []mate) *scene {
-	s := &scene{name: a.name, parts: slices.Clone(a.parts), at: map[*part]mesh.Transform{}}
-	touching := map[*part][]*mate{}
-	for i, m := range mates {
-		s.mates = append(s.mates, m.Mate)
-		touching[m.a.part], touching[m.b.part] = append(touching[m.a.part], &mates[i]), append(touching[m.b.part], &mates[i])
+// hasScalarPose reports whether one number poses the mate.
+func (m *mate) hasScalarPose() bool { return mateKinds[m.Kind].limits != "" }
+
+// limits returns those of the pose, or nil.
+func (m *mate) limits() *[2]float64 {
+	if mateKinds[m.Kind].limits == "limitsMm" {
+		return m.LimitsMm
 	}
-	var place func(p *part, at mesh.Transform)
-	place = func(p *part, at mesh.Transform) {
-		s.at[p] = at
-		for _, m := range touching[p] {
-			other, motion := m.b.part, m.motion()
-			if other == p {
-				other, motion = m.a.part, motion.Inverse()
-			}
-			if known, ok := s.at[other]; !ok {
-				place(other, motion.Then(at))
-			} else if !alike(known, motion.Then(at)) {
-				d := diag.New("assembly.mate.over-constrained", "The mate \""+m.Name+"\" closes a loop that the other mates and poses do not fit.",
-					"Loops are checked, not solved: compute each pose in the script, or leave out one mate.")
-				d.ScriptLocation = m.location
-				panic(d)
-			}
+	return m.LimitsDeg
+}
+
+func (m *mate) setPose(e *engine, pose value) {
+	const unconfirmed = "assembly.pose.convention"
+	m.posed = true
+	if m.Kind == "ball" {
+		m.Angles = pose.coordinates(3, "three angles, about X, Y and Z")
+		if x, y, z := m.Angles[0], m.Angles[1], m.Angles[2]; x*y != 0 || y*z != 0 || x*z != 0 {
+			e.informOnce(unconfirmed, "The Node kernelCAD's order has not been confirmed.", "A ball mate turns about the parent's X, then its Y, then its Z.")
+		}
+		return
+	}
+	if m.Pose = pose.number(); m.Pose != 0 && m.LimitsMm != nil && m.limits() == nil {
+		e.warn(unconfirmed, "To slide a part, use a prismatic mate.", "The pose of the %s mate %q is an angle, although its only limits are in mm.", m.Kind, m.Name)
+	}
+}
+
+// scalarMate reads the name of a mate that one number poses.
+func (a *assembly) scalarMate(v value) int {
+	i := a.mate(v.text())
+	if i < 0 || !a.mates[i].hasScalarPose() {
+		v.must("the name of a revolute, prismatic, cylindrical or pin_slot mate that was added before")
+	}
+	return i
+}
+
+func coupleMates(c *call, a *assembly, args []value) any {
+	o := args[1].object("source ratio offset")
+	driven := &a.mates[a.scalarMate(args[0])]
+	link := &coupling{source: a.scalarMate(o.get("source")), ratio: o.get("ratio").number(), offset: o.get("offset").numberOr(0)}
+	if driven.coupling != nil {
+		reject(InvalidArgs, "", "coupleMates: the mate %q is driven already.", driven.Name)
+	}
+	for next := link; next != nil; next = a.mates[next.source].coupling {
+		if a.mates[next.source].Name == driven.Name {
+			reject(InvalidArgs, "", "coupleMates: the mate %q would drive itself.", driven.Name)
 		}
 	}
-	for _, p := range s.parts {
-		if _, placed := s.at[p]; !placed {
-			place(p, mesh.Translation(p.at))
-		}
+	if driven.posed {
+		c.warn("assembly.coupling.overridden", "Leave out the mate's pose.", "The mate %q has a pose of its own, which wins over the coupling.", driven.Name)
 	}
-	return s
+	driven.coupling = link
+	return a
 }
 
 // posed returns the mates with the poses that solvedModel was given.
-func (a *assembly) posed(poses value) []mate {
+func (a *assembly) posed(e *engine, poses value) []mate {
 	mates := slices.Clone(a.mates)
 	for _, name := range keysOf(as[map[string]any](poses.or(map[string]any{}), "an object")) {
-		i := slices.IndexFunc(mates, func(m mate) bool { return m.Name == name && m.Kind != "fastened" })
-		if i < 0 {
-			reject(InvalidArgs, "", "solvedModel: there is no revolute or prismatic mate %q.", name)
+		i := a.mate(name)
+		if i < 0 || mateKinds[mates[i].Kind].options == "" {
+			reject(InvalidArgs, "Fastened and planar mates have no pose.", "solvedModel: there is no mate %q that takes a pose.", name)
 		}
-		mates[i].Pose = poses.get(name).number()
+		mates[i].setPose(e, poses.get(name))
+	}
+	return couple(mates)
+}
+
+// driven reports whether the mate's pose comes from a coupling.
+func (m *mate) driven() bool { return m.coupling != nil && !m.posed }
+
+// couple sets the pose of each driven mate, and returns the list.
+func couple(mates []mate) []mate {
+	var pose func(m *mate) float64
+	pose = func(m *mate) float64 {
+		if m.driven() {
+			m.Pose = pose(&mates[m.coupling.source])*m.coupling.ratio + m.coupling.offset
+		}
+		return m.Pose
+	}
+	for i := range mates {
+		pose(&mates[i])
 	}
 	return mates
 }
 
-func alike(a, b mesh.Transform) bool {
-	distance := 0.0
-	for i := range 4 {
-		distance += a.Column(i).Sub(b.Column(i)).Len()
+func virtualJoint(c *call, a *assembly, args []value) any {
+	o := args[1].object("type parentFrame childLink")
+	if kind := o.get("type").text(); kind != "fixed" {
+		reject(Unsupported, "Only 'fixed' is.", "A virtualJoint of the type %.40q is not supported.", kind)
 	}
-	return distance < 1e-4
+	o.get("parentFrame").or("world").oneOf("world")
+	root := a.part(o.get("childLink").text())
+	if root == nil {
+		o.get("childLink").must("the name of a part that was added before")
+	}
+	a.roots = append(a.roots, root)
+	c.record("virtualJoint", args[0].text(), o)
+	return a
 }

@@ -21,7 +21,7 @@ type Node struct {
 
 // A Recipe is an operation with the arguments that it uses.
 type Recipe struct {
-	// Op is box, cylinder, sphere, torus, extrude, revolve, loft, sweep, step, brep,
+	// Op is box, cylinder, sphere, torus, extrude, revolve, loft, sweep, screw, step, brep,
 	// stl, transform, paint, union, subtract, intersect, pattern, compound, fillet,
 	// chamfer, shell, hole, cutout, emboss or bend.
 	Op string
@@ -52,6 +52,9 @@ type Recipe struct {
 	Name   string   `json:",omitzero"` // of a hole or a cutout
 
 	Paint *Paint `json:",omitzero"`
+	Screw *Screw `json:",omitzero"`
+	// Finished lists the operands of a union that were given a finish of their own.
+	Finished []int `json:",omitzero"`
 
 	Asset string `json:",omitzero"` // what Host.Asset returned
 	Solid string `json:",omitzero"` // of a STEP file: a name or an index, or "" for all
@@ -95,7 +98,9 @@ type Part struct {
 	Placement  mesh.Transform
 	Appearance Appearance
 	Material   string
-	Density    float64
+	Density    float64 // in kg/m³; 0 if neither it nor a grade is given
+
+	features []string // the ids by which an animation may name it
 }
 
 // A Study is a feaStudy.
@@ -132,6 +137,10 @@ type Result struct {
 	View        View
 
 	Requirements []Requirement
+
+	FitChecks    []*FitCheck
+	Declarations []Declaration
+	DFM          *DFMSpec
 
 	Nodes []*Node `json:"-"`
 }

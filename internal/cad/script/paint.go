@@ -25,6 +25,7 @@ const (
 func (e *engine) paint(s *shape, faces value, look Appearance) {
 	if !faces.given() {
 		e.paintAll(s, look)
+		_, s.finished = finishes[look.Finish]
 		return
 	}
 	s.node = e.node(s.feature, Recipe{Op: "paint", Paint: &Paint{Kind: PaintFaces, Look: &look, Faces: faces.faceList()}}, s.node)

@@ -62,10 +62,15 @@ type View struct {
 // A Mate joins two connectors, each named "part.connector".
 type Mate struct {
 	Name string  `json:"name"`
-	Kind string  `json:"kind"` // fastened, revolute or prismatic
+	Kind string  `json:"kind"` // a key of mateKinds
 	A    string  `json:"a"`
 	B    string  `json:"b"`
 	Pose float64 `json:"pose"` // degrees or mm
+
+	Parts     [2]string   `json:"parts"`              // those of A and B
+	Angles    mesh.Vec    `json:"anglesDeg,omitzero"` // the pose of a ball mate
+	LimitsDeg *[2]float64 `json:"limitsDeg,omitempty"`
+	LimitsMm  *[2]float64 `json:"limitsMm,omitempty"`
 }
 
 // Material is a linear elastic material. E and Yield are in MPa.

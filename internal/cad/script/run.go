@@ -51,6 +51,9 @@ type Host interface {
 	Bounds(n *Node) (mesh.Box, error)
 	// Edges returns something whose JSON form is a list of edges, each with a "middle".
 	Edges(n *Node, selector Edges) (any, error)
+	Bores(n *Node) ([]Bore, error)
+	// Fit returns what is wrong with the parts of a solvedModel. nodes are all that there are so far.
+	Fit(check *FitCheck, nodes []*Node) ([]*diag.Diagnostic, error)
 	// Catalog returns the script of a standard part.
 	Catalog(id string) (string, error)
 }
@@ -80,6 +83,7 @@ type request struct {
 	Outlines  []outline.Outline `json:",omitzero"`
 	Thickness float64           `json:",omitzero"`
 	Profiles  []outline.Profile `json:",omitzero"`
+	Fit       *FitCheck         `json:",omitzero"`
 	Result    *Result
 	Failure   *diag.Diagnostic
 }
@@ -172,6 +176,10 @@ func answer(host Host, r request, nodes []*Node) (a reply) {
 		a.Value, err = host.Font(r.Text)
 	case "blank":
 		a.Value, err = host.Blank(nodes[r.Node], r.Thickness)
+	case "bores":
+		a.Value, err = host.Bores(nodes[r.Node])
+	case "fit":
+		a.Value, err = host.Fit(r.Fit, nodes)
 	case "catalog":
 		a.Value, err = host.Catalog(r.Text)
 	}

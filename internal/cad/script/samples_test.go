@@ -4,6 +4,8 @@ package script
 func init() {
 	cannedReplies["bounds"] = `{"min": [1, 2, 3], "max": [5, 7, 9]}`
 	cannedReplies["catalog"] = `"return sphere(1)"`
+	withoutEffect["boundingBox of a Shape: options"] = "the box is always exact"
+	withoutEffect["boundingBox of a Shape: options.exact"] = "the box is always exact"
 	withoutEffect["params: defaults.<any key>"] = "its keys are read in their order, from the script's own object"
 	for _, option := range []string{"repeat", "offset", "rotation"} {
 		withoutEffect["material of a Shape: options.textures.*."+option] = "a warning says that textures are not drawn"
@@ -39,6 +41,9 @@ func init() {
 		"disc().sweep([[0, 0, 0], [0, 0, 9], [9, 0, 9]], {spine: 'polyline', frenet: true, transitionMode: 'round', " + labels + "})",
 		"disc().sweep(helix({radius: 9, pitch: 5, turns: 0.5, axis: 'X', pointsPerTurn: 8, startAngle: 1}), {spine: 'smooth'})",
 
+		"disc().sweep(helix({radius: 9, pitch: 5, turns: 0.5}), {spine: 'helix', section: 'transverse'})",
+		"b.datum('A', 'top').tolerance({type: 'flatness', value: 1, face: 'top', edge: 'e', datums: ['A'], modifier: 'M'}).dimension({kind: 'linear'})",
+		"(await b.boundingBox({exact: true}), b)",
 		"b.translate(1, 2, 3).rotate('x', 9, [1, 2, 3]).rotateX(9, [1, 2, 3]).rotateY(9, [1, 2, 3]).rotateZ(9, [1, 2, 3]).alongAxis('x').scale(1, 2, 3)",
 		"b.reflect({plane: 'xy', offset: 1}).mirror({plane: 'yz', offset: 1})",
 		"(await b.recenter({x: false, y: false, z: false})).seatOnFloor({center: false})",

@@ -91,7 +91,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{`param('w', 1); const k = {atMs: 5, value: 1}; animationView({tracks: [{param: 'w', keys: [k, k]}]})`, invalidKeys, "two keys"},
 		{`param('w', 1); const k = {param: 'w', keys: [{atMs: 5, value: 1}]}; animationView({tracks: [k, k]})`, "animation.track.duplicate-param", `"w"`},
 		{two + `a.mate('m', 'p.c', 'q.x', 'fastened')`, noConnector, "q.x"},
-		{two + `a.mate('m', 'p.c', 'q.c', 'ball')`, Unsupported, "ball"},
+		{two + `a.mate('m', 'p.c', 'q.c', 'gear')`, Unsupported, "gear"},
 		{two + `a.mate('m', 'p.d', 'q.d', 'revolute')`, "assembly.mate.type-mismatch", "no axis"},
 		{two + `a.mate('m', 'p.c', 'q.c', 'fastened').mate('n', 'p.d', 'q.d', 'fastened').model()`, "assembly.mate.over-constrained", `"n"`},
 		{two + `a.mate('m', 'p.c', 'q.c', 'prismatic', {limitsMm: [5, 1]})`, InvalidArgs, "limitsMm must be [low, high]"},

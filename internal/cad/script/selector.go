@@ -1,6 +1,7 @@
 package script
 
 import (
+	"reflect"
 	"regexp"
 	"strconv"
 
@@ -79,13 +80,22 @@ func (v value) faces() Faces {
 		Place: v.where("boundingBoxIn"), Normal: v.get("byNormal").optionalDirection(), Contains: v.get("containsPoint").optionalVec(),
 		MinArea: v.get("minArea").optionalNumber(), MaxArea: v.get("maxArea").optionalNumber(),
 	}
-	if plane := v.get("parallelTo").or(v.get("inPlane").data); plane.given() {
+	if plane := v.either("parallelTo", "inPlane"); plane.given() {
 		q.PlaneNormal = pick(plane, normals)
 	}
 	if surface := v.get("ofSurfaceType"); surface.given() {
 		q.Surface = surface.oneOf("PLANE", "CYLINDER", "SPHERE", "CONE", "TORUS", "BSPLINE")
 	}
 	return Faces{Query: q}
+}
+
+// either returns an option that has two names. If both are given, they must agree.
+func (v value) either(name, other string) value {
+	a, b := v.get(name), v.get(other)
+	if a.given() && b.given() && !reflect.DeepEqual(a.data, b.data) {
+		reject(InvalidArgs, "Leave out one of them.", "%s: %s and %s mean the same, but have different values.", v.name, name, other)
+	}
+	return a.or(b.data)
 }
 
 func (v value) faceList() (list []Faces) {
@@ -129,7 +139,7 @@ func (v value) edges() Edges {
 	v.object("atX atY atZ within parallel parallelTo perpendicular convex concave minAngle maxAngle ofCurveType tolerance angleTolerance near")
 	q := EdgeQuery{
 		Place: v.where("within"), AngleTolerance: v.get("angleTolerance").or(10.0).between(0, 90),
-		Parallel: v.get("parallel").or(v.get("parallelTo").data).optionalDirection(), Perpendicular: v.get("perpendicular").optionalDirection(),
+		Parallel: v.either("parallel", "parallelTo").optionalDirection(), Perpendicular: v.get("perpendicular").optionalDirection(),
 		MinAngle: v.get("minAngle").optionalNumber(), MaxAngle: v.get("maxAngle").optionalNumber(),
 	}
 	if convex := v.get("convex"); convex.given() {

@@ -15,14 +15,15 @@ type shape struct {
 	look    Appearance
 	unnamed map[string]int // holes and cutouts without a name in its history
 
+	finished        bool // it was given a finish itself
 	operandsPainted bool // a union in its history kept its operands' looks
 }
 
 func (*shape) String() string { return "a Shape" }
 
 func (*shape) methods() functions {
-	return merged(transforms(), combinations(), features(), sheetMethods(), appearances(), functions{"feaStudy": method("options", feaStudy), "cfdStudy": method("options", cfdStudy)},
-		absent("draft lattice dimension datum wrapTexture projectCurve"))
+	return merged(transforms(), combinations(), features(), sheetMethods(), appearances(), annotations(), functions{"feaStudy": method("options", feaStudy), "cfdStudy": method("options", cfdStudy)},
+		absent("draft lattice wrapTexture projectCurve"))
 }
 
 func (v value) shape() *shape { return as[*shape](v, "a Shape") }
@@ -202,7 +203,10 @@ func transforms() functions {
 			}
 			return mesh.Scaling(triple(args, value.length))
 		}),
-		"boundingBox": method("", func(c *call, s *shape, _ []value) any { return promised{describe(c.bounds(s.node))} }),
+		"boundingBox": method("options", func(c *call, s *shape, args []value) any {
+			args[0].object("exact").get("exact").flag() // the box is always exact
+			return promised{describe(c.bounds(s.node))}
+		}),
 		"recenter": method("axes", func(c *call, s *shape, args []value) any {
 			by := c.bounds(s.node).Center().Scale(-1)
 			for i, axis := range []string{"x", "y", "z"} {
@@ -226,7 +230,7 @@ func transforms() functions {
 
 // triple reads three numbers, or one list of three.
 func triple(args []value, read func(value) float64) mesh.Vec {
-	if is[[]any](args[0]) && !args[1].given() {
+	if is[[]any](args[0]) && !args[1].given() && !args[2].given() {
 		args[0].vec()
 		args = args[0].list()
 	}

@@ -101,7 +101,7 @@ func loft(c *call, first *sketch, args []value) any {
 }
 
 func sweep(c *call, s *sketch, args []value) any {
-	o := args[1].object("spine frenet transitionMode faceLabels")
+	o := args[1].object("spine section frenet transitionMode faceLabels")
 	var points []mesh.Vec
 	for _, item := range args[0].list() {
 		points = append(points, item.vec())
@@ -111,6 +111,18 @@ func sweep(c *call, s *sketch, args []value) any {
 	r := Recipe{
 		Op: "sweep", Frenet: o.get("frenet").or(spine == "helix").flag(), Labels: o.labels(),
 		Round: o.get("transitionMode").or("right").oneOf("right", "round") == "round",
+	}
+	if spine == "helix" {
+		transverse := o.get("section").or("axial").oneOf("axial", "transverse") == "transverse"
+		if screw, ok := screwSweep(s.outline, points, transverse); ok {
+			if screw.Labels = r.Labels; !r.Frenet || r.Round {
+				c.informOnce("feature.sweep.option-ignored", "Leave them out.", "sweep: frenet and transitionMode have no effect on a screw motion.")
+			}
+			return c.solid("sweep", s.whole(screw))
+		}
+		c.warn(InvalidArgs, "Pass the result of helix(), or use spine: 'smooth'.", "sweep: the rail is no helix, so the sketch is swept square to a spline through its points.")
+	} else if o.get("section").given() {
+		reject(InvalidArgs, "", "sweep: section needs spine: 'helix'.")
 	}
 	heading := points[1].Sub(points[0])
 	if spine == "polyline" {
@@ -124,19 +136,4 @@ func sweep(c *call, s *sketch, args []value) any {
 	}
 	r.Sections = []Section{{s.outline, mesh.Turning(zAxis, heading).Then(mesh.Translation(points[0]))}}
 	return c.solid("sweep", s.whole(r))
-}
-
-func helix(_ *call, args []value) any {
-	o := args[0].object("radius pitch turns axis pointsPerTurn startAngle")
-	radius, pitch, turns := o.get("radius").length(), o.get("pitch").number(), o.get("turns").between(0.01, 200)
-	steps := math.Ceil(turns * float64(o.get("pointsPerTurn").or(32.0).whole(4, 100)))
-	frame := pick(o.get("axis").or("Z"), map[string]mesh.Transform{
-		"X": planeFrames["YZ"], "Y": mesh.Frame(mesh.Vec{}, zAxis, xAxis, yAxis), "Z": mesh.Identity(),
-	})
-	var points []mesh.Vec
-	for i := 0.0; i <= steps; i++ {
-		turn := mesh.Rotation(zAxis, o.get("startAngle").numberOr(0)+360*turns*i/steps, mesh.Vec{})
-		points = append(points, turn.Then(frame).Point(mesh.Vec{radius, 0, pitch * turns * i / steps}))
-	}
-	return points
 }

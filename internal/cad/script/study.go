@@ -17,6 +17,17 @@ var (
 	gradeAliases = map[string]string{"steel": "mild-steel", "aluminum": "aluminum-6061", "aluminium": "aluminum-6061", "aluminium-6061": "aluminum-6061", "pet": "petg"}
 )
 
+// densities are those of the grades, in kg/m³.
+var densities = map[string]float64{"mild-steel": 7850, "aluminum-6061": 2700, "pla": 1240, "petg": 1270, "abs": 1040, "nylon": 1140}
+
+// findGrade returns the grade that a name or an alias stands for.
+func findGrade(name string) (grade string, known bool) {
+	name = strings.ToLower(name)
+	grade = cmp.Or(gradeAliases[name], name)
+	_, known = grades[grade]
+	return grade, known
+}
+
 // ParseStudy reads the argument of feaStudy from decoded JSON.
 func ParseStudy(data any) (Study, error) { return parse("study", data, value.study) }
 

@@ -8,6 +8,7 @@ type Animation struct {
 	FPS        float64
 	DurationMs float64
 	Tracks     []Track
+	Colors     []ColorTrack
 }
 
 // A Track drives one numeric parameter. Its keys are in order of time, and
