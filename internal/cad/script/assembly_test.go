@@ -18,7 +18,7 @@ const arm = rig + `a.mate('m', 'p.e', 'q.o', 'revolute', {limitsDeg: [0, 90]}).m
 // The samples of arguments_test.go for assemblies, animations and dfmSpec.
 func init() {
 	cannedReplies["bores"] = `[{"Diameter": 3.4, "Depth": 6, "Through": true, "Direction": [0, 0, -1]}, {"Diameter": 3.4, "Depth": 6, "Through": true, "Mouth": [9, 0, 0], "Direction": [0, 0, -1]},
-		{"Diameter": 4.4, "Depth": 6, "Through": true, "Direction": [0, 0, -1]}]`
+		{"Diameter": 4.5, "Depth": 6, "Through": true, "Mouth": [4, 0, 0], "Direction": [0, 0, -1]}]`
 	withoutEffect["connector of a part: name"] = "only mates use it, and they fail if it changes"
 	const connectors = `{c: {origin: [1, 2, 3], axis: 'x', type: 'axis', jointClearanceRadius: 1}, d: {origin: {kind: 'vec3', value: [1, 2, 3]}, normal: 'y'}}`
 	samples = append(samples,

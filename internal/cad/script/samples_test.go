@@ -6,6 +6,7 @@ func init() {
 	cannedReplies["catalog"] = `"return sphere(1)"`
 	withoutEffect["boundingBox of a Shape: options"] = "the box is always exact"
 	withoutEffect["boundingBox of a Shape: options.exact"] = "the box is always exact"
+	withoutEffect["require: predicate"] = "it is called, so it is read from the script's own value"
 	withoutEffect["params: defaults.<any key>"] = "its keys are read in their order, from the script's own object"
 	for _, option := range []string{"repeat", "offset", "rotation"} {
 		withoutEffect["material of a Shape: options.textures.*."+option] = "a warning says that textures are not drawn"
@@ -43,7 +44,7 @@ func init() {
 
 		"disc().sweep(helix({radius: 9, pitch: 5, turns: 0.5}), {spine: 'helix', section: 'transverse'})",
 		"b.datum('A', 'top').tolerance({type: 'flatness', value: 1, face: 'top', edge: 'e', datums: ['A'], modifier: 'M'}).dimension({kind: 'linear'})",
-		"(await b.boundingBox({exact: true}), b)",
+		"(await b.boundingBox({exact: true}), b)", "(require('r', true), b)",
 		"b.translate(1, 2, 3).rotate('x', 9, [1, 2, 3]).rotateX(9, [1, 2, 3]).rotateY(9, [1, 2, 3]).rotateZ(9, [1, 2, 3]).alongAxis('x').scale(1, 2, 3)",
 		"b.reflect({plane: 'xy', offset: 1}).mirror({plane: 'yz', offset: 1})",
 		"(await b.recenter({x: false, y: false, z: false})).seatOnFloor({center: false})",
