@@ -42,7 +42,7 @@ func inspect(c *call, args inspectArgs) error {
 	}
 	if args.Of == "step" {
 		c.progress.stage("Reading the STEP file")
-		report, err := model.InspectSTEP(c.ctx, args.File)
+		report, err := model.InspectSTEP(c.ctx, args.File, c.guard.Asset)
 		c.result["report"] = report
 		return err
 	}

@@ -2,6 +2,7 @@ package mcpserver
 
 import (
 	"ksupervise/internal/cad/compare"
+	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/safefile"
 )
 
@@ -25,6 +26,9 @@ type booleanArgs struct {
 }
 
 func meshBoolean(c *call, args booleanArgs) error {
+	if err := model.CheckOutput(args.OutputPath); err != nil {
+		return err
+	}
 	c.progress.stage("Combining the meshes")
 	result, err := compare.Boolean(c.ctx, compare.BooleanOptions{
 		Operation: args.Operation, A: compare.Input(args.A), B: compare.Input(args.B), Tolerance: args.Tolerance, MaxTriangles: args.MaxTriangles,

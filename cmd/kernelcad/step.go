@@ -20,7 +20,7 @@ func newInspect() *cobra.Command {
 		Short: "Measure the solids of a STEP file, and find their holes",
 		Args:  asInUsage,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			report, err := model.InspectSTEP(cmd.Context(), args[0])
+			report, err := model.InspectSTEP(cmd.Context(), args[0], guard.Asset)
 			if err != nil {
 				return err
 			}
@@ -40,7 +40,14 @@ func newInspect() *cobra.Command {
 	return inspect
 }
 
+func printWarnings(cmd *cobra.Command, warnings []string) {
+	for _, warning := range warnings {
+		printLine(cmd, "Warning: %s", warning)
+	}
+}
+
 func printSTEP(cmd *cobra.Command, report *model.STEPReport) {
+	printWarnings(cmd, report.Warnings)
 	printLine(cmd, "Solids: %d", report.SolidCount)
 	for _, s := range report.Solids {
 		printLine(cmd, "Solid %d %q: %s, %.1f mm3, %d faces, %d holes", s.Index, s.Name, sizeText(s.Bounds), s.Volume, s.FaceCount, len(s.Holes))
@@ -72,12 +79,16 @@ func newImportSTEP() *cobra.Command {
 			if out == "" {
 				return errors.New("--out is required")
 			}
-			bundle, err := model.ImportSTEP(cmd.Context(), args[0], out, name)
+			bundle, err := model.ImportSTEP(cmd.Context(), args[0], out, name, guard.Asset)
 			if err != nil {
 				d := model.Diagnose(err)
+				if diag.IsRefusal(d.Code) {
+					return d
+				}
 				return finish(cmd, fields{"error": fields{"code": d.Code, "message": d.Message}}, []*diag.Diagnostic{d}, nil)
 			}
-			return finish(cmd, fields{"bundle": bundle, "warnings": []string{}}, nil, func() {
+			return finish(cmd, fields{"bundle": bundle, "warnings": append([]string{}, bundle.Warnings...)}, nil, func() {
+				printWarnings(cmd, bundle.Warnings)
 				printLine(cmd, "Wrote %s: %d parts, %d of them different", bundle.Script, bundle.OccurrenceCount, bundle.DefinitionCount)
 			})
 		},

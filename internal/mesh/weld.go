@@ -1,6 +1,10 @@
 package mesh
 
-import "math"
+import (
+	"maps"
+	"math"
+	"slices"
+)
 
 // A Welder builds a mesh from loose triangles, and merges corners that coincide.
 type Welder struct {
@@ -91,8 +95,30 @@ func (m *Mesh) TraceEdges() {
 }
 
 // Shells splits the mesh into its connected surfaces, which share its Vertices.
+// Closed surfaces that touch only along edges come apart.
 func (m *Mesh) Shells() []*Mesh {
-	sides, seen := m.sides(), make([]bool, len(m.Triangles))
+	sides, crowded := m.sides(), map[[2]int]int{}
+	for i, t := range m.Triangles {
+		for j := range 3 {
+			if side := [2]int{t[j], t[(j+1)%3]}; sides[side] != i {
+				crowded[side] = sides[side]
+			}
+		}
+	}
+	for side := range crowded {
+		delete(sides, side)
+	}
+	shells := m.connected(sides)
+	if len(crowded) == 0 || !slices.ContainsFunc(shells, func(shell *Mesh) bool { return !shell.Watertight() }) {
+		return shells
+	}
+	maps.Copy(sides, crowded)
+	return m.connected(sides)
+}
+
+// connected groups the triangles that can be reached from each other across sides.
+func (m *Mesh) connected(sides map[[2]int]int) []*Mesh {
+	seen := make([]bool, len(m.Triangles))
 	var shells []*Mesh
 	for first := range m.Triangles {
 		if seen[first] {

@@ -151,6 +151,7 @@ func TestTheOtherTools(t *testing.T) {
 		{"import_step", args{"content_base64": []byte(step), "name": "beam", "output_dir": "."}, "cli.output-exists"},
 		{"fetch_part", args{"query": "screw"}, "parts.ambiguous"},
 		{"mesh_boolean", args{"operation": "union", "a": args{"file": "parts/left.stl"}, "b": args{"file": "parts/right.stl"}, "output_path": "parts"}, "is a directory"},
+		{"mesh_boolean", args{"operation": "union", "a": args{"file": "parts/left.stl"}, "b": args{"file": "parts/right.stl"}, "output_path": "beam.kcad.ts"}, "named like a script"},
 	} {
 		if r := c.Call(failure.tool, failure.args); r.IsError || at(r, "ok") != false || at(r, "output_path") != nil || !strings.Contains(r.Text(), failure.want) {
 			t.Errorf("%s: want an ordinary failure with %s, got %+v", failure.tool, failure.want, r)

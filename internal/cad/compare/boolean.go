@@ -66,11 +66,11 @@ func Boolean(ctx context.Context, options BooleanOptions) (*BooleanResult, error
 	case limit < 1 || limit > triangleLimit:
 		return nil, diag.New(model.InvalidArgs, fmt.Sprintf("maxTriangles is %d; it must lie between 1 and %d.", limit, triangleLimit), "")
 	}
-	a, err := options.A.read(tolerance, limit)
+	a, err := options.A.read(ctx, tolerance, limit)
 	if err != nil {
 		return nil, concerning("Mesh a", err)
 	}
-	b, err := options.B.read(tolerance, limit)
+	b, err := options.B.read(ctx, tolerance, limit)
 	if err != nil {
 		return nil, concerning("Mesh b", err)
 	}

@@ -39,9 +39,9 @@ f -5 -8 -4 -1
 `
 
 func cube(t *testing.T, size float64, at mesh.Vec) *mesh.Mesh {
-	m, err := meshfile.ReadOBJ([]byte(cubeOBJ), defaultTolerance, 12)
+	m, err := meshfile.ReadSolids(t.Context(), "obj", []byte(cubeOBJ), defaultTolerance, 12)
 	harness.Must(t, err)
-	return m.Transformed(mesh.Scaling(mesh.Vec{size, size, size}).Then(mesh.Translation(at)))
+	return m[0].Transformed(mesh.Scaling(mesh.Vec{size, size, size}).Then(mesh.Translation(at)))
 }
 
 func inline(data []byte) Input { return Input{Data: base64.StdEncoding.EncodeToString(data)} }
@@ -125,7 +125,7 @@ func TestAMissedCutIsAnError(t *testing.T) {
 	a, b := ball(8, mesh.Vec{}), ball(8, mesh.Vec{7, 3, 2})
 	uncut, err := meshfile.ReadSTL(meshfile.STL(objects(a, b)), defaultTolerance, triangleLimit)
 	harness.Must(t, err)
-	if _, err := newOperands(a, b).keep(operations["union"], uncut); !errors.Is(err, errOpen) {
+	if _, err := newOperands(a, b).keep(t.Context(), operations["union"], uncut); !errors.Is(err, errOpen) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -47,7 +47,7 @@ func combine(ctx context.Context, op operation, a, b *mesh.Mesh) (result *mesh.M
 	extent := func(m *mesh.Mesh) float64 { return max(m.Bounds().Min.Len(), m.Bounds().Max.Len()) }
 	for _, o.slack = range []float64{min(extent(a), extent(b)) / (1 << 21), 0} {
 		if result, err = o.cut(ctx); err == nil {
-			result, err = o.keep(op, result)
+			result, err = o.keep(ctx, op, result)
 		}
 		if err == nil || model.Diagnose(err).Code != occt.Failed {
 			break
@@ -60,10 +60,13 @@ var errOpen = diag.New(occt.Failed, "The meshes could not be combined into a clo
 	"Check that neither passes through itself, and move one a little where they barely touch.")
 
 // keep returns the pieces that bound the result, facing outward.
-func (o *operands) keep(op operation, pieces *mesh.Mesh) (*mesh.Mesh, error) {
+func (o *operands) keep(ctx context.Context, op operation, pieces *mesh.Mesh) (*mesh.Mesh, error) {
 	result := &mesh.Mesh{Vertices: pieces.Vertices}
 	for _, patch := range patches(pieces) {
-		p, uniform := o.locate(patch)
+		p, uniform := o.locate(ctx, patch)
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		if !uniform {
 			return nil, errOpen
 		}
@@ -93,6 +96,9 @@ func (o *operands) cut(ctx context.Context) (*mesh.Mesh, error) {
 	for i, shell := range o.shells {
 		near := &mesh.Mesh{Vertices: shell.Vertices}
 		for j, f := range facets(shell, i) {
+			if ctx.Err() != nil {
+				return nil, ctx.Err()
+			}
 			if o.nearAnother(f) {
 				near.Triangles = append(near.Triangles, shell.Triangles[j])
 			} else {

@@ -1,27 +1,28 @@
 package compare
 
 import (
+	"context"
 	"math"
 
 	"ksupervise/internal/mesh"
 )
 
 // deviation is the greatest distance from either surface to the other, sampled at
-// each triangle's corners and middle.
-func deviation(a, b *mesh.Mesh) float64 {
-	return math.Sqrt(max(furthest(a, b), furthest(b, a)))
+// each triangle's corners and middle. If ctx ends, it returns early with too small a value.
+func deviation(ctx context.Context, a, b *mesh.Mesh) float64 {
+	return math.Sqrt(max(furthest(ctx, a, b), furthest(ctx, b, a)))
 }
 
 // furthest returns the squared distance of the sample of from that is furthest from to.
-func furthest(from, to *mesh.Mesh) float64 {
+func furthest(ctx context.Context, from, to *mesh.Mesh) float64 {
 	if len(to.Triangles) == 0 {
 		return 0
 	}
 	tree, worst := newTree(facets(to, 0)), 0.0
-	for _, p := range from.Vertices {
-		worst = max(worst, tree.nearest(p, math.Inf(1)))
+	for i := 0; i < len(from.Vertices) && ctx.Err() == nil; i++ {
+		worst = max(worst, tree.nearest(from.Vertices[i], math.Inf(1)))
 	}
-	for i := range from.Triangles {
+	for i := 0; i < len(from.Triangles) && ctx.Err() == nil; i++ {
 		a, b, c := from.Corners(i)
 		worst = max(worst, tree.nearest(a.Add(b).Add(c).Scale(1.0/3), math.Inf(1)))
 	}

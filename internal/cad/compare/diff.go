@@ -245,7 +245,10 @@ func (r *Report) addPair(ctx context.Context, base, revised *model.Part) error {
 	}
 	differs := b.Added+b.Removed > sameness*was.Volume
 	if differs {
-		b.Deviation = deviation(was.surface, now.surface)
+		b.Deviation = deviation(ctx, was.surface, now.surface)
+		if ctx.Err() != nil {
+			return model.Diagnose(ctx.Err())
+		}
 	}
 	s := &r.Summary
 	switch {

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"context"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -24,14 +25,10 @@ type Input struct {
 	Format string `json:"format"`
 }
 
-var readers = map[string]func(data []byte, tolerance float64, limit int) (*mesh.Mesh, error){
-	"stl": meshfile.ReadSTL, "obj": meshfile.ReadOBJ, "3mf": meshfile.Read3MF,
-}
-
 // read returns a closed mesh that faces outward.
-func (in Input) read(tolerance float64, limit int) (*mesh.Mesh, error) {
+func (in Input) read(ctx context.Context, tolerance float64, limit int) (*mesh.Mesh, error) {
 	format := strings.ToLower(strings.TrimSpace(in.Format))
-	if format != "" && readers[format] == nil {
+	if format != "" && !meshfile.Readable(format) {
 		return nil, diag.New(model.InvalidArgs, fmt.Sprintf("there is no format %q.", in.Format), "Use stl, obj or 3mf.")
 	}
 	data, err := in.content()
@@ -41,19 +38,27 @@ func (in Input) read(tolerance float64, limit int) (*mesh.Mesh, error) {
 	if format == "" {
 		format = guessFormat(in.File, data)
 	}
-	m, err := readers[format](data, tolerance, limit)
+	solids, err := meshfile.ReadSolids(ctx, format, data, tolerance, limit)
 	switch {
-	case err != nil:
-		return nil, diag.New(badMesh, fmt.Sprintf("cannot be read as %s: %v.", strings.ToUpper(format), err), "")
-	case !m.Watertight():
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case errors.Is(err, meshfile.ErrOpen):
 		return nil, diag.New(badMesh, "it is not a closed surface whose triangles all face the same way.",
 			"Repair the mesh, or raise toleranceMm if its corners only just miss each other.")
-	case m.Volume() == 0:
+	case errors.Is(err, meshfile.ErrNoVolume):
 		return nil, diag.New(badMesh, "it encloses no volume.", "")
-	case m.Volume() < 0:
-		m.Reverse()
+	case err != nil:
+		return nil, diag.New(badMesh, fmt.Sprintf("cannot be read as %s: %v.", strings.ToUpper(format), err), "")
 	}
-	return m, nil
+	all := &mesh.Mesh{}
+	for _, solid := range solids {
+		first := len(all.Vertices)
+		all.Vertices = append(all.Vertices, solid.Vertices...)
+		for _, t := range solid.Triangles {
+			all.Triangles = append(all.Triangles, [3]int{first + t[0], first + t[1], first + t[2]})
+		}
+	}
+	return all, nil
 }
 
 func (in Input) content() (data []byte, err error) {
@@ -89,7 +94,7 @@ func readFile(path string) ([]byte, error) {
 }
 
 func guessFormat(name string, data []byte) string {
-	if extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(name), ".")); readers[extension] != nil {
+	if extension := strings.ToLower(strings.TrimPrefix(filepath.Ext(name), ".")); meshfile.Readable(extension) {
 		return extension
 	}
 	return meshfile.Sniff(data)

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 
@@ -54,11 +55,11 @@ type position struct {
 
 // locate returns the position of a patch's largest triangle. It reports whether a sample of the
 // others lie on the same side of the other operand, as they do unless a cut has been missed.
-func (o *operands) locate(patch *mesh.Mesh) (p position, uniform bool) {
+func (o *operands) locate(ctx context.Context, patch *mesh.Mesh) (p position, uniform bool) {
 	twiceArea := func(f facet) float64 { return f.normal().Len() }
 	all := facets(patch, 0)
 	p = o.position(slices.MaxFunc(all, func(f, g facet) int { return cmp.Compare(twiceArea(f), twiceArea(g)) }))
-	for i := 0; i < len(all) && p.alone; i += 1 + len(all)/1000 {
+	for i := 0; i < len(all) && p.alone && ctx.Err() == nil; i += 1 + len(all)/1000 {
 		if twiceArea(all[i]) < 10*o.reach()*all[i].box().Size().Len() {
 			continue // a sliver may lie on either side of a cut
 		}

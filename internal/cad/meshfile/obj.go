@@ -3,6 +3,7 @@ package meshfile
 import (
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,19 +14,27 @@ import (
 // maxCorners limits a polygon, since the time to split one grows with the cube of its corners at worst.
 const maxCorners = 1000
 
+const maxLine = 1 << 20
+
 var lineEnds = strings.NewReplacer("\\\r\n", " ", "\\\n", " ", "\r\n", "\n", "\r", "\n")
 
-// ReadOBJ reads the vertices and faces of a Wavefront OBJ file. It opens no material
-// library. The other arguments are those of ReadSTL.
-func ReadOBJ(data []byte, tolerance float64, limit int) (*mesh.Mesh, error) {
-	c := newCollector(tolerance, limit)
-	var err error
+// readOBJ reads the vertices and faces of a Wavefront OBJ file. It opens no material library.
+func (c *collector) readOBJ(data []byte) error {
+	text, err := io.ReadAll(asText(data))
+	if err != nil {
+		return err
+	}
 	var vertices []mesh.Vec
 	number := 0
-	for line := range strings.Lines(lineEnds.Replace(asText(data))) {
+	for line := range strings.Lines(lineEnds.Replace(string(text))) {
 		number++
 		line, _, _ = strings.Cut(line, "#")
+		if len(line) > maxLine {
+			return fmt.Errorf("line %d is longer than %d bytes", number, maxLine)
+		}
 		switch words := strings.Fields(line); {
+		case c.ctx.Err() != nil:
+			return c.ctx.Err()
 		case len(words) == 0:
 		case strings.EqualFold(words[0], "v"):
 			var v []float64
@@ -36,10 +45,10 @@ func ReadOBJ(data []byte, tolerance float64, limit int) (*mesh.Mesh, error) {
 			err = c.addFace(words[1:], vertices)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", number, err)
+			return fmt.Errorf("line %d: %w", number, err)
 		}
 	}
-	return c.finish()
+	return nil
 }
 
 // numbers parses the first n words.

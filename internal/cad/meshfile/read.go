@@ -2,11 +2,14 @@
 package meshfile
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
-	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -14,35 +17,78 @@ import (
 	"ksupervise/internal/mesh"
 )
 
+// Errors of a file that can be read, but describes no solid.
+var (
+	ErrOpen     = errors.New("its mesh is open, or its triangles face both ways")
+	ErrNoVolume = errors.New("its mesh encloses no volume")
+)
+
+var readers = map[string]func(*collector, []byte) error{"stl": (*collector).readSTL, "obj": (*collector).readOBJ, "3mf": (*collector).read3MF}
+
+// Readable reports whether ReadSolids knows a format.
+func Readable(format string) bool { return readers[format] != nil }
+
+// ReadSolids reads a Readable file of at most limit triangles, in millimetres. It returns a closed
+// mesh that faces outward for each object of a 3MF file, and one for the other formats. Corners no
+// further apart than tolerance are merged, and faults that leave the shape certain are mended: see closed.
+func ReadSolids(ctx context.Context, format string, data []byte, tolerance float64, limit int) ([]*mesh.Mesh, error) {
+	c := newCollector(ctx, tolerance, limit)
+	if err := readers[format](c, data); err != nil {
+		return nil, err
+	}
+	if c.endObject(); len(c.objects) == 0 {
+		return nil, errors.New("it has no triangles")
+	}
+	solids, err := c.solids()
+	if errors.Is(err, ErrOpen) && len(c.objects) > 1 { // some programs make an object of each face
+		for _, object := range c.objects {
+			for i := range object.Triangles {
+				p, q, r := object.Corners(i)
+				c.welder.Add(p, q, r, 0)
+			}
+		}
+		c.objects = []*mesh.Mesh{&c.welder.Mesh}
+		return c.solids()
+	}
+	return solids, err
+}
+
 var objVertex = regexp.MustCompile(`(?im)(^|\r)\s*v[ \t]`)
 
-// Sniff guesses a file's format from its content: "3mf", "obj", or else "stl".
+// Sniff guesses a file's format from its first MiB: "3mf", "obj", or else "stl".
 func Sniff(data []byte) string {
 	if bytes.HasPrefix(data, []byte("PK\x03\x04")) {
 		return "3mf"
 	}
-	if text := asText(data); !strings.Contains(text, "\x00") && objVertex.MatchString(text) {
+	if text, _ := io.ReadAll(asText(data[:min(len(data), 1<<20)])); !bytes.Contains(text, []byte{0}) && objVertex.Match(text) {
 		return "obj"
 	}
 	return "stl"
 }
 
-// textDecoder reads UTF-8, or whatever a byte order mark announces. What is not valid is replaced.
-func textDecoder() transform.Transformer { return unicode.BOMOverride(unicode.UTF8.NewDecoder()) }
+// asText reads UTF-8, or whatever a byte order mark announces. What is not valid is replaced.
+func asText(data []byte) io.Reader {
+	return transform.NewReader(bytes.NewReader(data), unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+}
 
-func asText(data []byte) string {
-	text, _, _ := transform.Bytes(textDecoder(), data)
-	return string(text)
+// words splits text at white space.
+func words(data []byte) *bufio.Scanner {
+	scanner := bufio.NewScanner(asText(data))
+	scanner.Split(bufio.ScanWords)
+	return scanner
 }
 
 // A collector welds the triangles of a file, up to a limit.
 type collector struct {
-	welder       *mesh.Welder
+	ctx          context.Context
+	tolerance    float64
 	limit, count int
+	welder       *mesh.Welder // of the object that is being read
+	objects      []*mesh.Mesh
 }
 
-func newCollector(tolerance float64, limit int) *collector {
-	return &collector{welder: mesh.NewWelder(tolerance), limit: limit}
+func newCollector(ctx context.Context, tolerance float64, limit int) *collector {
+	return &collector{ctx: ctx, tolerance: tolerance, limit: limit, welder: mesh.NewWelder(tolerance)}
 }
 
 func (c *collector) add(p, q, r mesh.Vec) error {
@@ -53,12 +99,25 @@ func (c *collector) add(p, q, r mesh.Vec) error {
 		return fmt.Errorf("triangle %d has a coordinate that is too large or not a number", c.count)
 	}
 	c.welder.Add(p, q, r, 0)
-	return nil
+	return c.ctx.Err()
 }
 
-func (c *collector) finish() (*mesh.Mesh, error) {
-	if len(c.welder.Triangles) == 0 {
-		return nil, errors.New("it has no triangles")
+func (c *collector) endObject() {
+	if object := c.welder.Mesh; len(object.Triangles) > 0 {
+		c.objects, c.welder = append(c.objects, &object), mesh.NewWelder(c.tolerance)
 	}
-	return &c.welder.Mesh, nil
+}
+
+func (c *collector) solids() (solids []*mesh.Mesh, err error) {
+	for _, object := range c.objects {
+		m, err := closed(c.ctx, object, c.tolerance)
+		if err = cmp.Or(c.ctx.Err(), err); err != nil {
+			return nil, err
+		}
+		if m.Volume() < 0 {
+			m.Reverse()
+		}
+		solids = append(solids, m)
+	}
+	return solids, nil
 }

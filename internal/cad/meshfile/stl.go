@@ -1,6 +1,7 @@
 package meshfile
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -59,21 +60,25 @@ func STL(objects []Object) []byte {
 	return data
 }
 
-// ReadSTL reads a binary or text STL file of at most limit triangles, and
-// merges corners that are no further apart than tolerance.
+// ReadSTL returns the triangles of an STL file as they are, closed or not. The arguments are those of ReadSolids.
 func ReadSTL(data []byte, tolerance float64, limit int) (*mesh.Mesh, error) {
-	c, read := newCollector(tolerance, limit), (*collector).textSTL
+	c := newCollector(context.Background(), tolerance, limit)
+	return &c.welder.Mesh, c.readSTL(data)
+}
+
+func (c *collector) readSTL(data []byte) error {
 	// A binary file's header may start with anything, "solid" too, so its length decides.
 	if len(data) >= stlHeader {
-		end := stlHeader + stlFacet*int(binary.LittleEndian.Uint32(data[80:]))
+		count := int(binary.LittleEndian.Uint32(data[80:]))
+		if count == 0 && (len(data)-stlHeader)%stlFacet == 0 { // a writer that streams cannot go back to fill it in
+			count = (len(data) - stlHeader) / stlFacet
+		}
+		end := stlHeader + stlFacet*count
 		if utf16 := data[0] == 0xFF && data[1] == 0xFE; end == len(data) || end < len(data) && !utf16 {
-			data, read = data[stlHeader:end], (*collector).binarySTL
+			return c.binarySTL(data[stlHeader:end])
 		}
 	}
-	if err := read(c, data); err != nil {
-		return nil, err
-	}
-	return c.finish()
+	return c.textSTL(data)
 }
 
 func (c *collector) binarySTL(facets []byte) error {
@@ -95,8 +100,12 @@ func (c *collector) binarySTL(facets []byte) error {
 func (c *collector) textSTL(data []byte) error {
 	var xyz []float64 // of the triangle that is being read
 	previous, wanted := "", 0
-	for word := range strings.FieldsSeq(asText(data)) {
+	text := words(data)
+	for text.Scan() {
+		word := text.Text()
 		switch {
+		case c.ctx.Err() != nil:
+			return c.ctx.Err()
 		case wanted > 0:
 			x, err := strconv.ParseFloat(word, 64)
 			if err != nil {
@@ -113,7 +122,7 @@ func (c *collector) textSTL(data []byte) error {
 			xyz = xyz[:0]
 		}
 	}
-	if c.count == 0 || len(xyz)+wanted > 0 {
+	if c.count == 0 || len(xyz)+wanted > 0 || text.Err() != nil {
 		return errors.New("it is not an STL file, or is cut short")
 	}
 	return nil

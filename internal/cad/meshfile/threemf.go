@@ -8,11 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
+	"net/url"
+	"regexp"
 	"strings"
 
-	"golang.org/x/text/transform"
-
+	"ksupervise/internal/cad/xmlfile"
 	"ksupervise/internal/mesh"
 )
 
@@ -23,11 +23,19 @@ const (
 
 var millimetres = map[string]float64{"": 1, "millimeter": 1, "micron": 0.001, "centimeter": 10, "meter": 1000, "inch": 25.4, "foot": 304.8}
 
+// knownExtensions are the namespaces, without their dates, that a file may require. Materials change no shape.
+var knownExtensions = regexp.MustCompile(`^http://schemas\.microsoft\.com/3dmanufacturing/(core|production|material)/`)
+
+// slicerVolume matches how slicers mark, in their own settings, a mesh that is not material.
+var slicerVolume = regexp.MustCompile(`"(negative_part|modifier_part|support_blocker|support_enforcer|NegativeVolume|ParameterModifier|SupportBlocker|SupportEnforcer)"`)
+
 // A document is one model part of a 3MF package.
 type document struct {
-	Unit    string     `xml:"unit,attr"`
-	Objects []object   `xml:"resources>object"`
-	Items   []instance `xml:"build>item"`
+	Unit       string     `xml:"unit,attr"`
+	Required   string     `xml:"requiredextensions,attr"`
+	Attributes []xml.Attr `xml:",any,attr"`
+	Objects    []*object  `xml:"resources>object"`
+	Items      []instance `xml:"build>item"`
 }
 
 type object struct {
@@ -43,6 +51,12 @@ type object struct {
 		V3 uint `xml:"v3,attr"`
 	} `xml:"mesh>triangles>triangle"`
 	Components []instance `xml:"components>component"`
+
+	// Shapes of extensions, which not every file that uses them lists as required.
+	Beams     *struct{} `xml:"mesh>beamlattice"`
+	Boolean   *struct{} `xml:"booleanshape"`
+	Displaced *struct{} `xml:"displacementmesh"`
+	LevelSet  *struct{} `xml:"levelset"`
 }
 
 type instance struct {
@@ -53,20 +67,25 @@ type instance struct {
 
 type threeMF struct {
 	*collector
-	archive   *zip.Reader
+	parts     map[string]*zip.File          // by partName
 	documents map[string]map[string]*object // by part, then id
 	unpacked  uint64
 	placed    int
 }
 
-// Read3MF reads everything on the build plate of a 3MF file, in millimetres.
-// The other arguments are those of ReadSTL.
-func Read3MF(data []byte, tolerance float64, limit int) (*mesh.Mesh, error) {
+// read3MF reads everything on the build plate of a 3MF file.
+func (c *collector) read3MF(data []byte) error {
 	archive, err := zip.NewReader(bytes.NewReader(data), int64(len(data)))
 	if err != nil {
-		return nil, errors.New("it is not a ZIP archive, or is cut short")
+		return errors.New("it is not a ZIP archive, or is cut short")
 	}
-	p := &threeMF{collector: newCollector(tolerance, limit), archive: archive, documents: map[string]map[string]*object{}}
+	p := &threeMF{collector: c, parts: map[string]*zip.File{}, documents: map[string]map[string]*object{}}
+	for _, file := range archive.File {
+		p.parts[partName(file.Name)] = file
+	}
+	if err := p.checkSlicerSettings(); err != nil {
+		return err
+	}
 	var relations struct {
 		Relationship []struct {
 			Type   string `xml:",attr"`
@@ -74,7 +93,7 @@ func Read3MF(data []byte, tolerance float64, limit int) (*mesh.Mesh, error) {
 		}
 	}
 	if err := p.decode("_rels/.rels", &relations); err != nil {
-		return nil, err
+		return err
 	}
 	root := "3D/3dmodel.model"
 	for _, relation := range relations.Relationship {
@@ -84,37 +103,68 @@ func Read3MF(data []byte, tolerance float64, limit int) (*mesh.Mesh, error) {
 	}
 	d, err := p.open(root)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	scale, known := millimetres[strings.ToLower(d.Unit)]
 	if !known {
-		return nil, fmt.Errorf("there is no unit %.20q", d.Unit)
+		return fmt.Errorf("there is no unit %.20q", d.Unit)
 	}
 	for _, item := range d.Items {
 		if err := p.place(item, root, mesh.Scaling(mesh.Vec{scale, scale, scale}), 0); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return p.finish()
+	return nil
+}
+
+// partName gives the ways of writing one part's name a single form.
+func partName(name string) string {
+	if plain, err := url.PathUnescape(name); err == nil {
+		name = plain
+	}
+	return strings.ToLower(strings.TrimPrefix(strings.ReplaceAll(name, `\`, "/"), "/"))
+}
+
+func (p *threeMF) unpack(name string) ([]byte, error) {
+	file := p.parts[partName(name)]
+	if file == nil {
+		return nil, fmt.Errorf("it has no part %.80q", name)
+	}
+	// Package zip reads no more than the size that a part declares.
+	if p.unpacked += min(file.UncompressedSize64, unpackLimit+1); p.unpacked > unpackLimit {
+		return nil, fmt.Errorf("it unpacks to more than the limit of %d MiB", unpackLimit>>20)
+	}
+	part, err := file.Open()
+	if err != nil {
+		return nil, err
+	}
+	defer part.Close()
+	return io.ReadAll(part)
 }
 
 func (p *threeMF) decode(name string, into any) error {
-	i := slices.IndexFunc(p.archive.File, func(f *zip.File) bool { return strings.EqualFold(f.Name, strings.TrimPrefix(name, "/")) })
-	if i < 0 {
-		return fmt.Errorf("it has no part %.80q", name)
-	}
-	// Package zip reads no more than the size that a part declares.
-	if p.unpacked += min(p.archive.File[i].UncompressedSize64, unpackLimit+1); p.unpacked > unpackLimit {
-		return fmt.Errorf("it unpacks to more than the limit of %d MiB", unpackLimit>>20)
-	}
-	part, err := p.archive.File[i].Open()
+	data, err := p.unpack(name)
 	if err != nil {
 		return err
 	}
-	defer part.Close()
-	decoder := xml.NewDecoder(transform.NewReader(part, textDecoder()))
-	decoder.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
-	return decoder.Decode(into)
+	return xmlfile.Decode(p.ctx, bytes.NewReader(data), into)
+}
+
+// checkSlicerSettings refuses a slicer's project in which reading every mesh as material would give another part.
+func (p *threeMF) checkSlicerSettings() error {
+	for _, name := range []string{"metadata/model_settings.config", "metadata/slic3r_pe_model.config"} {
+		if p.parts[name] == nil {
+			continue
+		}
+		settings, err := p.unpack(name)
+		if err != nil {
+			return err
+		}
+		if kind := slicerVolume.Find(settings); kind != nil {
+			return fmt.Errorf("it is a slicer's project with a mesh that is not material (%s); export the part from the slicer as STL", kind)
+		}
+	}
+	return nil
 }
 
 func (p *threeMF) open(name string) (*document, error) {
@@ -122,9 +172,20 @@ func (p *threeMF) open(name string) (*document, error) {
 	if err := p.decode(name, d); err != nil {
 		return nil, err
 	}
+	namespaces := map[string]string{}
+	for _, attribute := range d.Attributes {
+		if attribute.Name.Space == "xmlns" {
+			namespaces[attribute.Name.Local] = attribute.Value
+		}
+	}
+	for prefix := range strings.FieldsSeq(d.Required) {
+		if namespace := cmp.Or(namespaces[prefix], prefix); !knownExtensions.MatchString(namespace) {
+			return nil, fmt.Errorf("it requires the 3MF extension %.120q, which is not supported", namespace)
+		}
+	}
 	p.documents[name] = map[string]*object{}
-	for i, o := range d.Objects {
-		p.documents[name][o.ID] = &d.Objects[i]
+	for _, o := range d.Objects {
+		p.documents[name][o.ID] = o
 	}
 	return d, nil
 }
@@ -141,6 +202,12 @@ func (p *threeMF) place(in instance, part string, outer mesh.Transform, depth in
 	o, at := p.documents[part][in.Object], outer
 	if o == nil {
 		return fmt.Errorf("there is no object %.20q", in.Object)
+	}
+	if cmp.Or(o.Beams, o.Boolean, o.Displaced, o.LevelSet) != nil {
+		return fmt.Errorf("object %.20q is a beam lattice, a Boolean shape, a displaced mesh or a level set; only plain meshes are supported", o.ID)
+	}
+	if max(len(in.Transform), len(in.Object), len(part)) > 1024 {
+		return errors.New("a component has an attribute of more than 1024 bytes")
 	}
 	if in.Transform != "" {
 		n, err := numbers(strings.Fields(in.Transform), 12)
@@ -171,5 +238,6 @@ func (p *threeMF) addObject(o *object, at mesh.Transform) error {
 			return err
 		}
 	}
+	p.endObject()
 	return nil
 }

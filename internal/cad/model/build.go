@@ -123,7 +123,7 @@ func (b *builder) construct(body *Body, inputs []*Body) occt.Shape {
 	case "cutout":
 		return b.cutout(body, inputs[0])
 	default:
-		return b.imported(n)
+		return b.imported(body)
 	}
 }
 

@@ -42,7 +42,7 @@ type Written struct {
 
 // Export writes one file, whole or not at all, and creates missing parents. It refuses a script's name.
 func (m *Model) Export(ctx context.Context, options ExportOptions) (Written, error) {
-	if err := checkOutput(options.Path); err != nil {
+	if err := CheckOutput(options.Path); err != nil {
 		return Written{}, err
 	}
 	data, written, err := m.encode(ctx, options)

@@ -28,10 +28,13 @@ func FormatOf(path string) string {
 	return ""
 }
 
-// checkOutput returns an error if geometry written to path could replace a script.
-func checkOutput(path string) error {
+// CheckOutput returns an error if geometry written to path could replace a script.
+func CheckOutput(path string) error {
 	if slices.Contains(scriptExtensions, extension(path)) {
 		return diag.New(InvalidArgs, fmt.Sprintf("The output %s is named like a script, so nothing was written.", path), "Give it the extension of its format.")
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil && slices.Contains(scriptExtensions, extension(target)) {
+		return diag.New(InvalidArgs, fmt.Sprintf("The output %s is a link to the script %s, so nothing was written.", path, target), "Choose another name.")
 	}
 	return nil
 }

@@ -41,13 +41,13 @@ func TestSTEPKeepsPartsAndNames(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), awkward)
 	path := filepath.Join(dir, awkward+".step")
 	export(t, run(t, pair), "step", path)
-	report := sure(InspectSTEP(t.Context(), path))(t)
+	report := sure(InspectSTEP(t.Context(), path, nil))(t)
 	if report.SolidCount != 3 || report.Solids[0].Name != awkward || report.Solids[1].Name != "../peg" || len(report.Solids[0].Holes) != 1 {
 		t.Fatalf("got %+v", report)
 	}
 	sameBox(t, report.Solids[0].Bounds, box(-20, 0, 0, 0, 10, 5))
 
-	bundle := sure(ImportSTEP(t.Context(), path, dir+"/bundle", ""))(t)
+	bundle := sure(ImportSTEP(t.Context(), path, dir+"/bundle", "", nil))(t)
 	if bundle.OccurrenceCount != 3 || bundle.DefinitionCount != 2 {
 		t.Errorf("got %+v", bundle)
 	}
@@ -55,7 +55,7 @@ func TestSTEPKeepsPartsAndNames(t *testing.T) {
 	near(t, "the bundle's volume", measured(t, m).Volume, pairVolume, 1e-9)
 	sameBox(t, placedBounds(t, m, awkward), &report.Solids[0].Bounds)
 	sameBox(t, placedBounds(t, m, "peg"), box(38, -2, 0, 42, 2, 10))
-	if _, err := ImportSTEP(t.Context(), path, dir+"/bundle", ""); err == nil || Diagnose(err).Code != OutputExists {
+	if _, err := ImportSTEP(t.Context(), path, dir+"/bundle", "", nil); err == nil || Diagnose(err).Code != OutputExists {
 		t.Errorf("a second import: %v", err)
 	}
 
@@ -229,7 +229,7 @@ func TestEveryAssetIsChecked(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	for _, call := range []string{
-		`lib.fromSTEP(p)`, `lib.fromBREP(p)`, `lib.fromSTL(p)`, `lib.fromDXF(p)`, `referenceImage(p, {plane: 'xy'})`,
+		`lib.fromSTEP(p)`, `lib.fromBREP(p)`, `lib.fromSTL(p)`, `lib.from3MF(p)`, `lib.fromDXF(p)`, `lib.fromSVG(p)`, `referenceImage(p, {plane: 'xy'})`,
 		`box(1, 1, 1).material({baseColor: '#fff', textures: {albedo: {path: p}}})`,
 	} {
 		file := write(t, dir, "a.kcad.ts", "const p = 'link/../secret';\ntry { "+call+" } catch {}\nreturn box(1, 1, 1)")

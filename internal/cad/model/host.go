@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -16,13 +17,14 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/cad/catalog"
-	"ksupervise/internal/cad/outline"
+	"ksupervise/internal/cad/occt"
+	"ksupervise/internal/cad/outlinefile"
 	"ksupervise/internal/cad/script"
 	"ksupervise/internal/mesh"
 	"ksupervise/internal/sandbox"
 )
 
-// assetLimit is the size of the largest STEP, BREP, STL or DXF file.
+// assetLimit is the size of the largest file that a script may read.
 const assetLimit = 256 << 20
 
 // badImport is the code of a file whose content cannot be used.
@@ -37,11 +39,7 @@ func readFile(ctx context.Context, path string, limit int64) ([]byte, error) {
 	if err == nil {
 		defer file.Close()
 		defer context.AfterFunc(ctx, func() { file.Close() })() // a pipe or a terminal may never answer
-		if info, statErr := file.Stat(); statErr == nil && info.Size() > limit {
-			err = syscall.EFBIG
-		} else if data, err = io.ReadAll(io.LimitReader(file, limit+1)); int64(len(data)) > limit {
-			err = syscall.EFBIG
-		}
+		data, err = readAll(file, limit)
 	}
 	if ctx.Err() != nil {
 		return nil, Diagnose(ctx.Err())
@@ -53,6 +51,22 @@ func readFile(ctx context.Context, path string, limit int64) ([]byte, error) {
 		return nil, diag.New(FileRead, fmt.Sprintf("Cannot read %s: %v.", path, failed.Err), checkPath)
 	}
 	return data, err
+}
+
+// readAll allocates the file's size once, where that is known.
+func readAll(file *os.File, limit int64) ([]byte, error) {
+	var data bytes.Buffer
+	if info, err := file.Stat(); err == nil {
+		if info.Size() > limit {
+			return nil, syscall.EFBIG
+		}
+		data.Grow(int(info.Size()) + bytes.MinRead)
+	}
+	size, err := data.ReadFrom(io.LimitReader(file, limit+1))
+	if size > limit {
+		return nil, syscall.EFBIG
+	}
+	return data.Bytes(), err
 }
 
 // decode turns text with a byte order mark into UTF-8 without one.
@@ -75,10 +89,7 @@ func (h host) Locate(path string) (string, error) {
 	if dir, _ := filepath.Split(h.b.source.File); !filepath.IsAbs(path) && !sandbox.IsRemote(path) {
 		path = dir + path
 	}
-	if check := h.b.options.Check; check != nil {
-		return path, check(path)
-	}
-	return path, nil
+	return path, h.b.check(path)
 }
 
 func (h host) Asset(path string) (string, error) {
@@ -87,27 +98,55 @@ func (h host) Asset(path string) (string, error) {
 		return h.b.keys[path], err
 	}
 	data, err := readFile(h.b.ctx, path, assetLimit)
-	if d, ok := errors.AsType[*diag.Diagnostic](err); ok && d.Hint == checkPath {
-		d.Hint += " A script's files are found relative to its directory."
-	}
 	if err != nil {
-		return "", err
+		return "", withScriptHint(err)
 	}
 	key := fmt.Sprintf("%x", sha256.Sum256(data))
 	h.b.keys[path], h.b.assets[key] = key, data
 	return key, nil
 }
 
-func (h host) Outlines(path, unit string, tolerance float64) ([]outline.Outline, error) {
-	key, err := h.Asset(path)
+func withScriptHint(err error) error {
+	if d, ok := errors.AsType[*diag.Diagnostic](err); ok && d.Hint == checkPath {
+		d.Hint += " A script's files are found relative to its directory."
+	}
+	return err
+}
+
+func (h host) STEP(path string) (string, error) {
+	path, err := h.Locate(path)
+	known := "\x00step " + path // apart from the same file as a plain asset
+	if err != nil || h.b.keys[known] != "" {
+		return h.b.keys[known], err
+	}
+	set, err := h.b.loadSTEP(path, badImport)
+	if err != nil {
+		return "", withScriptHint(err)
+	}
+	key := set.key()
+	h.b.keys[known], h.b.steps[key] = key, set
+	return key, nil
+}
+
+func (h host) Drawing(ctx context.Context, path, format string, options outlinefile.Options) (*outlinefile.Drawing, error) {
+	key, err := host{h.b.builder(ctx)}.Asset(path)
+	read, code := outlinefile.ReadDXF, badImport
+	if format == "svg" { // it has the codes of the Node kernelCAD
+		read, code = outlinefile.ReadSVG, occt.Failed
+		if err != nil && Diagnose(err).Code == FileRead {
+			Diagnose(err).Code = script.InvalidArgs
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
-	outlines, err := outline.ReadDXF(string(decode(h.b.assets[key])), unit, tolerance)
-	if err != nil {
-		return nil, diag.New(badImport, fmt.Sprintf("Cannot use %s: %v.", path, err), "")
+	drawing, err := read(ctx, decode(h.b.assets[key]), options)
+	if ctx.Err() != nil {
+		return nil, Diagnose(ctx.Err())
+	} else if err != nil {
+		return nil, diag.New(code, fmt.Sprintf("Cannot use %s: %v.", path, err), "")
 	}
-	return outlines, nil
+	return drawing, nil
 }
 
 // measure gives each request a builder of its own, because the script may catch its error and go on.

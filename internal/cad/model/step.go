@@ -19,6 +19,7 @@ type STEPReport struct {
 	SolidCount    int           `json:"solidCount"`
 	HoleDetection string        `json:"holeDetection"`
 	Solids        []SolidReport `json:"solids"`
+	Warnings      []string      `json:"warnings,omitempty"`
 }
 
 // A SolidReport describes one solid of a STEP file.
@@ -32,15 +33,17 @@ type SolidReport struct {
 	Holes         []Hole   `json:"holes"`
 }
 
-// InspectSTEP measures a STEP file.
-func InspectSTEP(ctx context.Context, file string) (*STEPReport, error) {
+// InspectSTEP measures a STEP file. check is Options.Check, for the files that it refers to.
+func InspectSTEP(ctx context.Context, file string, check func(path string) error) (*STEPReport, error) {
 	const detection = "complete"
 	b := newSession().builder(ctx)
 	defer b.kernel.Close()
-	data, err := readFile(ctx, file, assetLimit)
+	b.options.Check = check
+	set, err := b.loadSTEP(file, FileRead)
 	b.Fail(err)
-	report := &STEPReport{File: file, HoleDetection: detection}
-	for i, p := range b.readSTEP(data, file, FileRead) {
+	products, warnings := b.readSTEP(set, FileRead)
+	report := &STEPReport{File: file, HoleDetection: detection, Warnings: warnings}
+	for i, p := range products {
 		m := b.Measure(p.Shape)
 		report.SolidCount++
 		report.Solids = append(report.Solids, SolidReport{i, p.Name, m.Bounds, m.Volume, m.Faces, detection, b.Topology(p.Shape).Holes()})
@@ -57,22 +60,25 @@ type Bundle struct {
 	OccurrenceCount int      `json:"occurrenceCount"`
 	DefinitionCount int      `json:"definitionCount"`
 	Bounds          mesh.Box `json:"bbox"`
+	Warnings        []string `json:"-"`
 }
 
 // ImportSTEP writes <name>.kcad.ts, manifest.json and parts/<sha256>.brep into
-// outDir, which must not exist. An empty name means the file's own.
-func ImportSTEP(ctx context.Context, file, outDir, name string) (*Bundle, error) {
+// outDir, which must not exist. An empty name means the file's own. check is as in InspectSTEP.
+func ImportSTEP(ctx context.Context, file, outDir, name string, check func(path string) error) (*Bundle, error) {
 	b := newSession().builder(ctx)
 	defer b.kernel.Close()
 	if _, err := os.Lstat(outDir); err == nil {
 		b.fail(OutputExists, "Name a directory that does not exist yet.", "%s exists already.", outDir)
 	}
-	data, err := readFile(ctx, file, assetLimit)
+	b.options.Check = check
+	set, err := b.loadSTEP(file, FileRead)
 	b.Fail(err)
+	products, warnings := b.readSTEP(set, FileRead)
 	name = cmp.Or(name, stem(file))
 	inside := func(name string) string { return strings.TrimSuffix(outDir, "/") + "/" + name }
 	scriptName := fileName(name) + ".kcad.ts"
-	bundle := &Bundle{OutDir: outDir, Script: inside(scriptName), Manifest: inside("manifest.json")}
+	bundle := &Bundle{OutDir: outDir, Script: inside(scriptName), Manifest: inside("manifest.json"), Warnings: warnings}
 	type occurrence struct {
 		Name      string         `json:"name"`
 		Asset     string         `json:"asset"`
@@ -82,7 +88,7 @@ func ImportSTEP(ctx context.Context, file, outDir, name string) (*Bundle, error)
 	var corners []mesh.Vec
 	files, taken := map[string][]byte{}, map[string]bool{}
 	code := fmt.Appendf(nil, "const model = assembly(%s);\n", literal(name))
-	for _, p := range b.readSTEP(data, file, FileRead) {
+	for _, p := range products {
 		definition, at := b.Unplaced(p.Shape)
 		brep, box := b.BREP(definition), b.Bounds(p.Shape)
 		o := occurrence{cmp.Or(p.Name, "solid"), fmt.Sprintf("parts/%x.brep", sha256.Sum256(brep)), at}
@@ -99,7 +105,7 @@ func ImportSTEP(ctx context.Context, file, outDir, name string) (*Bundle, error)
 	files[scriptName] = append(code, "return model.model();\n"...)
 	files["manifest.json"], err = json.MarshalIndent(map[string]any{
 		"name": name, "script": scriptName, "units": "mm", "occurrences": occurrences,
-		"source": map[string]any{"file": filepath.Base(file), "sha256": fmt.Sprintf("%x", sha256.Sum256(data))},
+		"source": map[string]any{"file": filepath.Base(file), "sha256": set.digest},
 	}, "", "  ")
 	if b.Fail(err); b.Err() == nil {
 		b.Fail(writeFiles(outDir, files))

@@ -145,14 +145,49 @@ func (w *Work) parse(s Shape, triangles tcl) *brep {
 // Mesh triangulates a shape to within 1/4000 of its diagonal, and 12 degrees.
 func (w *Work) Mesh(s Shape) *mesh.Mesh {
 	deflection := max(w.Bounds(s).Size().Len()/4000, 1e-5)
+	m, failed := w.triangulate(s, deflection, nil)
+	if failed >= 0 || !s.polyhedral && !m.Watertight() && w.numbers(1, "countOf %v SOLID", s)[0] > 0 {
+		w.Try(func() {
+			split, owners := w.splitClosedFaces(s)
+			if again, bad := w.triangulate(split, deflection, owners); w.err == nil && bad < 0 && (failed >= 0 || again.Watertight()) {
+				m, failed = again, bad
+			}
+		})
+	}
+	if failed >= 0 {
+		w.Fail(diag.New(Failed, fmt.Sprintf("OpenCASCADE could not triangulate face %d.", failed), ""))
+	}
+	m.TraceEdges()
+	return m
+}
+
+// splitClosedFaces halves each face that goes all the way round. OpenCASCADE fails to mesh some
+// imported ones, on cones above all, for the way their seam lies. owners has the face of s for each new one.
+func (w *Work) splitClosedFaces(s Shape) (split Shape, owners []int) {
+	for i, face := range w.explode(s, "f") {
+		pieces := w.numbers(1, "tcopy %v spare; DT_ClosedSplit pieces spare; countOf pieces FACE", face)[0]
+		owners = append(owners, slices.Repeat([]int{i}, int(pieces))...)
+	}
+	return w.make(`tcopy %v spare; DT_ClosedSplit @ spare; if {[countOf @ FACE] != %v} {error "the faces do not match"}`, s, len(owners)), owners
+}
+
+// triangulate returns a mesh, and the first face that has no triangles, or -1. owners, unless nil, gives the face ids.
+func (w *Work) triangulate(s Shape, deflection float64, owners []int) (m *mesh.Mesh, failed int) {
 	b := w.parse(w.make("tcopy %v @; incmesh @ %v -angular 24", s, deflection), "1")
-	welder, face := mesh.NewWelder(1e-6), 0
+	welder, index, failed := mesh.NewWelder(1e-6), 0, -1
 	if w.err != nil {
-		return &welder.Mesh
+		return &welder.Mesh, failed
 	}
 	b.faces(b.root, mesh.Identity(), false, func(patch *mesh.Mesh, at mesh.Transform, reversed bool) {
-		if len(patch.Triangles) == 0 {
-			w.Fail(diag.New(Failed, fmt.Sprintf("OpenCASCADE could not triangulate face %d.", face), ""))
+		face := index
+		if index++; face < len(owners) {
+			face = owners[face]
+		}
+		if len(patch.Triangles) == 0 && failed < 0 {
+			failed = face
+		}
+		if w.Fail(w.ctx.Err()); w.err != nil {
+			return
 		}
 		for i := range patch.Triangles {
 			p, q, r := patch.Corners(i)
@@ -161,11 +196,8 @@ func (w *Work) Mesh(s Shape) *mesh.Mesh {
 			}
 			welder.Add(at.Point(p), at.Point(q), at.Point(r), face)
 		}
-		face++
 	})
-	m := welder.Mesh
-	m.TraceEdges()
-	return &m
+	return new(welder.Mesh), failed
 }
 
 // Unplaced splits a shape into a definition, which its other occurrences share, and a rigid placement.

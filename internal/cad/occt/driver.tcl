@@ -81,7 +81,7 @@ proc face {name} {
     concat $out $ox $oy $oz $ax $ay $az $radius [expr {$high - $low}] [values x y z ux uy uz vx vy vz] $edges
 }
 
-# The name, in hexadecimal, and the number of solids of each part under a label of a document.
+# The name, in hexadecimal, and the numbers of solids and faces of each part under a label of a document.
 proc leaves {name label instance} {
     upvar #0 $name doc
     if {[catch {GetName doc $label} title]} { set title "" }
@@ -94,8 +94,9 @@ proc leaves {name label instance} {
     if {$out ne ""} { return $out }
     XGetShape s doc $label
     if {$title in {"" SOLID COMPOUND}} { set title $instance }
-    regexp {\mSOLID +: (\d+)} [nbshapes s -t] -> n
-    list x[binary encode hex [encoding convertto utf-8 $title]] $n
+    regexp {\mSOLID +: (\d+)} [nbshapes s -t] -> solids
+    regexp {\mFACE +: (\d+)} [nbshapes s -t] -> faces
+    list x[binary encode hex [encoding convertto utf-8 $title]] $solids $faces
 }
 
 proc serve {} {

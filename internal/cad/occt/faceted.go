@@ -17,6 +17,9 @@ func (w *Work) Facets(m *mesh.Mesh) Shape { return w.faceted(m, false) }
 
 // faceted writes the shape in OpenCASCADE's text format, whose records are numbered backwards.
 func (w *Work) faceted(m *mesh.Mesh, solid bool) Shape {
+	if w.Fail(w.ctx.Err()); w.err != nil {
+		return Shape{}
+	}
 	var curves, surfaces, shapes bytes.Buffer
 	vertices, edges := map[int]int{}, map[[2]int]int{}
 	for _, t := range m.Triangles {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf16"
 
+	"ksupervise/diag"
 	"ksupervise/internal/mesh"
 )
 
@@ -54,14 +55,40 @@ type Product struct {
 	Color     *mesh.Vec
 }
 
-// ReadSTEP returns the solids of a STEP file, placed and in millimetres.
-func (w *Work) ReadSTEP(data []byte) []Product {
-	doc := w.fresh()
-	w.do("%v; ReadStep %v %v", loadSTEP, doc, w.input(data))
+// STEPName is what one of the files that ReadSTEP is given calls file i.
+func STEPName(i int) string { return "step" + strconv.Itoa(i) + ".stp" }
+
+// STEPContent is what a STEP file holds.
+type STEPContent struct {
+	Products   []Product // its solids, placed and in millimetres
+	EmptyParts int       // that have no face
+	LooseFaces int       // that belong to no solid
+}
+
+// ReadSTEP reads the first file, which may refer to the others.
+func (w *Work) ReadSTEP(files [][]byte) STEPContent {
+	doc, copies := w.fresh(), map[string]bool{}
+	w.do(loadSTEP)
+	for i := 0; i < len(files) && w.err == nil; i++ {
+		path := filepath.Join(w.kernel.dir, STEPName(i))
+		w.err, copies[`"`+STEPName(i)+`"`] = os.WriteFile(path, files[i], 0o600), true
+		defer os.Remove(path)
+	}
+	w.do("ReadStep %v %v", doc, tcl(STEPName(0)))
+	_, opened, _ := strings.Cut(w.do("XFileList"), ":")
+	for name := range strings.FieldsSeq(opened) {
+		if !copies[name] {
+			w.Fail(diag.New(Failed, "The STEP file refers to another in a way that is not understood.", ""))
+		}
+	}
+	all := w.make("XGetOneShape @ %v", doc)
 	var products []Product
-	for _, solid := range w.Solids(w.make("XGetOneShape @ %v", doc)) {
+	solids := w.Solids(all)
+	for _, solid := range solids {
 		products = append(products, Product{Shape: solid})
 	}
+	content := STEPContent{Products: products}
+	content.LooseFaces = int(w.numbers(1, "expr {[countOf %v FACE] - [countOf %v FACE]}", all, w.Compound(solids...))[0])
 	var names []string
 	t := tokens{words: strings.Fields(w.do(`join [lmap label [XGetFreeShapes %[1]v] {leaves %[1]v $label ""}]`, doc))}
 	for len(t.words) > 0 && t.err == nil {
@@ -72,13 +99,16 @@ func (w *Work) ReadSTEP(data []byte) []Product {
 		for range t.integer() {
 			names = append(names, string(name))
 		}
+		if faces := t.integer(); faces == 0 {
+			content.EmptyParts++
+		}
 	}
 	if len(names) == len(products) {
 		for i := range products {
 			products[i].Name = names[i]
 		}
 	}
-	return products
+	return content
 }
 
 var placeholder = regexp.MustCompile(`'kcad(\d+)'`)

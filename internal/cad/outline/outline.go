@@ -1,4 +1,4 @@
-// Package outline holds closed curves in the XY plane, and reads them from DXF files.
+// Package outline holds closed curves in the XY plane.
 package outline
 
 import (
@@ -112,18 +112,38 @@ func (o Outline) Transformed(t mesh.Transform) Outline {
 	return o
 }
 
-// area returns the area inside an outline of lines, arcs and circles.
-func (o Outline) area() float64 {
+// Area returns the area inside an outline. It is exact but for curves of a degree above 3, and splines.
+func (o Outline) Area() float64 {
 	twice := 0.0
 	for _, s := range o {
-		twice += s.Points[0].Cross(s.End())[2]
-		if s.Kind != Line {
-			center, axis, angle := s.Circular()
-			radius := s.End().Sub(center)
-			twice += axis[2] * radius.Dot(radius) * (angle - math.Sin(angle))
-		}
+		twice += s.Points[0].Sub(o[0].Points[0]).Cross(s.End().Sub(o[0].Points[0]))[2] + 2*s.bulgeArea()
 	}
 	return math.Abs(twice) / 2
+}
+
+// bulgeArea returns the area between a segment and its chord, which is positive if the segment turns left.
+func (s Segment) bulgeArea() float64 {
+	switch s.Kind {
+	case Line:
+		return 0
+	case Arc, Circle:
+		center, axis, angle := s.Circular()
+		radius := s.End().Sub(center)
+		return axis[2] * radius.Dot(radius) * (angle - math.Sin(angle)) / 2
+	case Ellipse:
+		_, major, minor, first, last := s.Elliptic()
+		return major.Cross(minor)[2] * (last - first - math.Sin(last-first)) / 2
+	}
+	// Romberg's rule on three polygons.
+	curve, chords := s.curve(), 4*len(s.Points)
+	var polygons [3][]mesh.Vec
+	for i := range chords + 1 {
+		p := curve(float64(i) / float64(chords))
+		for level := 0; level < len(polygons) && i%(1<<level) == 0; level++ {
+			polygons[level] = append(polygons[level], p)
+		}
+	}
+	return (64*SignedArea(polygons[0]) - 20*SignedArea(polygons[1]) + SignedArea(polygons[2])) / 45
 }
 
 // Interpolate returns the poles and the distinct knots of the clamped cubic

@@ -1,9 +1,13 @@
 package script
 
 import (
+	"context"
 	"fmt"
+	"strings"
+	"time"
 
-	"ksupervise/internal/cad/outline"
+	"ksupervise/diag"
+	"ksupervise/internal/cad/outlinefile"
 )
 
 const triangleLimit = 200_000
@@ -18,45 +22,81 @@ func (e *engine) asset(ask string, path value) (answer string) {
 }
 
 func library() functions {
-	return merged(absent("fromSVG findPart"), functions{
+	return merged(absent("findPart"), functions{
 		"fromSTEP": {"path options", func(c *call, args []value) any {
 			r, solid := Recipe{Op: "step"}, args[1].object("solid").get("solid")
 			if is[float64](solid) {
 				solid.data = fmt.Sprint(solid.whole(0, 1e6))
 			}
-			r.Solid, r.Asset = solid.label(), c.asset("asset", args[0])
+			r.Solid, r.Asset = solid.label(), c.asset("step", args[0])
 			return promised{c.solid("importedStep", r)}
 		}},
 		"fromBREP": {"path", func(c *call, args []value) any {
 			return promised{c.solid("importedBrep", Recipe{Op: "brep", Asset: c.asset("asset", args[0])})}
 		}},
-		"fromSTL": {"path options", func(c *call, args []value) any {
-			o := args[1].object("tolerance maxTriangles allowOpen")
-			if o.get("allowOpen").flag() {
-				reject(Unsupported, "Repair the mesh first.", "lib.fromSTL: allowOpen is not supported, because an open mesh is no solid.")
-			}
-			return promised{c.solid("importedStl", Recipe{
-				Op: "stl", Amount: o.get("tolerance").or(1e-6).between(1e-9, 1),
-				Limit: min(triangleLimit, o.get("maxTriangles").or(float64(triangleLimit)).whole(4, 1e9)), Asset: c.asset("asset", args[0]),
-			})}
-		}},
-		"fromDXF": {"path options", func(c *call, args []value) any {
-			o := args[1].object("units tolerance")
-			r := request{Ask: "outlines", Text: args[0].text(), Tolerance: o.get("tolerance").or(1e-3).between(1e-7, 10)}
-			if unit := o.get("units"); unit.given() {
-				r.Unit = unit.oneOf(keysOf(outline.Units)...)
-			}
-			var outlines []outline.Outline
-			var sketches []any
-			c.ask(r, &outlines)
-			for _, o := range outlines {
-				sketches = append(sketches, c.sketch(o))
-			}
-			return promised{sketches}
-		}},
+		"fromSTL":   meshImport("stl", "importedStl"),
+		"from3MF":   meshImport("3mf", "imported3mf"),
+		"fromDXF":   drawingImport("dxf"),
+		"fromSVG":   drawingImport("svg"),
 		"fetchPart": {"id", fetchPart},
 		"insert":    {"shape options", insert},
 	})
+}
+
+func meshImport(format, kind string) function {
+	return function{"path options", func(c *call, args []value) any {
+		o := args[1].object("tolerance maxTriangles allowOpen")
+		if o.get("allowOpen").flag() {
+			reject(Unsupported, "Repair the mesh first.", "lib.from%s: allowOpen is not supported, because an open mesh is no solid.", strings.ToUpper(format))
+		}
+		return promised{c.solid(kind, Recipe{
+			Op: format, Amount: o.get("tolerance").or(1e-6).between(1e-9, 1),
+			Limit: min(triangleLimit, o.get("maxTriangles").or(float64(triangleLimit)).whole(4, 1e9)), Asset: c.asset("asset", args[0]),
+		})}
+	}}
+}
+
+func drawingImport(format string) function {
+	keys := "units tolerance"
+	if format == "svg" {
+		keys += " curveTolerance"
+	}
+	return function{"path options", func(c *call, args []value) any {
+		o, r := args[1].object(keys), request{Ask: format, Text: args[0].text()}
+		if r.Text == "" {
+			args[0].must("a path")
+		}
+		if unit := o.get("units"); unit.given() {
+			r.Drawing.Unit = unit.oneOf(keysOf(outlinefile.Units)...)
+		}
+		if r.Drawing.Tolerance = o.get("tolerance").or(1e-3).between(1e-7, 10); format == "svg" {
+			r.Drawing.CurveTolerance = o.get("curveTolerance").or(0.01).between(1e-6, 10)
+		}
+		var drawing outlinefile.Drawing
+		c.ask(r, &drawing)
+		for _, warning := range drawing.Warnings {
+			c.warn("feature.import.drawing", "Check that the sketches are those that you expect.", "%s: %s.", r.Text, warning)
+		}
+		var sketches []any
+		for _, p := range drawing.Profiles {
+			sketches = append(sketches, c.sketchOf(p))
+		}
+		return promised{sketches}
+	}}
+}
+
+// readDrawing answers the request for a drawing, which may take as long as the script itself.
+func readDrawing(ctx context.Context, host Host, r request, limit time.Duration) reply {
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	drawing, err := host.Drawing(limited, r.Text, r.Ask, r.Drawing)
+	if err != nil && limited.Err() != nil && ctx.Err() == nil {
+		err = diag.New(Limit, fmt.Sprintf("Reading %s took more than %v and was stopped.", r.Text, limit), "Simplify the drawing, or raise "+timeSetting+".")
+	}
+	if err == nil && len(drawing.Profiles) > featureLimit {
+		return replyOf(nil, diag.New(Limit, fmt.Sprintf("%s has %d outlines, and a script may make %d features.", r.Text, len(drawing.Profiles), featureLimit), ""))
+	}
+	return replyOf(drawing, err)
 }
 
 // fetchPart runs a catalog script, which returns a shape and declares no parameters.

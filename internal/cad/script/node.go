@@ -22,7 +22,7 @@ type Node struct {
 // A Recipe is an operation with the arguments that it uses.
 type Recipe struct {
 	// Op is box, cylinder, sphere, torus, extrude, revolve, loft, sweep, screw, step, brep,
-	// stl, transform, paint, union, subtract, intersect, pattern, compound, fillet,
+	// stl, 3mf, transform, paint, union, subtract, intersect, pattern, compound, fillet,
 	// chamfer, shell, hole, cutout, emboss or bend.
 	Op string
 

@@ -19,6 +19,7 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/cad/helper"
 	"ksupervise/internal/cad/outline"
+	"ksupervise/internal/cad/outlinefile"
 	"ksupervise/internal/mesh"
 )
 
@@ -47,7 +48,10 @@ type Host interface {
 	Locate(path string) (string, error)
 	// Asset reads a file, and returns a key that depends only on its content.
 	Asset(path string) (string, error)
-	Outlines(path, unit string, tolerance float64) ([]outline.Outline, error)
+	// STEP is Asset for a STEP file. It reads the files that it refers to as well.
+	STEP(path string) (string, error)
+	// Drawing reads a "dxf" or an "svg" file, until ctx ends.
+	Drawing(ctx context.Context, path, format string, options outlinefile.Options) (*outlinefile.Drawing, error)
 	Bounds(n *Node) (mesh.Box, error)
 	// Edges returns something whose JSON form is a list of edges, each with a "middle".
 	Edges(n *Node, selector Edges) (any, error)
@@ -77,13 +81,12 @@ type request struct {
 	Nodes     []*Node `json:",omitzero"` // those made since the last request
 	Node      int
 	Text      string
-	Unit      string
-	Tolerance float64
-	Edges     Edges             `json:",omitzero"`
-	Outlines  []outline.Outline `json:",omitzero"`
-	Thickness float64           `json:",omitzero"`
-	Profiles  []outline.Profile `json:",omitzero"`
-	Fit       *FitCheck         `json:",omitzero"`
+	Drawing   outlinefile.Options `json:",omitzero"`
+	Edges     Edges               `json:",omitzero"`
+	Outlines  []outline.Outline   `json:",omitzero"`
+	Thickness float64             `json:",omitzero"`
+	Profiles  []outline.Profile   `json:",omitzero"`
+	Fit       *FitCheck           `json:",omitzero"`
 	Result    *Result
 	Failure   *diag.Diagnostic
 }
@@ -138,6 +141,8 @@ func Run(ctx context.Context, job Job, host Host) (*Result, error) {
 			if job.Console != nil {
 				fmt.Fprintln(job.Console, r.Text)
 			}
+		case "dxf", "svg":
+			err = replies.Encode(readDrawing(ctx, host, r, first.TimeLimit))
 		default:
 			err = replies.Encode(answer(host, r, nodes))
 		}
@@ -162,8 +167,8 @@ func answer(host Host, r request, nodes []*Node) (a reply) {
 		a.Value, err = host.Locate(r.Text)
 	case "asset":
 		a.Value, err = host.Asset(r.Text)
-	case "outlines":
-		a.Value, err = host.Outlines(r.Text, r.Unit, r.Tolerance)
+	case "step":
+		a.Value, err = host.STEP(r.Text)
 	case "bounds":
 		a.Value, err = host.Bounds(nodes[r.Node])
 	case "edges":
@@ -183,6 +188,11 @@ func answer(host Host, r request, nodes []*Node) (a reply) {
 	case "catalog":
 		a.Value, err = host.Catalog(r.Text)
 	}
+	return replyOf(a.Value, err)
+}
+
+func replyOf(value any, err error) reply {
+	a := reply{Value: value}
 	if d, ok := errors.AsType[*diag.Diagnostic](err); ok {
 		a.Failure = d
 	} else if err != nil {

@@ -70,8 +70,10 @@ func init() {
 		"(referenceImage('a.png', {plane: {plane: 'xy', offset: 1}, anchor: [1, 2, 3], scale: 9, opacity: 0.2, flipU: true, flipV: true}), b)",
 		"(b.feaStudy({material: {E: 9, nu: 0.3, yield: 9, name: 'n'}, fixed: 'top', loads: [{faces: 'left', force: [1, 2, 3], name: 'n'}], meshSize: 2, minSafetyFactor: 2, name: 'n'}), b)",
 
-		"lib.fromSTEP('a', {solid: 1})", "lib.fromBREP('a')", "lib.fromSTL('a', {tolerance: 0.1, maxTriangles: 9, allowOpen: false})",
+		"lib.fromSTEP('a', {solid: 1})", "lib.fromBREP('a')", "lib.from3MF('a', {tolerance: 0.1, maxTriangles: 9, allowOpen: false})",
+		"lib.fromSTL('a', {tolerance: 0.1, maxTriangles: 9, allowOpen: false})",
 		"(await lib.fromDXF('a', {units: 'in', tolerance: 0.1}), b)", "lib.fetchPart('a')",
+		"(await lib.fromSVG('a', {units: 'in', tolerance: 0.1, curveTolerance: 0.1}), b)",
 	} {
 		samples = append(samples, "const b = box(9, 9, 9), disc = () => path().circle(5, 0, 1); return "+expression)
 	}
