@@ -23,6 +23,8 @@ require (
 	golang.org/x/text v0.45.0
 )
 
+require github.com/aymanbagabas/go-udiff v0.4.2
+
 require (
 	github.com/rogpeppe/go-internal v1.16.0
 	golang.org/x/tools v0.53.0 // indirect

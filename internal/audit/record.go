@@ -72,6 +72,8 @@ type Record struct {
 	Open      bool `json:"open,omitempty"`
 	Unchanged bool `json:"unchanged,omitempty"`
 
+	Kept *Snapshot `json:"kept,omitempty"`
+
 	Incomplete bool `json:"incomplete,omitempty"`
 	Sig        Text `json:"sig,omitempty"`
 }

@@ -19,6 +19,7 @@ import (
 	"ksupervise/decide"
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/keep"
 	"ksupervise/internal/audit/recorder"
 	"ksupervise/supervisor"
 	"ksupervise/supervisor/inside"
@@ -61,6 +62,7 @@ type Config struct {
 type Session struct {
 	Policy     *decide.Policy
 	log        *recorder.Writer
+	keeper     *keep.Keeper // nil without --keep
 	supervisor *supervisor.Supervisor
 	endings    chan os.Signal // see catchEndings
 	terminated chan os.Signal // gets SIGTERM
@@ -68,8 +70,8 @@ type Session struct {
 
 // Record adds an event to the audit log. If that fails, the run is stopped.
 func (s *Session) Record(e diag.Event) error {
-	err := s.log.Record(e)
-	if err != nil {
+	err := s.record(e)
+	if err != nil && !errors.Is(err, keep.ErrCallRefused) {
 		s.supervisor.Kill(err)
 	}
 	return err
@@ -139,6 +141,7 @@ func Run(c Config) (int, error) {
 	if err != nil {
 		return StatusFailed, err
 	}
+	s.startKeeping()
 	return s.run(c, program, environment(policy, scratch, c.KeepHome))
 }
 
@@ -158,13 +161,13 @@ func (s *Session) run(c Config, program string, env []string) (int, error) {
 			c.releaseStreams()
 			s.watchShutdown(c.Grace, ended)
 		},
-		Prepare: s.log.Prepare,
+		Prepare: s.prepare,
 		Record: func(e diag.Event) error {
 			if c.Observe != nil {
 				c.Observe(e)
 			}
 			out.event(&e)
-			return s.log.Record(e)
+			return s.record(e)
 		},
 	}
 	if c.InWorkspace {

@@ -103,7 +103,7 @@ func parseTime(flag, text string, now time.Time) (time.Time, time.Duration, erro
 	if text == "" {
 		return time.Time{}, 0, nil
 	}
-	if age, err := parseAge(strings.ToLower(strings.TrimSpace(text))); err == nil && age >= 0 {
+	if age, err := ParseAge(text); err == nil && age >= 0 {
 		return now.Add(-age), 0, nil
 	}
 	clean := strings.Replace(strings.TrimSuffix(strings.ToUpper(strings.TrimSpace(text)), " UTC"), " ", "T", 1)
@@ -119,8 +119,9 @@ func parseTime(flag, text string, now time.Time) (time.Time, time.Duration, erro
 	return time.Time{}, 0, fmt.Errorf("%s %q is not a time: give 2026-03-01, \"2026-03-01 14:30\" (UTC), RFC 3339, or an age such as 90m or 7d", flag, text)
 }
 
-// parseAge is time.ParseDuration, which also takes a number of days.
-func parseAge(text string) (time.Duration, error) {
+// ParseAge is time.ParseDuration, which also takes a number of days.
+func ParseAge(text string) (time.Duration, error) {
+	text = strings.ToLower(strings.TrimSpace(text))
 	if number, ok := strings.CutSuffix(text, "d"); ok {
 		if days, err := strconv.ParseFloat(number, 64); err == nil {
 			text = fmt.Sprintf("%fh", days*24)

@@ -118,6 +118,11 @@ func Detail(r *audit.Record) string {
 	add(r.ArgumentsSHA256 != "", "arguments sha256 %s", r.ArgumentsSHA256)
 	add(r.Given != "", `(given as "%s")`, r.Given)
 	add(r.Content != audit.Content{}, "(%s)", DescribeContent(r.Content))
+	if k := r.Kept; k != nil {
+		add(k.State != audit.StateFile, "(%s)", k.State)
+		add(k.State == audit.StateFile, "(%s)", DescribeContent(audit.Content{Size: &k.Size, SHA256: k.SHA256}))
+		add(k.NotKept != "", "not kept: %s", k.NotKept)
+	}
 	if r.Status != nil {
 		add(true, "status %d", *r.Status)
 	}

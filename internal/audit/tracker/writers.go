@@ -125,3 +125,8 @@ func (s *search) mappings(thread string) {
 		}
 	}
 }
+
+// OpenForWriting tells which files the run can write now without opening them again. It needs no lock.
+func (t *Tracker) OpenForWriting() (isOpen func(inode uint64) bool) {
+	return t.processes.openForWriting()
+}
