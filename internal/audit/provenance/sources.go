@@ -173,7 +173,7 @@ func Limits(start *audit.Start) (limits []string) {
 	if start.HashesAtEnd() {
 		limits = append(limits,
 			"An early release wrote this log. It hashed outputs only when the run ended, so it cannot tell an edit from outside from the run's own work, "+
-				"and it has no hash of inputs, tool arguments or libraries.")
+				"it has no hash of inputs, tool arguments or libraries, and it shows a call that failed as a change.")
 	}
 	if start.Layers.Watch == "changes" {
 		limits = append(limits, "The run did not record reads (--watch changes), so its inputs are unknown.")

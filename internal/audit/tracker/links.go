@@ -38,7 +38,7 @@ func (t *Tracker) findOtherNames(r *reader) {
 	missing, searched, complete := len(t.linked), 0, len(t.linked) <= maxLinked
 	w := walker{unlock: true, visit: func(dir int, name, path string) bool {
 		var st unix.Stat_t
-		if searched++; unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil {
+		if searched++; unix.Fstatat(dir, name, &st, unix.AT_SYMLINK_NOFOLLOW) == nil && st.Mode&unix.S_IFMT == unix.S_IFREG {
 			if l := t.linked[fileID{st.Dev, st.Ino}]; l != nil {
 				if l.found, l.names = l.found+1, uint64(st.Nlink); l.found == l.names { //nolint:unconvert // Nlink is narrower on arm64
 					missing--

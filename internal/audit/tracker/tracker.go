@@ -105,7 +105,9 @@ func (t *Tracker) Outcome(e *diag.Event) error {
 	if delete(t.announced, e.Change); !ok || e.Errno != 0 {
 		return nil
 	}
-	c.certain = true
+	if c.certain = true; c.op == "create" {
+		delete(t.linked, fileID{e.State.Device, e.State.Inode}) // a new file has the inode of one that is gone
+	}
 	return t.apply(c)
 }
 
