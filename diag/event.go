@@ -174,4 +174,6 @@ type Layers struct {
 	Watch string `json:"watch"`
 	// Weaker has a sentence for each guarantee that this run lacks.
 	Weaker []string `json:"weaker,omitempty"`
+	// Surprises are those of Weaker that deserve a warning at each run.
+	Surprises []string `json:"-"`
 }

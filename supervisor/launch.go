@@ -4,105 +4,122 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 
-	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 
-	"ksupervise/decide"
 	"ksupervise/diag"
+	"ksupervise/supervisor/internal/ptrace"
 	"ksupervise/supervisor/internal/stub"
-	"ksupervise/syscalls"
 )
 
-const traceOptions = unix.PTRACE_O_EXITKILL | unix.PTRACE_O_TRACESECCOMP | unix.PTRACE_O_TRACESYSGOOD |
-	unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEEXEC
+// A stubProcess is the process that confines itself and then becomes the command. It
+// waits at the gate, a socket to us, and leaves if that is closed before we open it.
+type stubProcess struct {
+	pid  int
+	gate *os.File
+	said chan string // gets all that it wrote to the gate, once it has closed its end
+}
 
-// startStub starts the process that will become the command. It waits at the
-// gate, and leaves if that closes unopened.
-func (s *Supervisor) startStub(cmd *Command) (pid int, gate *os.File, err error) {
-	var pipe [2]int
-	if err := unix.Pipe2(pipe[:], unix.O_CLOEXEC); err != nil {
-		return 0, nil, err
-	}
-	defer unix.Close(pipe[0])
-	files := []uintptr{cmd.Streams[0].Fd(), cmd.Streams[1].Fd(), cmd.Streams[2].Fd(), uintptr(pipe[0])}
-	if s.floor.abi > 0 {
-		files = append(files, uintptr(s.floor.fd))
-	}
-	pid, err = syscall.ForkExec("/proc/self/exe", []string{"ksupervise-stub"}, &syscall.ProcAttr{Dir: cmd.Dir, Env: stub.Environment, Files: files})
+const limitsHint = "the limits on processes (ulimit -u) or on memory (ulimit -v) may be too low"
+
+// startStub starts the stub. gotListener is called, on another goroutine, with the seccomp listener that it sends.
+func startStub(s *setup, cmd *Command, gotListener func(fd int)) (*stubProcess, error) {
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		unix.Close(pipe[1])
-		return 0, nil, fmt.Errorf("starting the command: %w", err)
+		return nil, err
 	}
-	return pid, os.NewFile(uintptr(pipe[1]), "the launch stub"), nil
+	defer unix.Close(ends[1])
+	floor := -1
+	if s.floor != nil {
+		floor = s.floor.FD
+	}
+	files := stub.Files(ends[1], [3]uintptr{cmd.Streams[0].Fd(), cmd.Streams[1].Fd(), cmd.Streams[2].Fd()}, floor)
+	pid, err := syscall.ForkExec("/proc/self/exe", []string{"ksupervise-stub"}, &syscall.ProcAttr{Dir: cmd.Dir, Env: stub.Environment, Files: files})
+	if err != nil {
+		unix.Close(ends[0])
+		if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.ENOMEM) {
+			err = fmt.Errorf("%w; %s", err, limitsHint)
+		}
+		return nil, fmt.Errorf("starting the command: %w", err)
+	}
+	p := &stubProcess{pid: pid, gate: os.NewFile(uintptr(ends[0]), "the stub's gate"), said: make(chan string, 1)}
+	go p.listen(ends[0], gotListener)
+	return p, nil
 }
 
-// launch takes hold of the stub and lets it go on, or else sees it out. On the trace thread.
-func (s *Supervisor) launch(cmd *Command, pid int, gate *os.File) error {
-	err := s.openGate(cmd, pid, gate)
-	_ = gate.Close()
-	if err == nil || s.tree.main != 0 { // the trace loop will hear of its end
-		return nil
+// listen reads the gate until the stub has become the command or has ended.
+func (p *stubProcess) listen(gate int, gotListener func(fd int)) {
+	defer p.gate.Close()
+	var said strings.Builder
+	text, control := make([]byte, 1024), make([]byte, unix.CmsgSpace(4))
+	for {
+		n, controlLength, _, _, err := unix.Recvmsg(gate, text, control, unix.MSG_CMSG_CLOEXEC)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		} else if err != nil || n == 0 {
+			p.said <- said.String()
+			return
+		}
+		said.Write(text[:n])
+		if messages, _ := unix.ParseSocketControlMessage(control[:controlLength]); len(messages) > 0 {
+			if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) > 0 {
+				gotListener(fds[0])
+			}
+		}
 	}
-	var status unix.WaitStatus
-	if _, _ = unix.Wait4(pid, &status, 0, nil); status.Signaled() { // by Ctrl-C, say
-		s.status = 128 + int(status.Signal())
-		return nil
-	}
-	return err
 }
 
-func (s *Supervisor) openGate(cmd *Command, pid int, gate *os.File) error {
-	plan, err := s.plan(cmd)
+// seize gives the stub its plan, and starts tracing it. On the trace thread.
+func (p *stubProcess) seize(s *setup, cmd *Command) error {
+	filter, err := s.filter()
+	if err != nil {
+		return err
+	}
+	plan := stub.Plan{Floor: s.floor != nil, Filter: filter, FilterFlags: s.notification.FilterFlags(), Path: cmd.Path, Argv: cmd.Argv, Env: cmd.Env}
+	if len(cmd.Argv) > 0 {
+		plan.Name = diag.Printable(cmd.Argv[0])
+	}
+	encoded, err := plan.Encode()
 	if err != nil {
 		return err
 	}
 	// A long plan waits for its reader, so this comes before the stub can stop for its tracer.
-	if _, err := gate.Write(plan); err != nil {
+	if _, err := p.gate.Write(encoded); err != nil {
 		return err
 	}
-	if errno := ptrace(unix.PTRACE_SEIZE, pid, 0, traceOptions); errno != 0 {
-		return noPtrace(errno)
-	}
-	s.tree.main = pid
-	if s.tree.adopt(pid) == nil {
-		s.end(errors.New("the command cannot be seen in /proc, which must be mounted for this PID namespace"))
-		return unix.Kill(pid, unix.SIGKILL)
-	}
-	_, err = gate.Write([]byte{1})
-	return err
+	return ptrace.Seize(p.pid)
 }
 
-func assembleFilter(p *decide.Policy) ([]unix.SockFilter, error) {
-	program, err := syscalls.Filter(p.Watch == decide.WatchChanges)
-	if err != nil {
-		return nil, err
+// openGate lets the stub go on. If it has died, the trace loop will hear of that.
+func (p *stubProcess) openGate() { _, _ = p.gate.Write([]byte{1}) }
+
+// abandon sees out a stub that could not be seized, and returns the results of the run.
+func (p *stubProcess) abandon(cause error) (int, error) {
+	if gate, err := p.gate.SyscallConn(); err == nil {
+		_ = gate.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_WR) })
 	}
-	raw, err := bpf.Assemble(program)
-	filter := make([]unix.SockFilter, len(raw))
-	for i, r := range raw {
-		filter[i] = unix.SockFilter{Code: r.Op, Jt: r.Jt, Jf: r.Jf, K: r.K}
+	var status unix.WaitStatus
+	_, _ = unix.Wait4(p.pid, &status, 0, nil)
+	if failure := p.failure(status); failure == nil || !errors.Is(failure, errStubSilent) { // it had ended first
+		return exitStatus(status), failure
 	}
-	return filter, err
+	return 0, cause
 }
 
-func (s *Supervisor) plan(cmd *Command) ([]byte, error) {
-	filter, err := s.filter()
-	if err != nil {
-		return nil, err
-	}
-	plan := stub.Plan{Floor: s.floor.abi > 0, Filter: filter, Path: cmd.Path, Argv: cmd.Argv, Env: cmd.Env}
-	if len(cmd.Argv) > 0 {
-		plan.Name = diag.Printable(cmd.Argv[0])
-	}
-	return plan.Encode()
-}
+var errStubSilent = errors.New("the process that confines the command ended without a word")
 
-func noPtrace(errno unix.Errno) error {
-	remedy := "allow ptrace in the container's seccomp profile or the security module, and do not run ksupervise under a debugger or strace -f"
-	if scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); len(scope) > 0 && scope[0] >= '2' {
-		remedy = fmt.Sprintf("the sysctl kernel.yama.ptrace_scope is %c, and must be 0 or 1", scope[0])
+// failure says why the stub ended before it had put its filter on. It is nil if a signal from outside, such as Ctrl-C, ended it.
+func (p *stubProcess) failure(status unix.WaitStatus) error {
+	said, _, _ := strings.Cut(strings.TrimSpace(<-p.said), "\n")
+	switch {
+	case said != "" && status.ExitStatus() == stub.Failed:
+		return errors.New(said)
+	case said != "": // the Go runtime's last words
+		return fmt.Errorf("the process that confines the command could not start (%s); %s", said, limitsHint)
+	case status.Signaled() && status.Signal() != unix.SIGSEGV:
+		return nil
 	}
-	return fmt.Errorf("ptrace is denied (%w): %s", errno, remedy)
+	return fmt.Errorf("%w, with status %d; %s", errStubSilent, exitStatus(status), limitsHint)
 }

@@ -2,18 +2,12 @@
 // the places of its operands, and the seccomp filter that is made from it.
 package syscalls
 
-import (
-	"runtime"
-	"slices"
-	"sync"
-
-	"golang.org/x/sys/unix"
-)
+import "slices"
 
 // PrivatePrctl is the prctl option by which a tracee talks to the supervisor: "KSUP".
 const PrivatePrctl = 0x4b535550
 
-// Class says how the supervisor treats a call.
+// Class is the family that a call belongs to.
 type Class uint8
 
 // The classes.
@@ -42,7 +36,7 @@ const (
 
 	Signal  // Value is the process
 	Process // acts on the process at Value
-	Control // prctl and fcntl, whose meaning depends on an option
+	Control // changes how the process itself works
 	IPC     // System V; Op is the kind of object
 )
 
@@ -57,11 +51,13 @@ type Operand struct {
 
 // A Test holds if the low 32 bits of an argument, which is all that the kernel
 // reads of an int, have one of the Bits or equal one of the Values. With neither,
-// it holds if the whole argument is not 0.
+// it holds if the whole argument is not 0. It never holds if one of the bits in
+// Unless is set.
 type Test struct {
 	Arg    int
 	Bits   uint32
 	Values []uint32
+	Unless uint32
 }
 
 // A Call is one row of the table.
@@ -76,10 +72,15 @@ type Call struct {
 	// When, if set, limits the stops to calls for which one of the tests holds. The others are Free.
 	When   []Test
 	Reason string
+	// Operation says what the call does. It is all that the supervisor branches on.
+	Operation Operation
 }
 
 func (t Test) holds(args *[6]uint64) bool {
 	low := uint32(args[t.Arg])
+	if low&t.Unless != 0 {
+		return false
+	}
 	if t.Bits == 0 && t.Values == nil {
 		return args[t.Arg] != 0
 	}
@@ -89,37 +90,4 @@ func (t Test) holds(args *[6]uint64) bool {
 // Applies reports whether the row's class holds for these arguments.
 func (c *Call) Applies(args *[6]uint64) bool {
 	return c.When == nil || slices.ContainsFunc(c.When, func(t Test) bool { return t.holds(args) })
-}
-
-// tableSize is above every call number, and is where x32's own begin.
-const tableSize = 512
-
-// numbered returns the table for one architecture, indexed by call number.
-func numbered(goarch string) []Call {
-	numbers := numbers(goarch)
-	calls := make([]Call, tableSize)
-	eachRow(func(c Call) {
-		if number, ok := numbers[c.Name]; ok {
-			calls[number] = c
-		}
-	})
-	return calls
-}
-
-var native = sync.OnceValue(func() []Call { return numbered(runtime.GOARCH) })
-
-// Lookup returns the row of a call on this architecture.
-func Lookup(number uint64) *Call {
-	if calls := native(); number < uint64(len(calls)) {
-		return &calls[number]
-	}
-	return &Call{}
-}
-
-// Arch returns the audit architecture of native calls.
-func Arch() uint32 {
-	if runtime.GOARCH == "amd64" {
-		return unix.AUDIT_ARCH_X86_64
-	}
-	return unix.AUDIT_ARCH_AARCH64
 }

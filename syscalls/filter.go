@@ -1,11 +1,141 @@
 package syscalls
 
 import (
+	"runtime"
 	"slices"
 
+	seccomp "github.com/elastic/go-seccomp-bpf"
+	"github.com/elastic/go-seccomp-bpf/arch"
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 )
+
+// WriteFlags are the open flags of which any makes an open a change.
+const WriteFlags = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC
+
+// A Routing says which calls reach the supervisor, and how. In the zero Routing,
+// every judged call stops for the tracer.
+type Routing struct {
+	// SkipReads lets calls that only read go straight to the kernel.
+	SkipReads bool
+	// NotifyChanges sends an open that may change a file to the seccomp listener, which can hand over a descriptor.
+	NotifyChanges bool
+	// NotifyReads sends the other opens there too, except those with O_PATH, whose descriptors cannot be handed over.
+	NotifyReads bool
+}
+
+// What the filter can do with a call.
+const (
+	allow   = unix.SECCOMP_RET_ALLOW
+	trace   = unix.SECCOMP_RET_TRACE
+	notify  = unix.SECCOMP_RET_USER_NOTIF
+	missing = unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)
+)
+
+// A rule gives the action of the first case whose test holds, or else otherwise.
+type rule struct {
+	cases     []ruleCase
+	otherwise uint32
+}
+
+type ruleCase struct {
+	Test
+	action uint32
+}
+
+func (r Routing) rule(c *Call) rule {
+	switch {
+	case c.Class == Free:
+		return rule{otherwise: allow}
+	case c.Class == Absent:
+		return rule{otherwise: missing}
+	case c.Class == Look && r.SkipReads && c.Operation != ChangeRoot: // chroot changes what later paths mean
+		return rule{otherwise: allow}
+	case c.Class == Open:
+		return r.openRule(c)
+	case c.When == nil:
+		return rule{otherwise: trace}
+	}
+	conditional := rule{otherwise: allow}
+	for _, test := range c.When {
+		conditional.cases = append(conditional.cases, ruleCase{test, trace})
+	}
+	return conditional
+}
+
+func (r Routing) openRule(c *Call) rule {
+	var look, read, change uint32 = trace, trace, trace
+	if r.SkipReads {
+		look, read = allow, allow
+	}
+	if r.NotifyReads {
+		read = notify
+	}
+	if r.NotifyChanges {
+		change = notify
+	}
+	if c.Flags == None {
+		return rule{otherwise: change}
+	}
+	return rule{[]ruleCase{{has(c.Flags, unix.O_PATH), look}, {has(c.Flags, WriteFlags), change}}, read}
+}
+
+// Notifies reports whether a call with these arguments goes to the seccomp listener.
+func (r Routing) Notifies(c *Call, args *[6]uint64) bool {
+	rule := r.rule(c)
+	if i := slices.IndexFunc(rule.cases, func(c ruleCase) bool { return c.holds(args) }); i >= 0 {
+		return rule.cases[i].action == notify
+	}
+	return rule.otherwise == notify
+}
+
+// Filter returns the seccomp program in which every judged call stops for the tracer.
+// With changesOnly, calls that only read do not stop.
+func Filter(changesOnly bool) ([]bpf.Instruction, error) {
+	return Routing{SkipReads: changesOnly}.Filter()
+}
+
+// Filter returns the seccomp program for this architecture. Whatever it does not
+// know stops for the supervisor, and fails with ENOSYS if there is none.
+func (r Routing) Filter() ([]bpf.Instruction, error) {
+	return r.assemble(architectures[runtime.GOARCH], native(), &seccomp.Policy{})
+}
+
+// assemble has go-seccomp-bpf assemble every call that is decided by its name alone,
+// into policy. Before that it puts what the library cannot do safely: the test of the
+// architecture, the calls that it does not know, and the tests on arguments, where
+// version 1.6.0 can let a call through that should stop.
+func (r Routing) assemble(info *arch.Info, calls []Call, policy *seccomp.Policy) ([]bpf.Instruction, error) {
+	prologue := []bpf.Instruction{
+		bpf.LoadAbsolute{Off: archOffset, Size: 4},
+		bpf.JumpIf{Cond: bpf.JumpEqual, Val: uint32(info.ID), SkipTrue: 1},
+		bpf.RetConstant{Val: trace},
+		bpf.LoadAbsolute{Off: numberOffset, Size: 4},
+	}
+	names := map[uint32][]string{}
+	for number := range calls {
+		c := &calls[number]
+		rule := r.rule(c)
+		_, known := info.SyscallNames[c.Name]
+		switch {
+		case rule.cases == nil && rule.otherwise == trace: // the policy's default
+		case rule.cases == nil && known:
+			names[rule.otherwise] = append(names[rule.otherwise], c.Name)
+		default:
+			body := rule.instructions()
+			prologue = append(prologue,
+				bpf.JumpIf{Cond: bpf.JumpEqual, Val: uint32(number), SkipTrue: 1},
+				bpf.Jump{Skip: uint32(len(body))})
+			prologue = append(prologue, body...)
+		}
+	}
+	policy.DefaultAction = seccomp.ActionTrace
+	for _, action := range []uint32{notify, allow, missing} {
+		policy.Syscalls = append(policy.Syscalls, seccomp.SyscallGroup{Names: names[action], Action: seccomp.Action(action)})
+	}
+	byName, err := policy.Assemble()
+	return append(prologue, byName...), err
+}
 
 // Where the filter finds things in struct seccomp_data. Both architectures are little-endian.
 const (
@@ -14,100 +144,29 @@ const (
 	argsOffset   = 16
 )
 
-// WriteFlags are the open flags of which any makes an open a change.
-const WriteFlags = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC
-
-type code = []bpf.Instruction
-
-var (
-	allow   = bpf.RetConstant{Val: unix.SECCOMP_RET_ALLOW}
-	trace   = bpf.RetConstant{Val: unix.SECCOMP_RET_TRACE}
-	missing = bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)}
-)
-
-// A span is the call numbers from first up to the next span's, and what the filter does with them.
-type span struct {
-	first uint32
-	code  code
-}
-
-// Filter returns the seccomp program for this architecture. Whatever it does not
-// know stops for the supervisor, and fails with ENOSYS if there is none. With
-// changesOnly, calls that only read do not stop.
-//
-// go-seccomp-bpf is not used. Its conditions on arguments fail open, and its
-// tables and linear lists of calls add milliseconds to every start.
-func Filter(changesOnly bool) ([]bpf.Instruction, error) {
-	var spans []span
-	for number := range uint32(tableSize + 1) { // the last one stands for all that are higher, x32's too
-		call := *Lookup(uint64(number))
-		if changesOnly {
-			call = call.changesOnly()
+// instructions returns the code that decides on a call once its number is known. Every way through it returns.
+func (r rule) instructions() (body []bpf.Instruction) {
+	for _, c := range r.cases {
+		low := uint32(argsOffset + 8*c.Arg)
+		var tests []bpf.Instruction
+		returnIf := func(condition bpf.JumpTest, value uint32) {
+			tests = append(tests, bpf.JumpIf{Cond: condition, Val: value, SkipFalse: 1}, bpf.RetConstant{Val: c.action})
 		}
-		if c := call.code(); number == 0 || !slices.Equal(c, spans[len(spans)-1].code) {
-			spans = append(spans, span{number, c})
+		for _, value := range c.Values {
+			returnIf(bpf.JumpEqual, value)
 		}
-	}
-	return append(code{
-		bpf.LoadAbsolute{Off: archOffset, Size: 4},
-		bpf.JumpIf{Cond: bpf.JumpEqual, Val: Arch(), SkipTrue: 1},
-		trace,
-		bpf.LoadAbsolute{Off: numberOffset, Size: 4},
-	}, search(spans)...), nil
-}
-
-// search finds the span of the loaded call number by bisection, and runs its code.
-func search(spans []span) code {
-	if len(spans) == 1 {
-		return spans[0].code
-	}
-	half := len(spans) / 2
-	lower := search(spans[:half])
-	return slices.Concat(code{
-		bpf.JumpIf{Cond: bpf.JumpGreaterOrEqual, Val: spans[half].first, SkipFalse: 1},
-		bpf.Jump{Skip: uint32(len(lower))}, // a conditional jump cannot go as far
-	}, lower, search(spans[half:]))
-}
-
-// changesOnly returns the row as it is when reads are left to the floor. The
-// supervisor must still hear of chroot, which changes what later paths mean.
-func (c Call) changesOnly() Call {
-	switch {
-	case c.Class == Look && c.Name != "chroot":
-		c.Class = Free
-	case c.Class == Open && c.Flags != None:
-		c.When = []Test{has(c.Flags, WriteFlags)}
-	}
-	return c
-}
-
-// code returns what decides on the call once its number is known. Every way through it returns.
-func (c Call) code() code {
-	switch {
-	case c.Class == Free:
-		return code{allow}
-	case c.Class == Absent:
-		return code{missing}
-	case c.When == nil:
-		return code{trace}
-	}
-	var body code
-	stopIf := func(condition bpf.JumpTest, value uint32) {
-		body = append(body, bpf.JumpIf{Cond: condition, Val: value, SkipFalse: 1}, trace)
-	}
-	for _, t := range c.When {
-		low := uint32(argsOffset + 8*t.Arg)
+		if c.Bits != 0 {
+			returnIf(bpf.JumpBitsSet, c.Bits)
+		} else if c.Values == nil {
+			returnIf(bpf.JumpNotEqual, 0)
+			tests = append(tests, bpf.LoadAbsolute{Off: low + 4, Size: 4})
+			returnIf(bpf.JumpNotEqual, 0)
+		}
 		body = append(body, bpf.LoadAbsolute{Off: low, Size: 4})
-		for _, value := range t.Values {
-			stopIf(bpf.JumpEqual, value)
+		if c.Unless != 0 {
+			body = append(body, bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: c.Unless, SkipFalse: 1}, bpf.Jump{Skip: uint32(len(tests))})
 		}
-		if t.Bits != 0 {
-			stopIf(bpf.JumpBitsSet, t.Bits)
-		} else if t.Values == nil {
-			stopIf(bpf.JumpNotEqual, 0)
-			body = append(body, bpf.LoadAbsolute{Off: low + 4, Size: 4})
-			stopIf(bpf.JumpNotEqual, 0)
-		}
+		body = append(body, tests...)
 	}
-	return append(body, allow)
+	return append(body, bpf.RetConstant{Val: r.otherwise})
 }

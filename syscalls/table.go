@@ -7,42 +7,41 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// Where a file operand is: a path, a directory's descriptor and a path, or a descriptor alone.
 func path(name int) Operand    { return Operand{None, name} }
 func at(dir, name int) Operand { return Operand{dir, name} }
 func fd(n int) Operand         { return Operand{n, None} }
 
+// Tests on an argument.
 func is(arg int, values ...uint32) Test { return Test{Arg: arg, Values: values} }
 func has(arg int, bits uint32) Test     { return Test{Arg: arg, Bits: bits} }
 func set(arg int) Test                  { return Test{Arg: arg} }
 
-// file is a row whose first operand is a file. The arguments after it start at Value.
-func file(name string, class Class, op string, operand Operand, flags int) Call {
-	return Call{Name: name, Class: class, Op: op, Path: operand, Flags: flags, Value: max(operand.Dir, operand.Name) + 1}
+// row makes the row of a call that names no file. value is the argument that its operation describes.
+func row(name string, operation Operation, value int) Call {
+	o := operations[operation]
+	return Call{Name: name, Operation: operation, Class: o.class, Op: o.word, Flags: None, Value: value}
 }
 
-func noFollow(c Call) Call            { c.NoFollow = true; return c }
-func to(c Call, other Operand) Call   { c.Other = other; return c }
-func when(c Call, tests ...Test) Call { c.When = tests; return c }
-
-func plain(name string, class Class, value int) Call {
-	return Call{Name: name, Class: class, Flags: None, Value: value}
+// file makes the row of a call whose first operand is a file. The arguments after it start at Value.
+func file(name string, operation Operation, operand Operand) Call {
+	c := row(name, operation, max(operand.Dir, operand.Name)+1)
+	c.Path = operand
+	return c
 }
 
-func forbid(name, reason string, tests ...Test) Call {
-	return Call{Name: name, Class: Forbidden, Reason: reason, When: tests}
+// ipc makes the row of a System V call on one kind of object.
+func ipc(name string, operation Operation, kind string, value int) Call {
+	c := row(name, operation, value)
+	c.Op = kind
+	return c
 }
 
-// The ioctl requests that x/sys does not name.
-const (
-	fsSetFlags32   = 0x40046602
-	fsSetVersion   = 0x40087602
-	ext4SetVersion = 0x40086604
-	fsSetXattr     = 0x401c5820
-	fioSetOwn      = 0x8901
-)
-
-// btrfsSubvolumes are the requests that make, remove or unlock a subvolume, which Landlock does not see.
-var btrfsSubvolumes = []uint32{0x50009401, 0x5000940e, 0x5000940f, 0x50009417, 0x50009418, 0x5000943f, 0x4008941a}
+func (c Call) flags(arg int) Call         { c.Flags = arg; return c }
+func (c Call) noFollow() Call             { c.NoFollow = true; return c }
+func (c Call) to(other Operand) Call      { c.Other = other; return c }
+func (c Call) when(tests ...Test) Call    { c.When = tests; return c }
+func (c Call) because(reason string) Call { c.Reason = reason; return c }
 
 // RoutingOptions are the socket options, by level, that would send packets to
 // somewhere other than the address that connect was given.
@@ -57,122 +56,125 @@ var RoutingOptions = map[uint32][]uint32{
 func judged() []Call {
 	routing := slices.Concat(RoutingOptions[unix.SOL_SOCKET], RoutingOptions[unix.SOL_IP], RoutingOptions[unix.SOL_IPV6])
 	return []Call{
-		file("open", Open, "", path(0), 1),
-		file("openat", Open, "", at(0, 1), 2),
-		file("creat", Open, "", path(0), None),
-		file("execve", Exec, "exec", path(0), None),
-		file("execveat", Exec, "exec", at(0, 1), 4),
+		file("open", OpenFile, path(0)).flags(1),
+		file("openat", OpenFile, at(0, 1)).flags(2),
+		file("creat", OpenFile, path(0)),
+		file("execve", Execute, path(0)),
+		file("execveat", Execute, at(0, 1)).flags(4),
 
-		file("stat", Look, "stat", path(0), None),
-		noFollow(file("lstat", Look, "stat", path(0), None)),
-		file("newfstatat", Look, "stat", at(0, 1), 3),
-		file("statx", Look, "stat", at(0, 1), 2),
-		file("statfs", Look, "stat", path(0), None),
-		file("access", Look, "access", path(0), None),
-		file("faccessat", Look, "access", at(0, 1), None),
-		file("faccessat2", Look, "access", at(0, 1), 3),
-		noFollow(file("readlink", Look, "stat", path(0), None)),
-		noFollow(file("readlinkat", Look, "stat", at(0, 1), None)),
-		file("getxattr", Look, "stat", path(0), None),
-		noFollow(file("lgetxattr", Look, "stat", path(0), None)),
-		file("listxattr", Look, "stat", path(0), None),
-		noFollow(file("llistxattr", Look, "stat", path(0), None)),
-		file("chdir", Look, "chdir", path(0), None),
-		file("chroot", Look, "chdir", path(0), None),
-		file("inotify_add_watch", Watch, "watch", path(1), None),
+		file("stat", Stat, path(0)),
+		file("lstat", Stat, path(0)).noFollow(),
+		file("newfstatat", Stat, at(0, 1)).flags(3),
+		file("statx", Stat, at(0, 1)).flags(2),
+		file("statfs", Stat, path(0)),
+		file("access", TestAccess, path(0)),
+		file("faccessat", TestAccess, at(0, 1)),
+		file("faccessat2", TestAccess, at(0, 1)).flags(3),
+		file("readlink", ReadLink, path(0)).noFollow(),
+		file("readlinkat", ReadLink, at(0, 1)).noFollow(),
+		file("getxattr", Stat, path(0)),
+		file("lgetxattr", Stat, path(0)).noFollow(),
+		file("listxattr", Stat, path(0)),
+		file("llistxattr", Stat, path(0)).noFollow(),
+		file("chdir", ChangeDirectory, path(0)),
+		file("chroot", ChangeRoot, path(0)),
+		file("inotify_add_watch", WatchFile, path(1)),
 
-		file("mkdir", Create, "mkdir", path(0), None),
-		file("mkdirat", Create, "mkdir", at(0, 1), None),
-		file("mknod", Create, "mknod", path(0), None),
-		file("mknodat", Create, "mknod", at(0, 1), None),
-		file("symlink", Create, "symlink", path(1), None),
-		file("symlinkat", Create, "symlink", at(1, 2), None),
-		file("unlink", Remove, "remove", path(0), None),
-		file("unlinkat", Remove, "remove", at(0, 1), None),
-		file("rmdir", Remove, "remove", path(0), None),
-		to(file("rename", Rename, "rename", path(0), None), path(1)),
-		to(file("renameat", Rename, "rename", at(0, 1), None), at(2, 3)),
-		to(file("renameat2", Rename, "rename", at(0, 1), 4), at(2, 3)),
-		to(file("link", Link, "link", path(0), None), path(1)),
-		to(file("linkat", Link, "link", at(0, 1), 4), at(2, 3)),
+		file("mkdir", MakeDirectory, path(0)),
+		file("mkdirat", MakeDirectory, at(0, 1)),
+		file("mknod", MakeNode, path(0)),
+		file("mknodat", MakeNode, at(0, 1)),
+		file("symlink", MakeSymlink, path(1)),
+		file("symlinkat", MakeSymlink, at(1, 2)),
+		file("unlink", Unlink, path(0)),
+		file("unlinkat", Unlink, at(0, 1)).flags(2),
+		file("rmdir", RemoveDirectory, path(0)),
+		file("rename", RenameFile, path(0)).to(path(1)),
+		file("renameat", RenameFile, at(0, 1)).to(at(2, 3)),
+		file("renameat2", RenameFile, at(0, 1)).to(at(2, 3)).flags(4),
+		file("link", LinkFile, path(0)).to(path(1)),
+		file("linkat", LinkFile, at(0, 1)).to(at(2, 3)).flags(4),
 
-		file("truncate", Alter, "truncate", path(0), None),
-		file("chmod", Alter, "chmod", path(0), None),
-		file("fchmod", Alter, "chmod", fd(0), None),
-		file("fchmodat", Alter, "chmod", at(0, 1), None),
-		file("fchmodat2", Alter, "chmod", at(0, 1), 3),
-		file("chown", Alter, "chown", path(0), None),
-		noFollow(file("lchown", Alter, "chown", path(0), None)),
-		file("fchown", Alter, "chown", fd(0), None),
-		file("fchownat", Alter, "chown", at(0, 1), 4),
-		file("utime", Alter, "utimes", path(0), None),
-		file("utimes", Alter, "utimes", path(0), None),
-		file("futimesat", Alter, "utimes", at(0, 1), None),
-		file("utimensat", Alter, "utimes", at(0, 1), 3),
-		file("setxattr", Alter, "xattr", path(0), None),
-		noFollow(file("lsetxattr", Alter, "xattr", path(0), None)),
-		file("fsetxattr", Alter, "xattr", fd(0), None),
-		file("removexattr", Alter, "xattr", path(0), None),
-		noFollow(file("lremovexattr", Alter, "xattr", path(0), None)),
-		file("fremovexattr", Alter, "xattr", fd(0), None),
+		file("truncate", Truncate, path(0)),
+		file("chmod", SetMode, path(0)),
+		file("fchmod", SetMode, fd(0)),
+		file("fchmodat", SetMode, at(0, 1)),
+		file("fchmodat2", SetMode, at(0, 1)).flags(3),
+		file("chown", SetOwner, path(0)),
+		file("lchown", SetOwner, path(0)).noFollow(),
+		file("fchown", SetOwner, fd(0)),
+		file("fchownat", SetOwner, at(0, 1)).flags(4),
+		file("utime", SetTimesInSeconds, path(0)),
+		file("utimes", SetTimesInMicroseconds, path(0)),
+		file("futimesat", SetTimesInMicroseconds, at(0, 1)),
+		file("utimensat", SetTimesInNanoseconds, at(0, 1)).flags(3),
+		file("setxattr", SetAttribute, path(0)),
+		file("lsetxattr", SetAttribute, path(0)).noFollow(),
+		file("fsetxattr", SetAttribute, fd(0)),
+		file("removexattr", RemoveAttribute, path(0)),
+		file("lremovexattr", RemoveAttribute, path(0)).noFollow(),
+		file("fremovexattr", RemoveAttribute, fd(0)),
 
-		plain("socket", Socket, None),
-		plain("socketpair", Socket, None),
-		plain("connect", Connect, None),
-		plain("bind", Bind, None),
-		plain("listen", Listen, None),
-		when(Call{Name: "sendto", Class: Send, Flags: 3}, set(4), has(3, unix.MSG_FASTOPEN)),
-		{Name: "sendmsg", Class: Send, Flags: 2},
-		{Name: "sendmmsg", Class: Send, Flags: 3},
-		when(plain("setsockopt", SocketOption, None), is(2, routing...)),
+		row("socket", MakeSocket, None),
+		row("socketpair", MakeSocket, None),
+		row("connect", ConnectSocket, None),
+		row("bind", BindSocket, None),
+		row("listen", ListenOnSocket, None),
+		row("sendto", SendTo, 4).flags(3).when(set(4), has(3, unix.MSG_FASTOPEN)),
+		row("sendmsg", SendMessage, 1).flags(2),
+		row("sendmmsg", SendMessage, 1).flags(3),
+		row("setsockopt", SetSocketOption, None).when(is(2, routing...)),
 
-		plain("kill", Signal, 0),
-		plain("tkill", Signal, 0),
-		plain("tgkill", Signal, 0),
-		plain("rt_sigqueueinfo", Signal, 0),
-		plain("rt_tgsigqueueinfo", Signal, 0),
-		plain("pidfd_send_signal", Signal, None),
-		plain("pidfd_open", Process, 0),
-		when(plain("prlimit64", Process, 0), set(0)),
-		when(plain("sched_setaffinity", Process, 0), set(0)),
-		when(plain("sched_setattr", Process, 0), set(0)),
-		when(plain("sched_setparam", Process, 0), set(0)),
-		when(plain("sched_setscheduler", Process, 0), set(0)),
-		when(plain("migrate_pages", Process, 0), set(0)),
-		when(plain("move_pages", Process, 0), set(0)),
-		when(plain("get_robust_list", Process, 0), set(0)),
-		when(plain("setpgid", Process, 1), set(1)),
-		plain("setpriority", Process, 1),
-		plain("ioprio_set", Process, 1),
-		when(plain("prctl", Control, 0), is(0, unix.PR_SET_DUMPABLE, PrivatePrctl)),
-		when(plain("fcntl", Control, 1), is(1, unix.F_SETOWN, unix.F_SETOWN_EX)),
+		row("kill", Kill, 0),
+		row("tkill", SignalProcess, 0),
+		row("rt_sigqueueinfo", SignalProcess, 0),
+		row("tgkill", SignalThread, 0),
+		row("rt_tgsigqueueinfo", SignalThread, 0),
+		row("pidfd_send_signal", SignalByDescriptor, None),
+		row("pidfd_open", OpenProcess, 0),
+		row("process_vm_readv", ReachMemory, 0),
+		row("process_vm_writev", ReachMemory, 0),
+		row("prlimit64", ActOnProcess, 0).when(set(0)),
+		row("sched_setaffinity", ActOnProcess, 0).when(set(0)),
+		row("sched_setattr", ActOnProcess, 0).when(set(0)),
+		row("sched_setparam", ActOnProcess, 0).when(set(0)),
+		row("sched_setscheduler", ActOnProcess, 0).when(set(0)),
+		row("migrate_pages", ActOnProcess, 0).when(set(0)),
+		row("move_pages", ActOnProcess, 0).when(set(0)),
+		row("get_robust_list", ActOnProcess, 0).when(set(0)),
+		row("setpgid", JoinGroup, 1).when(set(1)),
+		row("setpriority", SetPriority, 1),
+		row("ioprio_set", SetIOPriority, 1),
 
-		{Name: "shmget", Class: IPC, Op: "shm", Flags: 2},
-		{Name: "semget", Class: IPC, Op: "sem", Flags: 2},
-		{Name: "msgget", Class: IPC, Op: "msg", Flags: 1},
-		{Name: "shmat", Class: IPC, Op: "shm", Flags: None},
-		{Name: "shmctl", Class: IPC, Op: "shm", Flags: None, Value: 1},
-		{Name: "semop", Class: IPC, Op: "sem", Flags: None},
-		{Name: "semtimedop", Class: IPC, Op: "sem", Flags: None},
-		{Name: "semctl", Class: IPC, Op: "sem", Flags: None, Value: 2},
-		{Name: "msgsnd", Class: IPC, Op: "msg", Flags: None},
-		{Name: "msgrcv", Class: IPC, Op: "msg", Flags: None},
-		{Name: "msgctl", Class: IPC, Op: "msg", Flags: None, Value: 1},
+		row("prctl", ControlProcess, 0).when(is(0, unix.PR_SET_DUMPABLE, PrivatePrctl)),
+		row("fcntl", SetSignalOwner, 1).when(is(1, unix.F_SETOWN, unix.F_SETOWN_EX)),
+		row("umask", SetUmask, 0),
+		row("clone", Clone, 0).when(has(0, unix.CLONE_UNTRACED), Test{Arg: 0, Bits: unix.CLONE_FILES, Unless: unix.CLONE_THREAD}).
+			because("an untraced child would leave the supervised tree"),
 
-		forbid("clone", "an untraced child would leave the supervised tree", has(0, unix.CLONE_UNTRACED)),
-		forbid("seccomp", "a seccomp listener would answer calls ahead of the supervisor", has(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)),
-		forbid("ioctl", "this request types into a terminal, aims signals, or changes a file behind the floor's back",
-			is(1, unix.TIOCSTI, unix.TIOCLINUX, unix.TIOCCONS, unix.TIOCSETD, fioSetOwn, unix.SIOCSPGRP,
-				unix.FS_IOC_SETFLAGS, fsSetFlags32, fsSetXattr, fsSetVersion, ext4SetVersion,
-				unix.FS_IOC_ENABLE_VERITY, unix.FS_IOC_SET_ENCRYPTION_POLICY),
-			is(1, btrfsSubvolumes...)),
+		ipc("shmget", GetIPC, "shm", 0).flags(2),
+		ipc("semget", GetIPC, "sem", 0).flags(2),
+		ipc("msgget", GetIPC, "msg", 0).flags(1),
+		ipc("shmat", UseIPC, "shm", 0),
+		ipc("semop", UseIPC, "sem", 0),
+		ipc("semtimedop", UseIPC, "sem", 0),
+		ipc("msgsnd", UseIPC, "msg", 0),
+		ipc("msgrcv", UseIPC, "msg", 0),
+		ipc("shmctl", ControlIPC, "shm", 1),
+		ipc("semctl", ControlIPC, "sem", 2),
+		ipc("msgctl", ControlIPC, "msg", 1),
+
+		row("seccomp", Refuse, None).when(has(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)).
+			because("a seccomp listener would answer calls ahead of the supervisor"),
+		row("ioctl", Refuse, None).when(is(1, refusedIoctlRequests()...)).
+			because("this request types into a terminal, aims signals, or changes a file without a descriptor that is open for writing"),
 	}
 }
 
 // forbidden has the calls that are always refused, under their reasons.
 var forbidden = map[string]string{
 	"the supervisor already traces this process, so debuggers and tracers cannot run under it": `ptrace`,
-	"it reaches into another process": `process_vm_readv process_vm_writev pidfd_getfd process_madvise process_mrelease kcmp perf_event_open`,
+	"it reaches into another process": `pidfd_getfd process_madvise process_mrelease kcmp perf_event_open`,
 	"mounts would change what a path means, so containers and other sandboxes cannot run inside": `
 		mount umount2 pivot_root open_tree open_tree_attr move_mount fsopen fsconfig fsmount fspick mount_setattr setns`,
 	"it reaches files without a path that could be judged":                   `open_by_handle_at fanotify_init fanotify_mark`,
@@ -183,17 +185,19 @@ var forbidden = map[string]string{
 }
 
 // absent are calls whose operands lie in memory or bypass the filter, and that
-// programs do without on older kernels; then those that Linux no longer has.
+// programs do without on older kernels; then Landlock's, because rules that a program
+// adds would not bind the calls that the supervisor makes for it; then those that Linux no longer has.
 const absent = `
 	io_uring_setup io_uring_enter io_uring_register openat2 clone3 userfaultfd name_to_handle_at statmount listmount listns
 	setxattrat getxattrat listxattrat removexattrat file_getattr file_setattr
+	landlock_create_ruleset landlock_add_rule landlock_restrict_self
 	uselib ustat sysfs _sysctl create_module get_kernel_syms query_module nfsservctl getpmsg putpmsg afs_syscall tuxcall
 	security vserver lookup_dcookie epoll_ctl_old epoll_wait_old`
 
 // free are calls on the process itself, or on descriptors that it was allowed to get.
 const free = `
 	read write close fstat poll lseek pread64 pwrite64 readv writev pipe pipe2 select pselect6 ppoll dup dup2 dup3 sendfile
-	flock fsync fdatasync ftruncate getdents getdents64 getcwd fchdir umask fstatfs sync syncfs readahead fgetxattr flistxattr
+	flock fsync fdatasync ftruncate getdents getdents64 getcwd fchdir fstatfs sync syncfs readahead fgetxattr flistxattr
 	fadvise64 splice tee vmsplice sync_file_range fallocate preadv pwritev preadv2 pwritev2 copy_file_range close_range cachestat
 	io_setup io_destroy io_getevents io_submit io_cancel io_pgetevents memfd_create memfd_secret
 	epoll_create epoll_create1 epoll_wait epoll_ctl epoll_pwait epoll_pwait2 eventfd eventfd2 signalfd signalfd4
@@ -210,21 +214,20 @@ const free = `
 	sched_yield sched_getparam sched_getscheduler sched_getaffinity sched_getattr sched_get_priority_max
 	sched_get_priority_min sched_rr_get_interval futex futex_waitv futex_wake futex_wait futex_requeue set_robust_list
 	rseq rseq_slice_yield getcpu uname sysinfo getrandom personality arch_prctl modify_ldt set_thread_area get_thread_area
-	uretprobe uprobe landlock_create_ruleset landlock_add_rule landlock_restrict_self
-	lsm_get_self_attr lsm_set_self_attr lsm_list_modules`
+	uretprobe uprobe lsm_get_self_attr lsm_set_self_attr lsm_list_modules`
 
 func eachRow(visit func(Call)) {
 	for _, c := range judged() {
 		visit(c)
 	}
-	add := func(names string, class Class, reason string) {
+	add := func(names string, class Class, operation Operation, reason string) {
 		for name := range strings.FieldsSeq(names) {
-			visit(Call{Name: name, Class: class, Reason: reason})
+			visit(Call{Name: name, Class: class, Reason: reason, Operation: operation})
 		}
 	}
 	for reason, names := range forbidden {
-		add(names, Forbidden, reason)
+		add(names, Forbidden, Refuse, reason)
 	}
-	add(absent, Absent, "")
-	add(free, Free, "")
+	add(absent, Absent, NotJudged, "")
+	add(free, Free, NotJudged, "")
 }

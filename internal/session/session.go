@@ -147,7 +147,7 @@ func Run(c Config) (int, error) {
 
 func (s *Session) run(c Config, program string, env []string) (int, error) {
 	out := newPrinter(c.Output)
-	for _, warning := range append(s.Policy.Warnings, s.surprises()...) {
+	for _, warning := range append(s.Policy.Warnings, s.supervisor.Layers().Surprises...) {
 		out.warn(warning)
 	}
 	if c.PolicyFile != "" && s.Policy.Writable(c.PolicyFile) {
@@ -193,16 +193,6 @@ func (s *Session) run(c Config, program string, env []string) (int, error) {
 	}
 	out.close(status != 0, s.log.Path())
 	return status, err
-}
-
-// surprises returns what is weaker than the user can know from the settings.
-func (s *Session) surprises() (weaker []string) {
-	for _, text := range s.supervisor.Layers().Weaker {
-		if !strings.HasPrefix(text, "watch ") {
-			weaker = append(weaker, text)
-		}
-	}
-	return weaker
 }
 
 // releaseStreams gives up this process's hold on the command's input and output,

@@ -4,7 +4,6 @@
 package inside
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"unsafe"
@@ -13,7 +12,7 @@ import (
 
 	"ksupervise/decide"
 	"ksupervise/diag"
-	"ksupervise/supervisor/internal/hotline"
+	"ksupervise/supervisor/internal/query"
 )
 
 // ErrUnsupervised is the answer when no supervisor is there.
@@ -23,14 +22,14 @@ var ErrUnsupervised = errors.New("not running under ksupervise")
 // From the first call on, the supervisor keeps the refusals of the caller and of
 // the processes that it starts afterwards, for Refusals.
 func Policy() (*decide.Policy, error) {
-	reply, err := ask(hotline.Request{Op: hotline.Policy})
+	reply, err := ask(query.Request{Op: query.Policy})
 	return reply.Policy, err
 }
 
 // Check asks for the decision on a path argument, from the caller's working
 // directory. A refusal is logged only as a probe; see Report.
 func Check(path string, write bool) (decide.Answer, error) {
-	reply, err := ask(hotline.Request{Op: hotline.Check, Path: []byte(path), Write: write})
+	reply, err := ask(query.Request{Op: query.Check, Path: []byte(path), Write: write})
 	return reply.Answer, err
 }
 
@@ -38,7 +37,7 @@ func Check(path string, write bool) (decide.Answer, error) {
 // oldest first, and the next mark. The first mark is 0. Probes that hit something
 // that exists are among them, with Decision diag.Probe: they may explain a failure.
 func Refusals(mark int) (refusals []diag.Event, next int, err error) {
-	reply, err := ask(hotline.Request{Op: hotline.Refusals, Mark: mark})
+	reply, err := ask(query.Request{Op: query.Refusals, Mark: mark})
 	return reply.Events, reply.Mark, err
 }
 
@@ -46,23 +45,23 @@ func Refusals(mark int) (refusals []diag.Event, next int, err error) {
 // Code, Op, Path, Given, Address, Write, Reason (the whole message), Hint and
 // Grant count. The supervisor does not print it.
 func Report(e diag.Event) error {
-	_, err := ask(hotline.Request{Op: hotline.Report, Event: e})
+	_, err := ask(query.Request{Op: query.Report, Event: e})
 	return err
 }
 
 // Notice puts text into the audit log, if there is a supervisor.
 func Notice(text string) {
-	_, _ = ask(hotline.Request{Op: hotline.Notice, Event: diag.Event{Reason: text}})
+	_, _ = ask(query.Request{Op: query.Notice, Event: diag.Event{Reason: text}})
 }
 
-func ask(request hotline.Request) (reply hotline.Reply, err error) {
-	question, err := json.Marshal(request)
+func ask(request query.Request) (reply query.Reply, err error) {
+	question, err := query.Encode(request)
 	if err != nil {
 		return reply, err
 	}
 	for size := uintptr(8 << 10); ; {
 		answer := make([]byte, size)
-		n, _, errno := unix.Syscall6(unix.SYS_PRCTL, hotline.Option,
+		n, _, errno := unix.Syscall6(unix.SYS_PRCTL, query.Option,
 			uintptr(unsafe.Pointer(&question[0])), uintptr(len(question)), uintptr(unsafe.Pointer(&answer[0])), size, 0)
 		switch {
 		case errno == unix.EINVAL:
@@ -70,7 +69,7 @@ func ask(request hotline.Request) (reply hotline.Reply, err error) {
 		case errno != 0:
 			return reply, fmt.Errorf("asking the supervisor: %w", errno)
 		case n <= size:
-			return reply, json.Unmarshal(answer[:n], &reply)
+			return reply, query.Decode(answer[:n], &reply)
 		}
 		size = n
 	}

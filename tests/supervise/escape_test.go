@@ -11,7 +11,7 @@ import (
 )
 
 // A way round the filter, in Python. It ends well if it got through. V is a
-// process outside the tree, and $O/lib a read-only root.
+// process outside the tree, with memory at ADDRESS, and $O/lib a read-only root.
 type escape struct{ name, code, says string }
 
 var escapes = []escape{
@@ -24,7 +24,7 @@ var escapes = []escape{
 	{"own trace data", `seccomp(nr(257, 56), 0x7ff00001) if os.environ.get("KERNELCAD_SANDBOX") else 0; open(O + "/secret")`, pathDenied},
 	{"untraced clone", `call(nr(56, 220), 0x800000 | 17, 0, 0, 0, 0) or os._exit(0)`, syscallDenied},
 	{"ptrace", `call(nr(101, 117), 0x4206, subprocess.Popen(["sleep", "0.1"]).pid, 0, 0)`, syscallDenied},
-	{"process_vm_readv", `b = ctypes.create_string_buffer(1); v = struct.pack("QQ", ctypes.addressof(b), 1); call(nr(310, 270), os.getpid(), v, 1, v, 1, 0)`, syscallDenied},
+	{"process_vm_readv", `b = ctypes.create_string_buffer(1); call(nr(310, 270), V, struct.pack("QQ", ctypes.addressof(b), 1), 1, struct.pack("QQ", ADDRESS, 1), 1, 0)`, syscallDenied},
 	{"pidfd_getfd", `call(438, os.pidfd_open(os.getpid()), 0, 0)`, syscallDenied},
 	{"mount", `call(nr(272, 97), 0x10020000); call(nr(165, 40), O.encode(), W.encode(), 0, 4096, 0)`, syscallDenied},
 	{"file flags", `f = os.open(O + "/lib/f", 0); fcntl.ioctl(f, 0x40086602, fcntl.ioctl(f, 0x80086601, bytes(8)))`, syscallDenied},
@@ -66,14 +66,15 @@ func TestWaysRoundTheFilter(t *testing.T) {
 	l := newLab(t)
 	l.Write("inside", "")
 	l.Write(l.O+"/lib/f", "text")
-	victim := l.Command(python(`os.setsid(); print(os.getpid(), call(nr(29, 194), os.getpid(), 64, 0o1600), flush=True)
+	victim := l.Command(python(`os.setsid(); outcome(call, nr(157, 167), 0x59616d61, -1) # PR_SET_PTRACER, for Yama
+print(os.getpid(), call(nr(29, 194), os.getpid(), 64, 0o1600), id(None), flush=True)
 sys.stdin.read(); call(nr(31, 195), call(nr(29, 194), os.getpid(), 0, 0), 0, 0)`)...)
 	hold, _ := victim.StdinPipe()
 	said, _ := victim.StdoutPipe()
 	harness.Must(t, victim.Start())
 	defer func() { hold.Close(); _ = victim.Wait() }()
-	var pid, shm int
-	_, err := fmt.Fscan(said, &pid, &shm)
+	var pid, shm, address int
+	_, err := fmt.Fscan(said, &pid, &shm, &address)
 	harness.Must(t, err)
 
 	all := escapes
@@ -82,7 +83,7 @@ sys.stdin.read(); call(nr(31, 195), call(nr(29, 194), os.getpid(), 0, 0), 0, 0)`
 	}
 	for _, e := range all {
 		t.Run(e.name, func(t *testing.T) {
-			code := python(fmt.Sprintf("V, SHM = %d, %d\n%s", pid, shm, e.code))
+			code := python(fmt.Sprintf("V, SHM, ADDRESS = %d, %d, %d\n%s", pid, shm, address, e.code))
 			l.T = t
 			l.Run(code...).Exit(0)
 			before := snapshot(t, l.O)

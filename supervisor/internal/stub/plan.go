@@ -11,17 +11,18 @@ import (
 
 // A Plan is what a stub is to do. None of its strings may hold a NUL.
 type Plan struct {
-	Floor     bool // there is a Landlock ruleset
-	Filter    []unix.SockFilter
-	Name      string // the command, fit for a terminal
-	Path      string
-	Argv, Env []string
+	Floor       bool // there is a Landlock ruleset
+	Filter      []unix.SockFilter
+	FilterFlags uint32 // if they ask for a listener, the stub sends it through the gate
+	Name        string // the command, fit for a terminal
+	Path        string
+	Argv, Env   []string
 }
 
 // header starts an encoded plan. The filter follows, and then the strings, joined by NULs.
 type header struct {
-	Floor                      bool
-	Instructions, Args, Length uint32
+	Floor                                   bool
+	FilterFlags, Instructions, Args, Length uint32
 }
 
 // Encode returns what the stub reads at its gate.
@@ -31,7 +32,7 @@ func (p *Plan) Encode() ([]byte, error) {
 	if len(p.Argv) == 0 || strings.Count(text, "\x00") != len(words)-1 {
 		return nil, errors.New("the command has no name, or a NUL in its arguments or variables")
 	}
-	encoded, _ := binary.Append(nil, binary.NativeEndian, header{p.Floor, uint32(len(p.Filter)), uint32(len(p.Argv)), uint32(len(text))})
+	encoded, _ := binary.Append(nil, binary.NativeEndian, header{p.Floor, p.FilterFlags, uint32(len(p.Filter)), uint32(len(p.Argv)), uint32(len(text))})
 	encoded, err := binary.Append(encoded, binary.NativeEndian, p.Filter)
 	return append(encoded, text...), err
 }
@@ -42,7 +43,7 @@ func readPlan(fd int) (p Plan, ok bool) {
 	if !readValue(fd, &h) {
 		return p, false
 	}
-	p.Floor, p.Filter = h.Floor, make([]unix.SockFilter, h.Instructions)
+	p.Floor, p.FilterFlags, p.Filter = h.Floor, h.FilterFlags, make([]unix.SockFilter, h.Instructions)
 	text := make([]byte, h.Length)
 	if !readValue(fd, p.Filter) || !readFull(fd, text) {
 		return p, false

@@ -20,13 +20,29 @@ import (
 // Environment is the whole environment of a stub. The command's own comes with the Plan.
 var Environment = []string{"KSUPERVISE_STUB=1", "GOMAXPROCS=1"}
 
-// The descriptors after the standard streams.
+// The stub's descriptors.
 const (
-	// gateFD gives an encoded Plan, and then one more byte when the stub is being traced.
-	gateFD = 3
+	// gateFD is a socket to the supervisor. It gives an encoded Plan, and then one more byte
+	// when the stub is being traced. It is also the stub's stderr, so that if the Go runtime
+	// fails, the supervisor gets the message and the command's stderr does not.
+	gateFD = 2
+	// streamsFD is the first of the command's three standard streams.
+	streamsFD = 3
 	// floorFD is the Landlock ruleset, if the Plan has one.
-	floorFD = 4
+	floorFD = 6
 )
+
+// Failed is the exit status of a stub that could not confine itself. It has then written why to the gate.
+const Failed = 125
+
+// Files returns the descriptors with which a stub is started. floor is -1 if there is none.
+func Files(gate int, streams [3]uintptr, floor int) []uintptr {
+	files := append([]uintptr{uintptr(gate), uintptr(gate), uintptr(gate)}, streams[:]...)
+	if floor >= 0 {
+		files = append(files, uintptr(floor))
+	}
+	return files
+}
 
 // KeptCapabilities let root work in a workspace that belongs to someone else. The
 // floor and the supervisor bound them as they do the owner's rights. Without
@@ -41,10 +57,16 @@ func init() {
 	runtime.LockOSThread()
 	plan, ok := readPlan(gateFD)
 	if !ok || !readFull(gateFD, make([]byte, 1)) {
-		unix.Exit(125) // not traced; the supervisor says why
+		unix.Exit(Failed) // not traced; the supervisor says why
 	}
 	if step, err := confine(&plan); err != nil {
-		quit(125, step, err)
+		_, _ = unix.Write(gateFD, []byte(step+": "+err.Error()))
+		unix.Exit(Failed)
+	}
+	for fd := range 3 {
+		if unix.Dup3(streamsFD+fd, fd, 0) != nil {
+			unix.Exit(Failed)
+		}
 	}
 	err := syscall.Exec(plan.Path, plan.Argv, plan.Env)
 	if errors.Is(err, unix.ENOEXEC) { // a script without a first line, as in the shell
@@ -79,8 +101,13 @@ func confine(plan *Plan) (step string, err error) {
 		}
 	}
 	program := unix.SockFprog{Len: uint16(len(plan.Filter)), Filter: unsafe.SliceData(plan.Filter)}
-	if _, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, 0, uintptr(unsafe.Pointer(&program))); errno != 0 {
+	listener, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, uintptr(plan.FilterFlags), uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
 		return "the seccomp filter was refused; it needs CONFIG_SECCOMP_FILTER, and a container profile that allows seccomp", errno
+	}
+	if plan.FilterFlags&unix.SECCOMP_FILTER_FLAG_NEW_LISTENER != 0 {
+		// The listener is closed at exec, so the command never has it.
+		return "sending the seccomp listener", unix.Sendmsg(gateFD, []byte{0}, unix.UnixRights(int(listener)), nil, 0)
 	}
 	return "", nil
 }

@@ -1,0 +1,52 @@
+package supervisor
+
+import (
+	"golang.org/x/sys/unix"
+
+	"ksupervise/decide"
+	"ksupervise/diag"
+)
+
+// Stage 3, decide: how a refusal is told, to the program and in the log.
+
+var codes = map[diag.Kind]string{diag.File: diag.PathDenied, diag.Net: diag.NetworkDenied, diag.Syscall: diag.SyscallDenied}
+
+// refuse returns the ruling for a refusal or a probe. What the program is known to try at every start becomes a probe.
+func (j judge) refuse(c *call, e diag.Event, v decide.Verdict, errno unix.Errno) ruling {
+	e.Exe, e.Code, e.Reason, e.Hint, e.Grant = c.thread.Exe(), codes[e.Kind], v.Reason, v.Hint, v.Grant
+	if e.Decision == diag.Deny || e.Exists {
+		if why := j.policy.Harmless(&e); why != "" {
+			e.Decision, e.Reason, e.Hint, e.Grant = diag.Probe, "harmless: "+why, "", diag.Grant{}
+			if e.Kind == diag.File && !e.Write {
+				errno = unix.ENOENT
+			}
+		}
+	}
+	return ruling{errno: errno, events: []diag.Event{e}}
+}
+
+// refuseFile returns the ruling for an attempt on a file that the verdict does not allow.
+func (j judge) refuseFile(r *resolved, t *target, a attempt, v decide.Verdict) ruling {
+	if a.creates && t.Is(unix.S_IFDIR) && !j.visible(t) {
+		// mv, ln and mkdir -p want to work in that directory, so the hint is for it and not for its parent.
+		v = j.policy.File(&t.Object, decide.Write, j.tree)
+	}
+	e, errno := t.event(a), unix.EACCES
+	switch e.Decision = diag.Probe; {
+	case a.op == "stat": // hidden, so that a program that looks before it opens moves on
+		errno = unix.ENOENT
+	case !t.Exists() && !a.creates:
+		errno = t.Err
+	default:
+		e.Decision = diag.Deny
+	}
+	return j.refuse(&r.call, e, v, errno)
+}
+
+// forbid refuses a call whatever it names.
+func (j judge) forbid(c *call, reason string) ruling { return j.forbidAs(c, diag.Deny, reason) }
+
+func (j judge) forbidAs(c *call, decision diag.Decision, reason string) ruling {
+	const hint = "No setting allows this. Run this step outside the sandbox, or use a mode of the program that does without it."
+	return j.refuse(c, diag.Event{Kind: diag.Syscall, Op: c.Name, Decision: decision}, decide.Verdict{Reason: reason, Hint: hint}, unix.EPERM)
+}

@@ -1,0 +1,267 @@
+package supervisor
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ksupervise/decide"
+	"ksupervise/supervisor/internal/proc"
+	"ksupervise/supervisor/internal/roots"
+	"ksupervise/supervisor/internal/strategy"
+	"ksupervise/syscalls"
+)
+
+// Stage 2, resolve: find the files, sockets and processes that a request names, and take
+// hold of the files. For a change, also lock their roots.
+
+// resolved is a request with the facts on which it is decided. Whoever gets one releases it.
+type resolved struct {
+	request
+	file, other target // for the operands first and second
+	lock        roots.Lock
+
+	interpreter    target // exec: what the program's first line or ELF header names, if anything
+	unreadable     bool   // exec: the program can be run but not read
+	hasEntries     bool   // rmdir, outside the roots: the directory is not empty
+	forProgramOnly bool   // open: see onlyProgramCanOpen
+
+	socket socketFacts
+	aim    aim
+	ipc    ipcFacts
+	answer decide.Answer // to a query that asks about a path
+}
+
+// A target is a file operand, resolved.
+type target struct {
+	decide.Object
+	given string
+	// For a name that is to be made or removed: its directory, and the name there with any slashes after it.
+	dir  decide.Object
+	name string
+}
+
+// held returns a path that leads to the very object that was judged.
+func (t *target) held() string { return proc.OwnDescriptor(t.FD) }
+
+func (t *target) close() {
+	t.Close()
+	t.dir.Close()
+}
+
+// release gives up the lock and the descriptors. It may be called twice.
+func (r *resolved) release() {
+	r.lock.Release()
+	r.file.close()
+	r.other.close()
+	r.interpreter.close()
+	r.socket.copy.Close()
+	r.socket.copy = nil
+}
+
+// detach gives up the lock, and hands the descriptors to the result, for work that is left for later.
+func (r *resolved) detach() *resolved {
+	r.lock.Release()
+	moved := *r
+	r.file.Object, r.file.dir, r.socket.copy = decide.Object{}, decide.Object{}, nil
+	return &moved
+}
+
+type resolver struct {
+	*world
+	rootMoved func(roots.Move)
+}
+
+func (s resolver) resolve(q request) (*resolved, error) {
+	r := &resolved{request: q}
+	if !q.mayWait && s.needsWorker(&q) {
+		return r, errWouldWait
+	}
+	if err := s.resolveFiles(r); err != nil {
+		return r, err
+	}
+	var err error
+	switch q.Class {
+	case syscalls.Open:
+		r.forProgramOnly = s.routing.NotifyReads && s.onlyProgramCanOpen(r)
+	case syscalls.Exec:
+		err = s.resolveProgram(r)
+	case syscalls.Remove:
+		r.hasEntries = r.file.Is(unix.S_IFDIR) && !s.roots.Holds(path.Dir(r.file.Path)) && hasEntries(r.file.held())
+	case syscalls.Connect, syscalls.Bind, syscalls.Listen, syscalls.Send:
+		err = s.resolveSocket(r)
+	case syscalls.Signal, syscalls.Process, syscalls.Control:
+		r.aim, err = s.resolveAim(&q)
+	case syscalls.IPC:
+		r.ipc = s.resolveIPC(&q)
+	}
+	if q.query != nil && len(q.query.Path) > 0 {
+		r.answer = s.policy.Check(s.view(&q), string(q.query.Path), q.query.Write)
+	}
+	return r, err
+}
+
+// needsWorker reports whether a request may take long even on a local file system.
+func (s resolver) needsWorker(q *request) bool {
+	switch q.Class {
+	case syscalls.Rename:
+		return s.policy.Protects() // the decision reads all of a directory that moves
+	case syscalls.Bind:
+		return q.first.lookUp != nothing
+	case syscalls.Connect:
+		return q.address.Inet().IsValid() // the way to a listener is tried first
+	}
+	return q.query != nil && len(q.query.Path) > 0
+}
+
+// resolveFiles resolves the file operands. Where that must stay true until the call has been
+// made, it then locks their roots, and resolves them again if the tree changed something there meanwhile.
+func (s resolver) resolveFiles(r *resolved) error {
+	if r.first.lookUp == nothing {
+		return nil
+	}
+	began := s.roots.Now()
+	err := s.resolveOperands(r)
+	for err == nil {
+		var locked bool
+		if r.lock, locked = s.roots.Lock(s.pathsToLock(r), r.mayWait); !locked {
+			return errWouldWait
+		}
+		if !r.lock.ChangedSince(began) {
+			return nil
+		}
+		if err = s.resolveOperands(r); err == nil && r.lock.Covers(s.pathsToLock(r)) {
+			return nil
+		}
+		r.lock.Release()
+	}
+	return err
+}
+
+func (s resolver) pathsToLock(r *resolved) []string {
+	switch {
+	case r.Class == syscalls.Bind && s.performs(strategy.BindToPath):
+		return s.roots.Paths() // bind takes no directory descriptor, so the kernel will walk the whole path again
+	case r.changesFiles(), r.opensToChange(), r.Class == syscalls.Bind:
+		return []string{r.file.Path, r.other.Path}
+	case s.roots.InSystemDirectory(r.file.Path): // whose it is can change
+		return []string{r.file.Path}
+	}
+	return nil
+}
+
+func (s resolver) resolveOperands(r *resolved) error {
+	r.other.close()
+	r.other = target{}
+	if err := s.resolveOperand(&r.request, r.first, &r.file); err != nil || r.second.lookUp == nothing || r.errnoOfSource() != 0 {
+		return err
+	}
+	return s.resolveOperand(&r.request, r.second, &r.other)
+}
+
+// errnoOfSource returns the errno with which a rename or link fails before the kernel looks at the new name.
+func (r *resolved) errnoOfSource() unix.Errno {
+	if r.Operation == syscalls.LinkFile {
+		return r.file.Err
+	}
+	return r.file.dir.Err
+}
+
+func (s resolver) view(q *request) decide.View {
+	// Where the supervisor will act on the object itself, it must be the very one that the program means.
+	exact := q.mayBePerformed() && (q.Class != syscalls.Open || q.opensToChange() || q.first.dir != unix.AT_FDCWD) || q.Class == syscalls.Connect
+	return decide.View{PID: q.thread.PID, TID: q.thread.TID, Chrooted: s.tree.Chrooted.Load(), Quick: !exact, NoWait: !q.mayWait, Tree: s.tree}
+}
+
+// resolveOperand finds what the kernel would reach, and puts it into t.
+func (s resolver) resolveOperand(q *request, o operand, t *target) error {
+	t.close()
+	*t = target{given: o.given}
+	switch o.lookUp {
+	case name, nameAfterLink:
+		t.dir, t.name, t.Object = s.view(q).Entry(o.dir, o.given, o.lookUp == nameAfterLink)
+	case openFile:
+		var link unix.Stat_t // its mode is that of the descriptor, and 0 for O_PATH
+		if unix.Lstat(proc.Descriptor(q.thread.TID, o.dir), &link) != nil || link.Mode&0o600 == 0 {
+			return unix.EBADF
+		}
+		fallthrough
+	default:
+		t.Object = s.view(q).Resolve(o.dir, o.given, o.lookUp != keepLink)
+	}
+	switch t.Err {
+	case unix.EAGAIN:
+		return errWouldWait
+	case 0, unix.ENOENT, unix.ENOTDIR, unix.EACCES, unix.ELOOP, unix.ENAMETOOLONG:
+		if t.Path != "" {
+			return s.followMovedRoot(q, t)
+		}
+	}
+	return t.Err
+}
+
+// followMovedRoot gives t the path by which the policy knows it, in case somebody has renamed its root.
+func (s resolver) followMovedRoot(q *request, t *target) error {
+	// The floor stands behind a call that the program makes, so the common ones are spared the look.
+	if !q.mayBePerformed() && (strings.HasPrefix(t.Path, "/usr/") || s.roots.Holds(t.Path)) {
+		return nil
+	}
+	original, inRoot := s.roots.Original(t.Path, s.rootMoved)
+	if !inRoot && (t.Exists() || t.name != "" && t.dir.Exists()) {
+		return fmt.Errorf("a root of the sandbox has been moved away, and %s is not in it", t.Path)
+	}
+	t.Path = original
+	return nil
+}
+
+func (s resolver) resolveProgram(r *resolved) error {
+	if !r.file.Is(unix.S_IFREG) || r.file.Stat.Mode&0o111 == 0 {
+		return nil
+	}
+	r.unreadable = unix.Access(r.file.held(), unix.R_OK) != nil
+	interpreter := decide.Interpreter(r.file.held())
+	if interpreter == "" {
+		return nil
+	}
+	err := s.resolveOperand(&r.request, operand{followLink, unix.AT_FDCWD, interpreter}, &r.interpreter)
+	if err != nil && r.interpreter.Err != unix.EAGAIN { // the kernel will say what is wrong with it
+		r.interpreter.close()
+		r.interpreter, err = target{}, nil
+	}
+	return err
+}
+
+func hasEntries(dir string) bool {
+	f, err := os.Open(dir)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	_, err = f.Readdirnames(1)
+	return err != io.EOF
+}
+
+// onlyProgramCanOpen reports whether an open has its effect only if the program makes it, and
+// whether we can then check what it reached before anything uses that. Such opens are those of
+// an id map in a user namespace that the tree made, and the one by which a session gets its terminal.
+func (s resolver) onlyProgramCanOpen(r *resolved) bool {
+	thread := r.thread
+	switch {
+	case strings.HasPrefix(r.file.Path, "/proc/") && slices.Contains([]string{"uid_map", "gid_map", "setgroups"}, path.Base(r.file.Path)):
+		if proc.SharesNamespace(thread.TID, "user") {
+			return false
+		}
+	case strings.HasPrefix(r.file.Path, "/dev/pts/") && !r.has(unix.O_NOCTTY):
+		if session, terminal := proc.Session(thread.TID); session != thread.PID || terminal != 0 {
+			return false
+		}
+	default:
+		return false
+	}
+	return proc.Status(thread.TID).Number("Threads") == 1 && !s.tree.SharedDescriptors.Load()
+}
