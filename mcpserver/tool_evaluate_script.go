@@ -5,13 +5,14 @@ import (
 	"path/filepath"
 	"strings"
 
+	"ksupervise/internal/cad/dfm"
 	"ksupervise/internal/cad/fea"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/viewer"
 )
 
 func init() {
-	define(tool{name: "evaluate_script", readOnly: true, description: `Run a .kcad.ts script, build its solids, and report diagnostics, volume and size. A feaStudy with minSafetyFactor is solved too. viewerUrl is a live view of the latest model, for the user to open in a browser on this machine.
+	define(tool{name: "evaluate_script", readOnly: true, description: `Run a .kcad.ts script, build its solids, and report diagnostics, volume and size. A dfmSpec is checked too, and a feaStudy with minSafetyFactor is solved. viewerUrl is a live view of the latest model, for the user to open in a browser on this machine.
 
 A script is TypeScript without imports that returns a shape, an object of shapes, or assembly().model(). Units are mm and degrees, with Z up.
 Solids: box(x, y, z, centered?) from the origin; cylinder(height, radius) on Z; sphere(r); extrudeRoundedRect(w, h, radius, depth); path().moveTo(x, y).lineTo(x, y).close().extrude(depth) or .revolve(); await lib.fromSTEP(path).
@@ -23,7 +24,7 @@ Example: return box(60, 60, param('t', 5)).hole('top', {u: 0, v: 0, diameter: 22
 type evaluateArgs struct {
 	script
 	DryRun             bool `json:"dryRun" help:"Run the script, but build nothing."`
-	SkipMechanismCheck bool `json:"skipMechanismCheck" help:"No effect: only capture_animation looks for collisions."`
+	SkipMechanismCheck bool `json:"skipMechanismCheck" help:"Do not look for overlaps, contacts and clearances among the parts of a solvedModel."`
 }
 
 func evaluateScript(c *call, args evaluateArgs) error {
@@ -46,6 +47,10 @@ func evaluateScript(c *call, args evaluateArgs) error {
 		if args.DryRun {
 			return nil
 		}
+		if !args.SkipMechanismCheck {
+			c.diagnostics = append(c.diagnostics, m.CheckFit(c.ctx)...)
+		}
+		c.diagnostics = append(c.diagnostics, dfm.Gate(c.ctx, m)...)
 		c.diagnostics = append(c.diagnostics, fea.Gate(c.ctx, m, c.progress.stage)...)
 		if err := c.summarise(m); err != nil || c.failure() != nil {
 			return err

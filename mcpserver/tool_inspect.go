@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"ksupervise/internal/cad/model"
+	"ksupervise/internal/mesh"
 )
 
 func init() {
@@ -17,7 +18,7 @@ type inspectArgs struct {
 	Of        string  `json:"of" need:"yes" enum:"shape step features params faces edges holes mass part-stats assembly mates" help:"What to report. For step, file is a STEP file."`
 	FeatureID string  `json:"feature_id" help:"For shape, faces, edges, holes and mass: only what this feature made."`
 	Query     fields  `json:"query" help:"For faces and edges: a query such as {byNormal: 'Z'} or {ofCurveType: 'CIRCLE'}."`
-	Density   float64 `json:"density" above:"0" help:"For mass, in kg/m3. Default 1000."`
+	Density   float64 `json:"density" above:"0" help:"For mass, in kg/m3. Default: each part's own or that of its material, or else 1000."`
 }
 
 // check refuses an argument that the aspect would ignore.
@@ -50,13 +51,13 @@ func inspect(c *call, args inspectArgs) error {
 	return c.buildWith(args.script, declared, nil, func(m *model.Model) (err error) {
 		switch args.Of {
 		case "features":
-			c.result["features"] = list(m.Features)
+			c.result["features"], c.result["declarations"] = list(m.Features), list(m.Declarations)
 		case "params":
 			c.result["params"] = list(m.Params)
 		case "mates":
 			c.result["mates"] = list(m.Mates)
 		case "assembly":
-			c.result["name"], c.result["mates"] = m.Assembly, list(m.Mates)
+			c.result["name"], c.result["mates"], c.result["declarations"] = m.Assembly, list(m.Mates), list(m.Declarations)
 			fallthrough
 		case "part-stats":
 			c.result["parts"], err = partStats(c, m)
@@ -94,8 +95,13 @@ func inspectMeasures(c *call, m *model.Model, args inspectArgs) error {
 		return err
 	}
 	if args.Of == "mass" {
-		density := cmp.Or(args.Density, 1000)
-		c.result["mass"] = fields{"massKg": measures.Volume * 1e-9 * density, "densityKgM3": density, "volumeMm3": measures.Volume, "centerOfMass": measures.Centroid}
+		density, center := cmp.Or(args.Density, defaultDensity), measures.Centroid
+		if args.Density == 0 && args.FeatureID == "" && slices.ContainsFunc(m.Parts, func(p *model.Part) bool { return p.Density > 0 }) {
+			if density, center, err = meanDensity(c, m); err != nil {
+				return err
+			}
+		}
+		c.result["mass"] = fields{"massKg": measures.Volume * 1e-9 * density, "densityKgM3": density, "volumeMm3": measures.Volume, "centerOfMass": center}
 		return nil
 	}
 	shape := struct {
@@ -110,6 +116,24 @@ func inspectMeasures(c *call, m *model.Model, args inspectArgs) error {
 	}
 	c.result["shape"] = shape
 	return nil
+}
+
+// defaultDensity is that of water, in kg/m3.
+const defaultDensity = 1000
+
+// meanDensity weighs each part by its own density. It also returns the centre of their mass.
+func meanDensity(c *call, m *model.Model) (float64, mesh.Vec, error) {
+	var volume, mass float64
+	var moment mesh.Vec
+	for _, part := range m.Parts {
+		measures, err := part.Body.Measure(c.ctx)
+		if err != nil {
+			return 0, moment, err
+		}
+		own := measures.Volume * cmp.Or(part.Density, defaultDensity)
+		volume, mass, moment = volume+measures.Volume, mass+own, moment.Add(part.Placement.Point(measures.Centroid).Scale(own))
+	}
+	return mass / volume, moment.Scale(1 / mass), nil
 }
 
 func inspectTopology(c *call, m *model.Model, args inspectArgs) error {

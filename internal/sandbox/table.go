@@ -48,6 +48,7 @@ var Commands = map[string]Rule{
 	"cfd run": {Args: Kinds{"<file>": Read, "--out": Write, "--flow": Text, "--fluid": Text, "--fluid-volume": Text,
 		"--inlet": Text, "--outlet": Text, "--direction": Text, "--mesh-size": Text, "--turbulence": Text}},
 	"cfd status": {Args: Kinds{"--out": Read}},
+	"dfm":        {Args: Kinds{"<file>": Read}},
 	"fea":        {Args: Kinds{"<file>": Read, "--out": Write}},
 
 	"render":         {Args: Kinds{"<file>": Read, "--out": Write, "--base-url": URL, "--environment": PresetOrURL}, Offline: usePresets},
@@ -77,6 +78,7 @@ var Tools = map[string]Rule{
 	"evaluate_script": {Args: Kinds{"file": Read}},
 	"export":          {Args: Kinds{"file": Read, "output_path": Write, "output_dir": Write}},
 	"inspect":         {Args: Kinds{"file": Read}},
+	"dfm_check":       {Args: Kinds{"file": Read}},
 	"run_fea":         {Args: Kinds{"file": Read, "output_dir": Write}},
 	"diff_geometry":   {Args: Kinds{"baseFile": Read, "file": Read, "out_dir": Write}},
 	"mesh_boolean":    {Args: Kinds{"a.file": Read, "b.file": Read, "output_path": Write}},

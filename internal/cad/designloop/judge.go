@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/dfm"
 	"ksupervise/internal/cad/fea"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/sandbox"
@@ -71,7 +72,7 @@ func (o Options) build(ctx context.Context, attempt Attempt, v *Verdict) {
 			v.PassedChecks = append(v.PassedChecks, "requirement: "+r.Name)
 		}
 	}
-	v.check("gates", fea.Gate(ctx, m, o.Progress))
+	v.check("gates", append(dfm.Gate(ctx, m), fea.Gate(ctx, m, o.Progress)...))
 	if len(m.Parts) > 1 {
 		v.check("no-overlap", overlaps(ctx, m))
 	}
@@ -85,6 +86,9 @@ func (v *Verdict) check(name string, found []*diag.Diagnostic) {
 }
 
 func overlaps(ctx context.Context, m *model.Model) (found []*diag.Diagnostic) {
+	if m.ChecksFit() { // the script says which parts may touch
+		return m.CheckFit(ctx)
+	}
 	collisions, err := m.Collisions(ctx)
 	if err != nil {
 		return []*diag.Diagnostic{model.Diagnose(err)}

@@ -13,6 +13,9 @@ import (
 // Overlap is the code of two parts that share volume.
 const Overlap = "assembly.interference.overlap"
 
+// ChecksFit reports whether CheckFit has a solvedModel to check.
+func (m *Model) ChecksFit() bool { return m.result != nil && len(m.result.FitChecks) > 0 }
+
 // CheckFit makes the checks of each solvedModel that the script has not had made itself.
 func (m *Model) CheckFit(ctx context.Context) (found []*diag.Diagnostic) {
 	if len(m.Parts) == 0 || m.Parts[0].Body == nil {

@@ -57,3 +57,9 @@ type Hole struct {
 	Origin    mesh.Vec `json:"axisOrigin"`    // the centre of its mouth
 	Direction mesh.Vec `json:"axisDirection"` // into the material
 }
+
+// Concave reports whether the face is a cylinder with the material outside it.
+func (f Face) Concave() bool { return f.concave }
+
+// Turn returns how far a cylinder reaches round its axis, in radians.
+func (f Face) Turn() float64 { return f.turn }
