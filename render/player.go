@@ -41,11 +41,13 @@ type meshKey struct {
 	mesh   *mesh.Mesh
 	values *float64
 	legend Legend
+	coats  *mesh.Coat
 }
 
 type loadedMesh struct {
 	id     int
 	origin mesh.Vec
+	images []string // the keys of its textures
 }
 
 // Script returns the player's JavaScript, for a page that shows what Record returns.
@@ -151,11 +153,14 @@ func (p *Player) stage(scene Scene) ([]bodyData, error) {
 			}
 			key.values, key.legend = &body.Values[0], *scene.Legend
 		}
+		if len(body.Coats) > 0 {
+			key.coats = &body.Coats[0]
+		}
 		if kept, ok := previous[key]; ok {
 			p.meshes[key] = kept
 			delete(previous, key)
 		} else if _, ok := p.meshes[key]; !ok {
-			if err := p.load(key, body.Values); err != nil {
+			if err := p.load(key, body, previous); err != nil {
 				return nil, err
 			}
 		}
@@ -178,20 +183,30 @@ func (p *Player) stage(scene Scene) ([]bodyData, error) {
 	return bodies, nil
 }
 
-func (p *Player) load(key meshKey, values []float64) error {
+func (p *Player) load(key meshKey, body Body, previous map[meshKey]loadedMesh) error {
+	images, err := p.sendImages(body.Coats, previous, p.meshes)
+	if err != nil {
+		return err
+	}
 	var shares []float64
-	for _, value := range values {
+	for _, value := range body.Values {
 		shares = append(shares, key.legend.share(value))
 	}
 	s := newSurface(key.mesh, shares)
+	coats := s.sortByCoat(body.Coats)
 	data, lengths := s.encode()
+	p.lastID++
+	p.meshes[key] = loadedMesh{p.lastID, s.origin, images}
+	return p.send(data, "load", map[string]any{"id": p.lastID, "closed": key.mesh.Watertight() && key.mesh.Volume() > 0, "lengths": lengths, "coats": coats})
+}
+
+// send passes data to the player in pieces, and then calls the function that takes it.
+func (p *Player) send(data []byte, function string, argument any) error {
 	for piece := range slices.Chunk(data, pieceSize) {
 		if _, err := p.call("piece", piece); err != nil {
 			return err
 		}
 	}
-	p.lastID++
-	p.meshes[key] = loadedMesh{p.lastID, s.origin}
-	_, err := p.call("load", map[string]any{"id": p.lastID, "closed": key.mesh.Watertight() && key.mesh.Volume() > 0, "lengths": lengths})
+	_, err := p.call(function, argument)
 	return err
 }

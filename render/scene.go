@@ -29,6 +29,8 @@ type Body struct {
 	Color                string         // "#rrggbb"
 	Metalness, Roughness float64
 	Transparency         float64 // from 0 to 1
+	// Coats, if there are any, give each triangle a look. Like Mesh they may not change.
+	Coats []mesh.Coat
 }
 
 // A Legend is a heat map's scale. Values outside it get the colour of its end.

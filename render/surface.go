@@ -15,14 +15,16 @@ const (
 	// flat faces are not outlined where they meet at less than facetAngle.
 	facetedFaces = 300
 	facetAngle   = 20
+
+	vertexSize = 7 // a position, a normal and a value
 )
 
 // A surface is a mesh as the player takes it: see Mesh in player/lines.js. Its
 // points are relative to origin, since 32 bits would not resolve a part far from zero.
 type surface struct {
-	origin                   mesh.Vec
-	vertices, creases, bends []float32
-	indices                  []uint32
+	origin                        mesh.Vec
+	vertices, creases, bends, uvs []float32
+	indices                       []uint32
 
 	mesh    *mesh.Mesh
 	normals []mesh.Vec // of the triangles; zero for one without area
@@ -94,14 +96,13 @@ func (s *surface) shade(shares []float64) {
 			s.indices = append(s.indices, p.index)
 		}
 	}
-	const size = 7
-	s.vertices = make([]float32, size*count)
+	s.vertices = make([]float32, vertexSize*count)
 	for vertex, around := range patches {
 		for _, p := range around {
-			slot := s.vertices[size*p.index:]
+			slot := s.vertices[vertexSize*p.index:]
 			appendVecs(slot[:0], s.point(vertex), p.normal.Unit())
 			if shares != nil {
-				slot[size-1] = float32(shares[vertex])
+				slot[vertexSize-1] = float32(shares[vertex])
 			}
 		}
 	}
@@ -151,9 +152,9 @@ func (s *surface) outline() {
 	}
 }
 
-// encode returns the four arrays, one after the other, and their lengths.
+// encode returns the five arrays, one after the other, and their lengths.
 func (s *surface) encode() (data []byte, lengths []int) {
-	for _, array := range []any{s.vertices, s.indices, s.creases, s.bends} {
+	for _, array := range []any{s.vertices, s.indices, s.creases, s.bends, s.uvs} {
 		before := len(data)
 		data, _ = binary.Append(data, binary.NativeEndian, array) // their sizes are fixed
 		lengths = append(lengths, (len(data)-before)/4)

@@ -6,6 +6,8 @@
  * @property {Uint32Array} indices
  * @property {Float32Array} creases the two ends of each edge that is always drawn
  * @property {Float32Array} bends the ends of each smooth edge, then the normals of its two triangles
+ * @property {Float32Array} [uvs] of each vertex, if there are coats
+ * @property {Coat[]|null} [coats] the looks of its triangles, if they are not all the body's
  * @property {boolean} closed its inside cannot be seen
  * @property {WebGLVertexArrayObject} array
  * @property {WebGLBuffer[]} buffers

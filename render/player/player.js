@@ -34,7 +34,10 @@ function drawShot(g, scene, shot) {
 }
 
 /** @type {string[]} the pieces of the data that is on its way */
-let pieces = [];
+const pieces = [];
+
+/** @returns {ArrayBuffer} what the pieces make */
+const takePieces = () => decode(pieces.splice(0).join(""));
 
 globalThis.player = {
   /** @param {Object<string, string>} fonts TrueType files by weight, for a machine that has no fonts */
@@ -42,28 +45,33 @@ globalThis.player = {
     for (const [weight, data] of Object.entries(fonts)) document.fonts.add(await new FontFace("Spare", decode(data), { weight }).load());
   },
 
-  /** @param {string} text the next part of a mesh; one message could not hold a large one */
+  /** @param {string} text the next part of a mesh or an image; one message could not hold a large one */
   piece(text) {
     pieces.push(text);
   },
 
-  /** @param {{id: number, closed: boolean, lengths: number[]}} mesh what the pieces make: four arrays of 32-bit numbers */
-  load({ id, closed, lengths }) {
-    const data = decode(pieces.join(""));
-    pieces = [];
+  /** @param {string} key names the image file that the pieces make, for the coats of the next mesh */
+  async image(key) {
+    stage.addImage(key, await createImageBitmap(new Blob([takePieces()])));
+  },
+
+  /** @param {{id: number, closed: boolean, lengths: number[], coats: Coat[]|null}} mesh what the pieces make: five arrays of 32-bit numbers */
+  load({ id, closed, lengths, coats }) {
+    const data = takePieces();
     let offset = 0;
-    const [vertices, indices, creases, bends] = [Float32Array, Uint32Array, Float32Array, Float32Array].map((Type, i) => {
+    const [vertices, indices, creases, bends, uvs] = [Float32Array, Uint32Array, Float32Array, Float32Array, Float32Array].map((Type, i) => {
       const array = new Type(data, offset, lengths[i]);
       offset += array.byteLength;
       return array;
     });
-    stage.meshes.set(id, stage.upload({ vertices, indices, creases, bends, closed }));
+    stage.meshes.set(id, stage.upload({ vertices, indices, creases, bends, uvs, coats, closed }));
   },
 
   /** @param {number} id */
   unload(id) {
     stage.release(stage.meshes.get(id));
     stage.meshes.delete(id);
+    stage.dropUnusedImages();
   },
 
   /**

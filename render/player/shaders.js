@@ -4,28 +4,50 @@ const surfaceVertex = `
 layout(location = 0) in vec3 position;
 layout(location = 1) in vec3 normal;
 layout(location = 2) in float value;
+layout(location = 3) in vec2 uv;
 uniform mat3x4 toCamera;
 uniform vec3 toClip;
 out vec3 vPosition, vNormal;
 out float vValue;
+out vec2 vUV;
 void main() {
   vPosition = vec4(position, 1) * toCamera;
   vNormal = vec4(normal, 0) * toCamera;
   vValue = value;
+  vUV = uv;
   gl_Position = vec4(vPosition * toClip, 1);
 }`;
 
 // One of RGB, HEAT, CAP, MASK, DEPTH and NORMALS is defined, and CUT if there is a section.
+// A textured coat defines ALBEDO_MAP and the like, for each of its images.
 const surfaceFragment = `
 in vec3 vPosition, vNormal;
 in float vValue;
+in vec2 vUV;
 uniform vec3 toClip, color, sky, ground, lampDirection[3], lampColor[3], bands[16];
 uniform vec4 cut;
 uniform vec2 hatch;
 uniform float metalness, roughness, opacity, lampSize[3], bandCount;
 out vec4 pixel;
 
-vec3 shade(vec3 n) {
+uniform sampler2D albedoMap, normalMap, roughnessMap, metalnessMap, emissiveMap;
+uniform mat2x3 albedoMatrix, normalMatrix, roughnessMatrix, metalnessMatrix, emissiveMatrix;
+
+// An image's rows run downward, and v upward.
+vec3 lookUp(sampler2D image, mat2x3 matrix) {
+  return texture(image, vec3(vUV, 1) * matrix * vec2(1, -1)).rgb;
+}
+
+// Tilts a normal as the normal map says. The directions of u and v come from how they change across the screen.
+vec3 bumped(vec3 n) {
+  vec2 uv = vec3(vUV, 1) * normalMatrix;
+  vec3 a = cross(dFdy(vPosition), n), b = cross(n, dFdx(vPosition));
+  vec3 right = a * dFdx(uv.x) + b * dFdy(uv.x), up = a * dFdx(uv.y) + b * dFdy(uv.y);
+  vec3 tilt = 2.0 * lookUp(normalMap, normalMatrix) - 1.0;
+  return normalize(tilt.x * right / max(length(right), 1e-20) + tilt.y * up / max(length(up), 1e-20) + max(tilt.z, 0.01) * n);
+}
+
+vec3 shade(vec3 n, vec3 color, float metalness, float roughness) {
   // The projection is parallel, but light is seen from a point: flat faces get a gradient.
   vec3 v = normalize(vec3(-vPosition.xy * toClip.y, 3.0));
   vec3 r = reflect(-v, n), albedo = color * color;
@@ -51,7 +73,26 @@ void main() {
 #endif
   vec3 n = normalize(gl_FrontFacing ? vNormal : -vNormal);
 #if defined(RGB)
-  pixel = vec4(shade(n), 1) * opacity;
+  vec3 tint = color;
+  vec2 finish = vec2(metalness, roughness);
+#ifdef ALBEDO_MAP
+  tint *= lookUp(albedoMap, albedoMatrix);
+#endif
+#ifdef NORMAL_MAP
+  n = bumped(n);
+#endif
+#ifdef METALNESS_MAP
+  finish.x *= lookUp(metalnessMap, metalnessMatrix).b;
+#endif
+#ifdef ROUGHNESS_MAP
+  finish.y *= lookUp(roughnessMap, roughnessMatrix).g;
+#endif
+  vec3 lit = shade(n, tint, finish.x, finish.y);
+#ifdef EMISSIVE_MAP
+  vec3 emitted = lookUp(emissiveMap, emissiveMatrix);
+  lit = min(sqrt(lit * lit + emitted * emitted), 1.0);
+#endif
+  pixel = vec4(lit, 1) * opacity;
 #elif defined(HEAT)
   // Shading stays slight, so that a colour can be found in the legend.
   vec3 band = bands[int(clamp(vValue * bandCount, 0.0, bandCount - 1.0))];

@@ -19,6 +19,18 @@
  */
 
 /**
+ * @typedef {object} Coat the look of a run of a mesh's indices
+ * @property {number} first
+ * @property {number} count
+ * @property {boolean} base it has the body's colour and finish, and not those that follow
+ * @property {Vec3|null} color
+ * @property {number} metalness
+ * @property {number} roughness
+ * @property {number} opacity
+ * @property {{role: string, key: string, matrix: number[]}[]} maps each matrix has two rows of [u, v, offset]
+ */
+
+/**
  * @typedef {object} Lighting colours are linear; directions are the camera's
  * @property {Vec3} sky
  * @property {Vec3} ground

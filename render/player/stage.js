@@ -5,11 +5,18 @@ function fail(message) {
   throw new Error(message);
 }
 
+/** @typedef {"opaque"|"clear"|"all"} Pass which of a body's coats are drawn */
+
+// The most pixels on a side of a texture. Without a GPU, larger ones cost much memory.
+const textureSide = 2048;
+
 class Stage {
   /** @type {Map<number, Mesh>} */
   meshes = new Map();
   /** @type {Map<string, WebGLProgram>} */
   #programs = new Map();
+  /** @type {Map<string, WebGLTexture>} */
+  #images = new Map();
 
   constructor() {
     this.canvas = document.createElement("canvas");
@@ -30,7 +37,53 @@ class Stage {
       gl.enableVertexAttribArray(location);
       gl.vertexAttribPointer(location, size, gl.FLOAT, false, 4 * vertexSize, 12 * location);
     });
+    if (data.uvs?.length) {
+      buffers.push(this.#buffer(gl.ARRAY_BUFFER, data.uvs));
+      gl.enableVertexAttribArray(3);
+      gl.vertexAttribPointer(3, 2, gl.FLOAT, false, 0, 0);
+    }
     return { ...data, array, buffers };
+  }
+
+  /**
+   * Gives an image to WebGL, on white where it is transparent.
+   * @param {string} key
+   * @param {ImageBitmap} image
+   */
+  addImage(key, image) {
+    const gl = this.gl, width = Math.min(image.width, textureSide), height = Math.min(image.height, textureSide);
+    const g = Object.assign(surface(width, height), { fillStyle: "white", imageSmoothingQuality: "high" });
+    g.fillRect(0, 0, width, height);
+    g.drawImage(image, 0, 0, width, height);
+    image.close();
+    gl.deleteTexture(this.#images.get(key) ?? null);
+    this.#images.set(key, gl.createTexture());
+    gl.bindTexture(gl.TEXTURE_2D, this.#images.get(key));
+    gl.texImage2D(gl.TEXTURE_2D, 0, gl.RGBA, gl.RGBA, gl.UNSIGNED_BYTE, g.canvas);
+    gl.generateMipmap(gl.TEXTURE_2D);
+    gl.texParameteri(gl.TEXTURE_2D, gl.TEXTURE_MIN_FILTER, gl.LINEAR_MIPMAP_LINEAR);
+  }
+
+  dropUnusedImages() {
+    const used = new Set([...this.meshes.values()].flatMap((mesh) => mesh.coats ?? []).flatMap((coat) => coat.maps.map((map) => map.key)));
+    for (const [key, texture] of this.#images) {
+      if (used.has(key)) continue;
+      this.gl.deleteTexture(texture);
+      this.#images.delete(key);
+    }
+  }
+
+  /**
+   * Returns a body's coats, each with the colour and finish that it shows.
+   * @param {Body} body
+   * @param {Mesh} mesh
+   * @param {boolean} plain one coat for all, whatever the mesh has
+   * @returns {Coat[]}
+   */
+  #coats(body, mesh = this.meshes.get(body.mesh), plain = body.heat) {
+    const { color, metalness, roughness, opacity } = body, base = { color, metalness, roughness, opacity };
+    if (plain || !mesh.coats) return [{ ...base, first: 0, count: mesh.indices.length, maps: [] }];
+    return mesh.coats.map((coat) => (coat.base ? { ...coat, ...base } : { ...coat, color: coat.color ?? color }));
   }
 
   /** @param {Mesh} mesh */
@@ -54,7 +107,8 @@ class Stage {
     this.#begin(null, shot);
     gl.enable(gl.POLYGON_OFFSET_FILL);
     gl.polygonOffset(halfWidth + 0.5, 2);
-    scene.bodies.forEach((body, i) => body.opacity === 1 && this.#solid(scene, shot, i));
+    const has = (i, opaque) => this.#coats(scene.bodies[i]).some((coat) => (coat.opacity === 1) === opaque);
+    scene.bodies.forEach((_, i) => has(i, true) && this.#solid(scene, shot, i, "opaque"));
     gl.disable(gl.POLYGON_OFFSET_FILL);
 
     gl.enable(gl.BLEND);
@@ -62,8 +116,8 @@ class Stage {
     gl.depthMask(false);
     scene.bodies.forEach((body) => this.#lines(body, shot, halfWidth));
     const nearness = (i) => toCamera(shot, scene.bodies[i].placement)[11];
-    const clear = [...scene.bodies.keys()].filter((i) => scene.bodies[i].opacity < 1);
-    clear.sort((a, b) => nearness(a) - nearness(b)).forEach((i) => this.#solid(scene, shot, i));
+    const clear = [...scene.bodies.keys()].filter((i) => has(i, false));
+    clear.sort((a, b) => nearness(a) - nearness(b)).forEach((i) => this.#solid(scene, shot, i, has(i, true) ? "clear" : "all"));
     gl.depthMask(true);
     gl.disable(gl.BLEND);
     this.#check();
@@ -86,7 +140,7 @@ class Stage {
       return store;
     });
     this.#begin(target, shot);
-    scene.bodies.forEach((_, i) => this.#solid(scene, shot, i));
+    scene.bodies.forEach((_, i) => this.#solid(scene, shot, i, "all"));
     const row = 4 * width, upward = new Uint8Array(row * height), image = new ImageData(width, height);
     gl.readPixels(0, 0, width, height, gl.RGBA, gl.UNSIGNED_BYTE, upward);
     for (let y = 0; y < height; y++) image.data.set(upward.subarray(y * row, (y + 1) * row), (height - 1 - y) * row);
@@ -145,15 +199,46 @@ class Stage {
     return uniform;
   }
 
-  /** @type {(kind: string, mesh: Mesh, m: Transform, cut: Plane|null, scene: Scene, shot: Shot, index: number) => void} */
-  #surface(kind, mesh, m, cut, scene, shot, index) {
+  // #surface draws the coats that belong to a pass.
+  /** @type {(kind: string, mesh: Mesh, m: Transform, cut: Plane|null, scene: Scene, shot: Shot, index: number, pass: Pass) => void} */
+  #surface(kind, mesh, m, cut, scene, shot, index, pass) {
+    const gl = this.gl, coats = this.#coats(scene.bodies[index], mesh, kind !== "RGB");
+    // A clear face in an opaque body shows the inside of the others.
+    const windowed = coats.some((coat) => coat.opacity === 1) && coats.some((coat) => coat.opacity < 1);
+    if (mesh.closed && !cut && !windowed) gl.enable(gl.CULL_FACE);
+    for (const coat of coats) {
+      if (pass === "clear" && coat.opacity === 1) continue;
+      // A clear coat leaves no mark in the opaque pass, but a section's stencil must count its triangles.
+      const hidden = windowed && pass === "opaque" && coat.opacity < 1;
+      if (hidden) this.#allowMarks(false);
+      this.#coat(kind, mesh, coat, m, cut, scene, shot, index);
+      if (hidden) this.#allowMarks(true);
+    }
+    gl.disable(gl.CULL_FACE);
+  }
+
+  /** @param {boolean} allowed */
+  #allowMarks(allowed) {
+    this.gl.colorMask(allowed, allowed, allowed, allowed);
+    this.gl.depthMask(allowed);
+  }
+
+  /** @type {(kind: string, mesh: Mesh, coat: Coat, m: Transform, cut: Plane|null, scene: Scene, shot: Shot, index: number) => void} */
+  #coat(kind, mesh, coat, m, cut, scene, shot, index) {
     const gl = this.gl, body = scene.bodies[index], { sky, ground, lamps } = shot.lighting;
-    const uniform = this.#use(cut ? [kind, "CUT"] : [kind], surfaceVertex, surfaceFragment, shot);
+    const names = [kind, ...(cut ? ["CUT"] : []), ...coat.maps.map((map) => `${map.role.toUpperCase()}_MAP`)];
+    const uniform = this.#use(names, surfaceVertex, surfaceFragment, shot);
     gl.uniformMatrix3x4fv(uniform("toCamera"), false, m);
-    gl.uniform3fv(uniform("color"), kind === "MASK" ? body.maskColor : body.color);
+    gl.uniform3fv(uniform("color"), kind === "MASK" ? body.maskColor : coat.color);
     if (cut) gl.uniform4fv(uniform("cut"), cut);
     if (kind === "RGB") {
-      for (const name of ["metalness", "roughness", "opacity"]) gl.uniform1f(uniform(name), body[name]);
+      for (const name of ["metalness", "roughness", "opacity"]) gl.uniform1f(uniform(name), coat[name]);
+      coat.maps.forEach(({ role, key, matrix }, unit) => {
+        gl.activeTexture(gl.TEXTURE0 + unit);
+        gl.bindTexture(gl.TEXTURE_2D, this.#images.get(key));
+        gl.uniform1i(uniform(`${role}Map`), unit);
+        gl.uniformMatrix2x3fv(uniform(`${role}Matrix`), false, matrix);
+      });
       gl.uniform3fv(uniform("sky"), sky);
       gl.uniform3fv(uniform("ground"), ground);
       gl.uniform3fv(uniform("lampDirection"), lamps.flatMap((lamp) => lamp.direction));
@@ -167,24 +252,22 @@ class Stage {
       gl.uniform2f(uniform("hatch"), index % 2 ? 1 : -1, Math.max(6, (index & 2 ? 8 : 12) * unitOf(shot)));
     }
     gl.bindVertexArray(mesh.array);
-    if (mesh.closed && !cut) gl.enable(gl.CULL_FACE);
-    gl.drawElements(gl.TRIANGLES, mesh.indices.length, gl.UNSIGNED_INT, 0);
-    gl.disable(gl.CULL_FACE);
+    gl.drawElements(gl.TRIANGLES, coat.count, gl.UNSIGNED_INT, 4 * coat.first);
   }
 
   // #solid draws a body's surface and, in a section, the face that the cut lays open.
-  /** @type {(scene: Scene, shot: Shot, index: number) => void} */
-  #solid(scene, shot, index) {
+  /** @type {(scene: Scene, shot: Shot, index: number, pass: Pass) => void} */
+  #solid(scene, shot, index, pass) {
     const gl = this.gl, body = scene.bodies[index], mesh = this.meshes.get(body.mesh);
     const m = toCamera(shot, body.placement), cut = cameraCut(shot);
     const shaded = shot.channel === "rgb", channel = shot.channel.toUpperCase();
-    if (!cut || cut[2] < 1e-6) return this.#surface(shaded && body.heat ? "HEAT" : channel, mesh, m, cut, scene, shot, index);
+    if (!cut || cut[2] < 1e-6 || pass === "clear") return this.#surface(shaded && body.heat ? "HEAT" : channel, mesh, m, cut, scene, shot, index, pass);
 
     // The cut is open at the pixels that an odd number of the remaining triangles cover.
     gl.enable(gl.STENCIL_TEST);
     gl.stencilFunc(gl.ALWAYS, 0, 1);
     gl.stencilOp(gl.KEEP, gl.INVERT, gl.INVERT);
-    this.#surface(shaded && body.heat ? "HEAT" : channel, mesh, m, cut, scene, shot, index);
+    this.#surface(shaded && body.heat ? "HEAT" : channel, mesh, m, cut, scene, shot, index, pass);
     gl.stencilFunc(gl.EQUAL, 1, 1);
     gl.stencilOp(gl.KEEP, gl.KEEP, gl.KEEP);
     const corner = (x, y) => {
@@ -195,7 +278,7 @@ class Stage {
       vertices: new Float32Array([...corner(-1, -1), ...corner(1, -1), ...corner(1, 1), ...corner(-1, 1)]),
       indices: new Uint32Array([0, 1, 2, 0, 2, 3]),
     });
-    this.#surface(shaded ? "CAP" : channel, cap, identity, null, scene, shot, index);
+    this.#surface(shaded ? "CAP" : channel, cap, identity, null, scene, shot, index, "all");
     this.release(cap);
     gl.clear(gl.STENCIL_BUFFER_BIT);
     gl.disable(gl.STENCIL_TEST);

@@ -111,24 +111,31 @@ func GLB(objects []Object) []byte {
 	single := func(v mesh.Vec) []float64 {
 		return []float64{float64(float32(v[0])), float64(float32(v[1])), float64(float32(v[2]))}
 	}
+	var images glbImages
 	primitive := func(o Object) object {
 		points, normals, indices := shaded(o.Mesh)
+		if o.Maps != nil {
+			points, normals, indices = unshared(points, normals, indices)
+		}
 		box, color := mesh.BoxOf(points...), Linear(o.Color)
-		material := object{"name": o.Name, "pbrMetallicRoughness": object{
-			"baseColorFactor": append(color[:], o.Opacity), "metallicFactor": o.Metalness, "roughnessFactor": o.Roughness,
-		}}
+		pbr := object{"baseColorFactor": append(color[:], o.Opacity), "metallicFactor": o.Metalness, "roughnessFactor": o.Roughness}
+		material := object{"name": o.Name, "pbrMetallicRoughness": pbr}
 		if o.Opacity < 1 {
 			material["alphaMode"] = "BLEND"
 		}
 		materials = append(materials, material)
+		attributes := object{
+			"POSITION": accessor(appendFloats(nil, points...), vertexData,
+				object{"componentType": float, "type": "VEC3", "count": len(points), "min": single(box.Min), "max": single(box.Max)}),
+			"NORMAL": accessor(appendFloats(nil, normals...), vertexData, object{"componentType": float, "type": "VEC3", "count": len(points)}),
+		}
+		for set, data := range images.dress(o, material, pbr) {
+			attributes[fmt.Sprint("TEXCOORD_", set)] = accessor(data, vertexData, object{"componentType": float, "type": "VEC2", "count": len(points)})
+		}
 		return object{
-			"attributes": object{
-				"POSITION": accessor(appendFloats(nil, points...), vertexData,
-					object{"componentType": float, "type": "VEC3", "count": len(points), "min": single(box.Min), "max": single(box.Max)}),
-				"NORMAL": accessor(appendFloats(nil, normals...), vertexData, object{"componentType": float, "type": "VEC3", "count": len(points)}),
-			},
-			"indices":  accessor(indices, indexData, object{"componentType": unsigned, "type": "SCALAR", "count": len(indices) / 4}),
-			"material": len(materials) - 1,
+			"attributes": attributes,
+			"indices":    accessor(indices, indexData, object{"componentType": unsigned, "type": "SCALAR", "count": len(indices) / 4}),
+			"material":   len(materials) - 1,
 		}
 	}
 	var children []int
@@ -144,11 +151,21 @@ func GLB(objects []Object) []byte {
 		nodes, children = append(nodes, object{"name": o.Name, "mesh": i}), append(children, i)
 	}
 	nodes = append(nodes, object{"children": children, "rotation": []float64{-math.Sqrt2 / 2, 0, 0, math.Sqrt2 / 2}, "scale": mesh.Vec{0.001, 0.001, 0.001}})
-	text, _ := json.Marshal(object{ // finite numbers and text
+	var sources, textures []object
+	for i, file := range images.files {
+		sources, textures = append(sources, object{"bufferView": len(views), "mimeType": images.types[i]}), append(textures, object{"source": i})
+		views = append(views, object{"buffer": 0, "byteOffset": len(buffer), "byteLength": len(file)})
+		buffer = append(append(buffer, file...), make([]byte, -len(file)&3)...)
+	}
+	document := object{
 		"asset": object{"version": "2.0", "generator": "kernelcad"}, "scene": 0, "scenes": []object{{"nodes": []int{len(objects)}}},
 		"nodes": nodes, "meshes": meshes, "materials": materials,
 		"accessors": accessors, "bufferViews": views, "buffers": []object{{"byteLength": len(buffer)}},
-	})
+	}
+	if sources != nil {
+		document["images"], document["textures"] = sources, textures
+	}
+	text, _ := json.Marshal(document) // finite numbers and text
 	text = append(text, "   "[:-len(text)&3]...)
 	number := binary.LittleEndian.AppendUint32
 	data := number(number([]byte("glTF"), 2), uint32(28+len(text)+len(buffer)))

@@ -21,6 +21,9 @@ type Object struct {
 	Metalness, Roughness, Opacity float64
 	// Pieces, if there are any, make up Mesh, and each has a look of its own. Only GLB writes them.
 	Pieces []Object
+	// Maps and UVs are as in a mesh.Coat of all triangles. Only GLB writes them.
+	Maps []mesh.Map
+	UVs  [][3]mesh.UV
 }
 
 // Linear returns an sRGB colour in linear light, from 0 to 1.

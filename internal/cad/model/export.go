@@ -204,7 +204,11 @@ func (m *Model) encode(ctx context.Context, options ExportOptions) ([]byte, Writ
 					return nil, Written{}, err
 				}
 				for _, piece := range painted.Pieces(look) {
-					object.Pieces = append(object.Pieces, meshObject(name, piece.Mesh.Transformed(p.Placement), piece.Look))
+					coat := m.session.coat(piece, p.Placement)
+					piece.Look.Color = coat.Color
+					dressed := meshObject(name, piece.Mesh.Transformed(p.Placement), piece.Look)
+					dressed.Maps, dressed.UVs = coat.Maps, coat.UVs
+					object.Pieces = append(object.Pieces, dressed)
 				}
 			}
 			objects = append(objects, object)

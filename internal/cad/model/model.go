@@ -97,8 +97,9 @@ type session struct {
 	bodies   map[string]*Body    // by the key of their node
 	assets   map[string][]byte   // by the hash of their content
 	steps    map[string]*stepSet // by their key
-	keys     map[string]string   // of the assets, by path
-	overlaps map[string]float64  // see builder.shared
+	textures textures
+	keys     map[string]string  // of the assets, by path
+	overlaps map[string]float64 // see builder.shared
 }
 
 // A Part is a named body and where it stands.
@@ -138,7 +139,7 @@ func Run(ctx context.Context, source Source, options Options) (*Model, error) {
 }
 
 func newSession() *session {
-	return &session{bodies: map[string]*Body{}, assets: map[string][]byte{}, steps: map[string]*stepSet{}, keys: map[string]string{}, overlaps: map[string]float64{}}
+	return &session{textures: newTextures(), bodies: map[string]*Body{}, assets: map[string][]byte{}, steps: map[string]*stepSet{}, keys: map[string]string{}, overlaps: map[string]float64{}}
 }
 
 func (s *session) run(ctx context.Context, params map[string]any, studies bool) (*Model, error) {

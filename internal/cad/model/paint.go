@@ -20,8 +20,10 @@ type Surface struct {
 
 // A Piece is the triangles of a Surface that have one look. Its mesh has all of the surface's vertices.
 type Piece struct {
-	Mesh *mesh.Mesh
-	Look Appearance
+	Mesh      *mesh.Mesh
+	Look      Appearance
+	Painted   bool  // its look is not that of the whole part
+	Triangles []int // in the surface's mesh
 }
 
 // Pieces sorts the triangles by their looks. rest is the look of the whole part.
@@ -31,10 +33,11 @@ func (s *Surface) Pieces(rest Appearance) (pieces []Piece) {
 		if !painted {
 			look = rest
 		}
-		at := slices.IndexFunc(pieces, func(p Piece) bool { return p.Look == look })
+		at := slices.IndexFunc(pieces, func(p Piece) bool { return p.Look == look && p.Painted == painted })
 		if at < 0 {
-			at, pieces = len(pieces), append(pieces, Piece{&mesh.Mesh{Vertices: s.Mesh.Vertices}, look})
+			at, pieces = len(pieces), append(pieces, Piece{Mesh: &mesh.Mesh{Vertices: s.Mesh.Vertices}, Look: look, Painted: painted})
 		}
+		pieces[at].Triangles = append(pieces[at].Triangles, i)
 		piece := pieces[at].Mesh
 		piece.Triangles, piece.FaceIDs = append(piece.Triangles, s.Mesh.Triangles[i]), append(piece.FaceIDs, face)
 	}

@@ -26,7 +26,7 @@ func (s Style) scene(ctx context.Context, m *model.Model) (render.Scene, error) 
 		if !shown[i] {
 			continue
 		}
-		surface, err := part.Body.Mesh(ctx)
+		surface, coats, err := part.Coats(ctx)
 		if err != nil {
 			return scene, err
 		}
@@ -34,7 +34,7 @@ func (s Style) scene(ctx context.Context, m *model.Model) (render.Scene, error) 
 			continue
 		}
 		look := part.Appearance
-		body := render.Body{Name: part.Name, Mesh: surface, Placement: part.Placement, Color: look.Color,
+		body := render.Body{Name: part.Name, Mesh: surface, Coats: coats, Placement: part.Placement, Color: look.Color,
 			Metalness: look.Metalness, Roughness: look.Roughness, Transparency: 1 - look.Opacity}
 		if body.Color == "" {
 			body.Color = palette[i%len(palette)]

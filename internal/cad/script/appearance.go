@@ -56,23 +56,24 @@ func findFinish(name string) (Appearance, bool) {
 	return look, ok
 }
 
-// ignored warns of options that only the Node kernelCAD can draw, and reports whether there are any.
-func (c *call) ignored(options value, keys ...string) (found bool) {
+// ignored warns of options that only the Node kernelCAD can draw.
+func (c *call) ignored(options value, keys ...string) {
 	for _, key := range keys {
 		if options.get(key).given() {
 			c.warn("feature.appearance.ignored", "The solid is not affected.", "%s: this kernelcad does not draw the option %s.", c.name, key)
-			found = true
 		}
 	}
-	return found
 }
 
 func appearances() functions {
 	return functions{
-		"color": method("color", func(c *call, s *shape, args []value) any {
-			look := s.look
-			look.Color = args[0].color()
-			c.paintAll(s, look)
+		"wrapTexture": method("image projection", wrapTexture),
+		"color": method("color options", func(c *call, s *shape, args []value) any {
+			look, face := s.look, args[1].object("face").get("face")
+			if look.Color = args[0].color(); face.given() {
+				look.Textures = Textures{}
+			}
+			c.paint(s, face, look)
 			return s
 		}),
 		"finish": method("name options", func(c *call, s *shape, args []value) any {
@@ -83,22 +84,30 @@ func appearances() functions {
 			if color := args[1].object("color face").get("color"); color.given() {
 				look.Color = color.color()
 			}
-			c.paint(s, args[1].get("face"), look)
+			c.refinish(s, args[1].get("face"), look)
 			return s
 		}),
 		"material": method("options", func(c *call, s *shape, args []value) any {
 			o := args[0].object("baseColor name metalness roughness opacity transmission clearcoat clearcoatRoughness ior sheen face textures")
-			textures := o.get("textures").or(map[string]any{})
-			for _, key := range keysOf(as[map[string]any](textures, "an object")) {
-				c.asset("locate", textures.get(key).object("path repeat offset rotation").get("path"))
+			textures, metalness, roughness := c.textures(o.get("textures")), 0.0, 0.5
+			// An image is multiplied by the number, which by default leaves it as it is.
+			if textures.Maps[metalnessMap].Image != "" {
+				metalness = 1
+			}
+			if textures.Maps[roughnessMap].Image != "" {
+				roughness = 1
+			}
+			color := o.get("baseColor")
+			if o.get("textures").get("albedo").given() {
+				color = color.or("#ffffff")
 			}
 			share := func(key string, fallback float64) float64 { return o.get(key).or(fallback).between(0, 1) }
 			look := Appearance{
-				Color: o.get("baseColor").color(), Finish: o.get("name").label(), Metalness: share("metalness", 0), Roughness: share("roughness", 0.5),
-				Opacity: share("opacity", 1-0.7*share("transmission", 0)),
+				Color: color.color(), Finish: o.get("name").label(), Metalness: share("metalness", metalness), Roughness: share("roughness", roughness),
+				Opacity: share("opacity", 1-0.7*share("transmission", 0)), Textures: textures,
 			}
-			c.ignored(o, "clearcoat", "clearcoatRoughness", "ior", "sheen", "textures")
-			c.paint(s, o.get("face"), look)
+			c.ignored(o, "clearcoat", "clearcoatRoughness", "ior", "sheen")
+			c.refinish(s, o.get("face"), look)
 			return s
 		}),
 	}

@@ -31,11 +31,12 @@ type Param struct {
 
 // Appearance is how a part looks. A finish sets all of the numbers.
 type Appearance struct {
-	Color     string  `json:"color,omitempty"` // "#rrggbb", or empty if the script chose none
-	Finish    string  `json:"finish,omitempty"`
-	Metalness float64 `json:"metalness"`
-	Roughness float64 `json:"roughness"`
-	Opacity   float64 `json:"opacity"`
+	Color     string   `json:"color,omitempty"` // "#rrggbb", or empty if the script chose none
+	Finish    string   `json:"finish,omitempty"`
+	Metalness float64  `json:"metalness"`
+	Roughness float64  `json:"roughness"`
+	Opacity   float64  `json:"opacity"`
+	Textures  Textures `json:"textures,omitzero"`
 }
 
 // A ReferenceImage is a picture to show beside the model. The file may be missing.

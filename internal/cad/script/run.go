@@ -52,6 +52,8 @@ type Host interface {
 	STEP(path string) (string, error)
 	// Drawing reads a "dxf" or an "svg" file, until ctx ends.
 	Drawing(ctx context.Context, path, format string, options outlinefile.Options) (*outlinefile.Drawing, error)
+	// Image reads and checks the file of a texture.
+	Image(path string) (Image, error)
 	Bounds(n *Node) (mesh.Box, error)
 	// Edges returns something whose JSON form is a list of edges, each with a "middle".
 	Edges(n *Node, selector Edges) (any, error)
@@ -177,6 +179,8 @@ func answer(host Host, r request, nodes []*Node) (a reply) {
 		a.Value, err = host.CombineProfiles(r.Text, r.Profiles)
 	case "fillOutlines":
 		a.Value, err = host.FillOutlines(r.Outlines)
+	case "image":
+		a.Value, err = host.Image(r.Text)
 	case "font":
 		a.Value, err = host.Font(r.Text)
 	case "blank":

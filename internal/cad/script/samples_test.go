@@ -8,9 +8,6 @@ func init() {
 	withoutEffect["boundingBox of a Shape: options.exact"] = "the box is always exact"
 	withoutEffect["require: predicate"] = "it is called, so it is read from the script's own value"
 	withoutEffect["params: defaults.<any key>"] = "its keys are read in their order, from the script's own object"
-	for _, option := range []string{"repeat", "offset", "rotation"} {
-		withoutEffect["material of a Shape: options.textures.*."+option] = "a warning says that textures are not drawn"
-	}
 	for _, name := range []string{"valueOf", "toJSON"} {
 		withoutEffect[name+" of a parameter: ...hint"] = "JavaScript passes it"
 	}

@@ -23,7 +23,7 @@ func (*shape) String() string { return "a Shape" }
 
 func (*shape) methods() functions {
 	return merged(transforms(), combinations(), features(), sheetMethods(), appearances(), annotations(), functions{"feaStudy": method("options", feaStudy), "cfdStudy": method("options", cfdStudy)},
-		absent("draft lattice wrapTexture projectCurve"))
+		absent("draft lattice projectCurve"))
 }
 
 func (v value) shape() *shape { return as[*shape](v, "a Shape") }

@@ -11,6 +11,11 @@ func init() {
 	const triangle = `[{"Outer": [{"Points": [[0,0,0], [9,0,0]]}, {"Points": [[9,0,0], [0,9,0]]}, {"Points": [[0,9,0], [0,0,0]]}]}]`
 	file, _ := json.Marshal(goregular.TTF)
 	cannedReplies["combineProfiles"], cannedReplies["blank"], cannedReplies["font"] = triangle, triangle, string(file)
+	cannedReplies["image"] = `{"Key": "k", "Side": 9}`
+	const image = "{path: 'a.png', repeat: [2, 3], offset: [1, 2], rotation: 9}"
+	for _, role := range TextureRoles {
+		samples = append(samples, "return sphere(1).material({baseColor: '#123', textures: {"+role+": "+image+"}})")
+	}
 	const (
 		teeth = "module: 2, teeth: 8, faceWidth: 3, pressureAngle: 22, backlash: 0.3"
 		ends  = "axis: [1, 0, -1], upToFace: 'bottom'"
@@ -28,6 +33,7 @@ func init() {
 		"b.hole('top', {diameter: 1, at: {angleDeg: 9, z: 1}, " + ends + "})",
 		"b.holes('top', {diameter: 1, positions: [{at: {angleDeg: 9, z: 1}}, {at: [1, 2, 3]}], " + ends + "})",
 		"b.threadedHole('top', {spec: 'M3', at: {angleDeg: 9, z: 1}, " + ends + "})",
+		"b.wrapTexture(" + image + ", {type: 'cylinder', axis: [1, 2, 3]})", "b.wrapTexture('a.png', {type: 'flat', onto: 'xz'}).color('#123', {face: 'top'})",
 		"b.cutout(disc(), {face: 'top', upToFace: 'bottom'})",
 	} {
 		samples = append(samples, "const b = box(9, 9, 9), disc = () => path().circle(5, 0, 1); return "+expression)
