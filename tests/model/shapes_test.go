@@ -98,7 +98,7 @@ func TestGmshReadsEachNewShapeWithItsVolume(t *testing.T) {
 		{"path().moveTo(0, 0).lineTo(4, 0).ellipseArc(0, 2, 4, 2).close().scale(2).extrude(1)", 8 * pi},
 		{"(await disc(5).subtract([disc(1).translate(3, 0), disc(1).translate(3, 0).rotate(90)])).extrude(2)", 46 * pi},
 		{"cylinder(20, 10).hole({ofSurfaceType: 'CYLINDER'}, {at: {angleDeg: 40, z: 10}, diameter: 4, depth: 'through'})", 2000*pi - bore},
-		{"box(9, 9, 9).union(box(20, 9, 2)).hole({atZ: 9}, {diameter: 2, upToFace: {atZ: 2}})", 927 - 7*pi},
+		{"box(9, 9, 9).union(box(20, 9, 2)).hole({atZ: 9}, {diameter: 2, upToFace: {atZ: 2, byNormal: 'Z'}})", 927 - 7*pi},
 		{"sheetMetal(path().moveTo(0, 0).lineTo(50, 0).lineTo(50, 20).lineTo(0, 20).close(), {thickness: 2, kFactor: 0.25}).bend({atX: 35}, 90, 3)", 2000 + 10*pi},
 		{"sketch.text('B', {size: 10, font: fontPath('go.ttf')}).extrude(2)", 200 * inkArea(t, "B")},
 		{"box(30, 20, 5).embossText({textContent: 'g4', face: 'top', depth: -1, " + letters + "})", 3000 - 100*inkArea(t, "g4")},
@@ -120,7 +120,7 @@ func TestGmshReadsEachNewShapeWithItsVolume(t *testing.T) {
 	}
 	for i, s := range shapes {
 		mass, _ := strconv.ParseFloat(masses[i][1], 64)
-		if t.Logf("%.1e", mass/s.volume-1); math.Abs(mass/s.volume-1) > 1e-4 {
+		if math.Abs(mass/s.volume-1) > 1e-4 {
 			t.Errorf("gmsh reads %v mm3, want %v: %s", mass, s.volume, s.code)
 		}
 	}
@@ -151,11 +151,11 @@ func TestFontsAndTexturesGoThroughTheSandbox(t *testing.T) {
 		lab.Sh(`ln -s "$O/` + name + `" .`).Exit(0)
 		// A refusal ends the script even if it is caught.
 		lab.Write("a.kcad.ts", "try { "+fmt.Sprintf(code, name)+" } catch { return sphere(1) }")
-		lab.Sh("ksupervise kernelcad evaluate a.kcad.ts").Exit(1).Says("ERROR [cli.sandbox-path-denied] a.kcad.ts:1:", lab.O+"/"+name)
+		lab.Sh("ksupervise kernelcad evaluate a.kcad.ts").Exit(2).Says("ERROR [cli.sandbox-path-denied] a.kcad.ts:1:", lab.O+"/"+name)
 		lab.Write("a.kcad.ts", fmt.Sprintf(code, name))
 		lab.Sh("kernelcad evaluate a.kcad.ts --json").Exit(0).Prints(`"diagnostics": []`)
 		lab.Write("a.kcad.ts", fmt.Sprintf(code, "https://127.0.0.1:9/"+name))
-		lab.Sh("ksupervise kernelcad evaluate a.kcad.ts").Exit(1).Says("ERROR [cli.sandbox-network-denied] a.kcad.ts:1:")
+		lab.Sh("ksupervise kernelcad evaluate a.kcad.ts").Exit(2).Says("ERROR [cli.sandbox-network-denied] a.kcad.ts:1:")
 	}
 }
 
@@ -186,6 +186,8 @@ func TestBadFontsAndImagesNameTheirFault(t *testing.T) {
 		code := 1
 		if strings.HasPrefix(c.says, "WARN") {
 			code = 0
+		} else if c.use == "font.ttf" && (c.path == "absent" || c.path == "huge") { // as for any unreadable input
+			code = 2
 		}
 		lab.Sh("kernelcad evaluate a.kcad.ts").Exit(code).Says(c.says)
 	}

@@ -39,7 +39,7 @@ return [
 	if near(t, "the blue face's shape", float64(square.Dx()), float64(square.Dy()), 3); square.Dx() < 60 {
 		t.Fatalf("the blue face covers %v", square)
 	}
-	side := square.Dx() + 2 // with its outline
+	side := (400 - 2*square.Min.X) / 4 // the row is centred
 	for i, redOn := range []float64{0.25, 0.25, 0.75} {
 		area := square.Add(image.Pt((i+1)*side, 0))
 		reds, greens := picture{shown.Image, area}.find(red), picture{shown.Image, area}.find(green)
