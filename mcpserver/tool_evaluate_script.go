@@ -5,8 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"ksupervise/internal/cad/dfm"
-	"ksupervise/internal/cad/fea"
+	"ksupervise/internal/cad/gates"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/viewer"
 )
@@ -47,11 +46,11 @@ func evaluateScript(c *call, args evaluateArgs) error {
 		if args.DryRun {
 			return nil
 		}
-		if !args.SkipMechanismCheck {
-			c.diagnostics = append(c.diagnostics, m.CheckFit(c.ctx)...)
+		check := gates.All
+		if args.SkipMechanismCheck {
+			check = gates.WithoutFit
 		}
-		c.diagnostics = append(c.diagnostics, dfm.Gate(c.ctx, m)...)
-		c.diagnostics = append(c.diagnostics, fea.Gate(c.ctx, m, c.progress.stage)...)
+		c.diagnostics = append(c.diagnostics, check(c.ctx, m, c.progress.stage)...)
 		if err := c.summarise(m); err != nil || c.failure() != nil {
 			return err
 		}

@@ -5,8 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ksupervise/internal/cad/dfm"
-	"ksupervise/internal/cad/fea"
+	"ksupervise/internal/cad/gates"
 	"ksupervise/internal/cad/model"
 )
 
@@ -21,7 +20,7 @@ func newEvaluate() *cobra.Command {
 			m, _ := runScript(cmd, args[0]) // the error is among the diagnostics
 			defer m.Close()
 			progress := progressLine()
-			diagnostics := slices.Concat(m.Diagnostics, m.CheckFit(cmd.Context()), dfm.Gate(cmd.Context(), m), fea.Gate(cmd.Context(), m, progress))
+			diagnostics := slices.Concat(m.Diagnostics, gates.All(cmd.Context(), m, progress))
 			progress("")
 			unread := len(m.Features) == 0 && len(m.Diagnostics) == 1 && m.Diagnostics[0].Code == model.FileRead
 			if !wantsJSON(cmd) && !unread {

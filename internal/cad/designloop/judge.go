@@ -8,12 +8,9 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/cad/dfm"
-	"ksupervise/internal/cad/fea"
+	"ksupervise/internal/cad/gates"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/sandbox"
 )
-
-const overlap = "assembly.interference.overlap"
 
 // A Verdict is the outcome of one attempt.
 type Verdict struct {
@@ -38,7 +35,10 @@ type Verdict struct {
 func (o Options) judge(ctx context.Context, attempt Attempt) (*Verdict, error) {
 	v := &Verdict{ID: attempt.ID, Title: attempt.Title, PassedChecks: []string{}, BlockingReasons: []string{}}
 	o.build(ctx, attempt, v)
-	v.Functional = sandbox.FirstError(v.ReviewFacts) == nil
+	blocks := func(d *diag.Diagnostic) bool {
+		return d.Severity == diag.Error || d.Severity == diag.Warn && !slices.Contains(o.AllowedWarnings, d.Code)
+	}
+	v.Functional = !slices.ContainsFunc(v.ReviewFacts, func(d *diag.Diagnostic) bool { return d.Severity == diag.Error || d.Code == model.Overlap && blocks(d) })
 	if v.Functional && (attempt.Visual != nil || !o.NoVisualReview) {
 		v.check("visual-review", attempt.Visual.problems(ctx))
 	}
@@ -49,7 +49,7 @@ func (o Options) judge(ctx context.Context, attempt Attempt) (*Verdict, error) {
 		switch {
 		case d.Severity == diag.Error && diag.IsRefusal(d.Code):
 			return nil, d
-		case d.Severity == diag.Error, d.Severity == diag.Warn && !slices.Contains(o.AllowedWarnings, d.Code):
+		case blocks(d):
 			v.blocking, v.BlockingReasons = append(v.blocking, d), append(v.BlockingReasons, d.Code+": "+d.Message)
 		}
 	}
@@ -72,8 +72,8 @@ func (o Options) build(ctx context.Context, attempt Attempt, v *Verdict) {
 			v.PassedChecks = append(v.PassedChecks, "requirement: "+r.Name)
 		}
 	}
-	v.check("gates", append(dfm.Gate(ctx, m), fea.Gate(ctx, m, o.Progress)...))
-	if len(m.Parts) > 1 {
+	v.check("gates", append(dfm.Gate(ctx, m), gates.All(ctx, m, o.Progress)...))
+	if len(m.Parts) > 1 && !m.ChecksFit() { // a solvedModel is among the gates, and may allow some overlaps
 		v.check("no-overlap", overlaps(ctx, m))
 	}
 }
@@ -94,7 +94,9 @@ func overlaps(ctx context.Context, m *model.Model) (found []*diag.Diagnostic) {
 		return []*diag.Diagnostic{model.Diagnose(err)}
 	}
 	for _, c := range collisions {
-		found = append(found, diag.New(overlap, fmt.Sprintf("The parts %q and %q share %.4g mm3.", c.A, c.B, c.Volume), "Move or trim one of them."))
+		d := diag.New(model.Overlap, fmt.Sprintf("The parts %q and %q share %.4g mm³.", c.A, c.B, c.Volume), "Move or trim one of them.")
+		d.Severity = diag.Warn
+		found = append(found, d)
 	}
 	return found
 }

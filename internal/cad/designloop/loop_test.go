@@ -52,7 +52,7 @@ func TestAttemptsAreJudgedInOrder(t *testing.T) {
 		got = append(got, fmt.Sprint(v.ID, " ", v.Functional, v.OK, v.codes()))
 	}
 	want := []string{
-		"01 false false [script.syntax-error]", "02 false false [" + overlap + "]", "03 true false [script.requirement-failed]",
+		"01 false false [script.syntax-error]", "02 false false [assembly.interference.overlap]", "03 true false [script.requirement-failed]",
 		"04 true false [" + reviewIncomplete + "]", "last true true []",
 	}
 	if !slices.Equal(got, want) || report.FinalAttemptID != "last" || report.Diagnostics != nil || !strings.Contains(report.Attempts[0].NextActionPrompt, "line 2") {
