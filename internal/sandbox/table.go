@@ -51,6 +51,8 @@ var Commands = map[string]Rule{
 	"dfm":        {Args: Kinds{"<file>": Read}},
 	"fea":        {Args: Kinds{"<file>": Read, "--out": Write}},
 
+	"collab check": {Args: Kinds{"--file": Read, "--base": Text, "--head": Text, "--yours": Read, "--out": Write}},
+
 	"render":         {Args: Kinds{"<file>": Read, "--out": Write, "--base-url": URL, "--environment": PresetOrURL}, Offline: usePresets},
 	"render inspect": {Args: Kinds{"<file>": Read, "<outDir>": Write, "--base-url": URL, "--environment": PresetOrURL}, Offline: usePresets},
 	"animate":        {Args: Kinds{"<file>": Read, "<out>": Write, "--frames": Write, "--base-url": URL, "--environment": PresetOrURL}, Offline: usePresets},

@@ -11,3 +11,6 @@ func ReadFile(ctx context.Context, path string, limit int64) ([]byte, error) {
 func ReadText(ctx context.Context, path string, limit int64) (string, error) {
 	return readText(ctx, path, limit)
 }
+
+// Text returns the text of a file's content, as ReadText does.
+func Text(content []byte) string { return string(decode(content)) }

@@ -201,7 +201,7 @@ func (now snapshot) highlight(hidden map[int]bool) (h highlight, err error) {
 		}
 	}
 	if len(faces.Triangles) > 0 {
-		h.Faces, err = record(render.Scene{Bodies: []render.Body{{Mesh: faces, Color: "#ff7a1a", Roughness: 0.8, Transparency: 0.15}}})
+		h.Faces, err = record(render.Scene{Bodies: []render.Body{{Mesh: faces, Color: "#ff7a1a", Roughness: 0.8}}})
 	}
 	return h, err
 }

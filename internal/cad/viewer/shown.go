@@ -13,8 +13,8 @@ import (
 	"ksupervise/render"
 )
 
-// describedFaces is how many faces of a model are described, with their edges. That takes
-// the CAD kernel about a millisecond each. The faces of further parts can still be selected.
+// describedFaces is how many faces of a model are described, with their edges. That makes
+// every evaluation slower. The faces of further parts can still be selected.
 const describedFaces = 1000
 
 // shown is a model as the viewer keeps it. It never changes.
