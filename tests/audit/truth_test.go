@@ -46,3 +46,47 @@ func TestWriteThroughAnInheritedDescriptorIsTheRunsOwn(t *testing.T) {
 		t.Error(out)
 	}
 }
+
+func TestFailedCallsAreNoChangeAndNoRead(t *testing.T) {
+	l := harness.NewLab(t)
+	for _, name := range []string{"loose", "crowded/x", "sealed"} {
+		l.Write(name, "content")
+	}
+	l.Sh("chmod 0 sealed; ksupervise sh -c '! mv -T $0 $1 && ! rmdir $1 && ! cat $2' loose crowded sealed").Exit(0)
+	for _, command := range []string{"summary", "summary --json", "show", "show --json", "export", "export --format ocsf", "report -o -"} {
+		out := ks(l, strings.Fields(command)...).Exit(0).Stdout
+		for _, name := range []string{"loose", "crowded", "sealed"} {
+			if strings.Contains(out, l.Path(name)) {
+				t.Errorf("%s names %s:\n%s", command, name, out)
+			}
+		}
+	}
+	ks(l, "summary").Exit(0).Prints("Changed    0 files\n", "Read       0 files\n")
+	ks(l, "show", "--event", "outcome").Exit(0).Prints("rename  "+l.Path("loose"), "failed with ENOTEMPTY, and changed nothing")
+}
+
+func TestRedirectedOutputIsAChange(t *testing.T) {
+	l := harness.NewLab(t)
+	l.Write("in", "x\n")
+	l.Sh("ksupervise cat in > .envrc 2> $O/errors").Exit(0)
+	ks(l, "summary").Exit(0).Prints("modified .envrc (2 bytes, sha256 "+sumOf("x\n")[:12], ".envrc: shells run it", l.O+"/errors")
+	ks(l, "origin", ".envrc").Exit(0).Prints("Made as .envrc by cat", "in (sha256 "+sumOf("x\n")[:12])
+}
+
+func TestChangesInARenamedWorkspaceAreLogged(t *testing.T) {
+	l := harness.NewLab(t)
+	l.Write("job/.git/hooks/.keep", "")
+	l.Sh(`cd job; mkfifo started go; ksupervise sh -c ': > started; : < go; echo x > .git/hooks/pre-commit' &
+		: < started; mv $W/job $W/renamed; : > go; wait $!`).Exit(0)
+	ks(l, "summary").Exit(0).Prints("created .git/hooks/pre-commit (2 bytes, sha256 "+sumOf("x\n")[:12], "git runs hooks", "was renamed to "+l.Path("renamed"))
+}
+
+func TestSuggestionIsDerivedFromWhatKernelcadRefused(t *testing.T) {
+	l := harness.NewLab(t)
+	l.Write(l.O+"/parts/p.kcad.ts", "return box(1, 2, 3);")
+	l.Write(l.O+"/results/.keep", "")
+	const export = " kernelcad export step $O/parts/p.kcad.ts -o $O/results/new/p.step"
+	l.Sh("ksupervise" + export + "; ksupervise audit suggest > $O/1.toml").Exit(0)
+	l.Sh("ksupervise --policy $O/1.toml" + export + "; ksupervise audit suggest > $O/2.toml").Exit(0)
+	l.Sh("ksupervise --policy $O/2.toml --fail-on-refusal" + export).Exit(0).NoAlarm()
+}

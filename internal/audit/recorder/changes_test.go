@@ -166,8 +166,9 @@ func TestArgumentsAndLibrariesAreHashed(t *testing.T) {
 	const code = "return box(10, 20, 30).fillet(2);\n"
 	arguments := fmt.Sprintf(`{"password":"short","code":%q}`, code)
 	l := audittest.Start(t).Put("lib.so", "library")
+	path := l.Workspace + "/lib.so"
 	l.InCall("export", arguments, func() {
-		l.Add(diag.Event{Kind: diag.Exec, PID: os.Getpid(), Exe: "/self"}, diag.Event{Kind: diag.Library, Exe: "/self", Path: l.Workspace + "/lib.so"})
+		l.Add(diag.Event{Kind: diag.Exec, PID: os.Getpid(), Exe: "/self"}, diag.Event{Kind: diag.Library, Exe: "/self", Path: path, State: audittest.State(path)})
 	})
 	demand(t, findings(l, []string{"library"}, diag.Library), "library lib.so =library")
 	call, want := l.Records(diag.MCPCall)[0], []audit.Argument{{Name: "code", Size: len(code), SHA256: hashOf([]byte(code))}}

@@ -19,7 +19,6 @@ func (w *Writer) Record(e diag.Event) error {
 	if e.Time.IsZero() {
 		e.Time = time.Now()
 	}
-	addStates(&e)
 	if e.Kind == diag.MCPCall {
 		return w.recordCall(&e)
 	}

@@ -25,7 +25,7 @@ type libraries struct {
 type library struct {
 	program   int
 	exe, path string
-	version   hashing.Version // zero if the event has none
+	version   hashing.Version
 }
 
 func (l library) fields(c audit.Content) fields {
@@ -65,14 +65,11 @@ func (all *libraries) hash(h *hashing.Hasher, l library) audit.Content {
 	if c, ok := all.known[l.version]; ok {
 		return c
 	}
-	fd, err := unix.Open(l.path, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(l.path, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return audit.Content{Unhashed: audit.Text(err.Error())}
 	}
 	defer unix.Close(fd)
-	if st := new(unix.Stat_t); l.version == (hashing.Version{}) && unix.Fstat(fd, st) == nil {
-		l.version = hashing.VersionOf(st)
-	}
 	if all.known == nil || len(all.known) >= maxWaitingLibraries {
 		all.known = map[hashing.Version]audit.Content{}
 	}

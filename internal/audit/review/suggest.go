@@ -131,10 +131,18 @@ func grantFor(a *Attempt, checked map[Text]bool) diag.Grant {
 	case !a.write:
 		return diag.Grant{Setting: settingRead, Value: path}
 	}
-	if _, err := os.Lstat(path); err != nil { // a root must exist
-		path = filepath.Dir(path)
+	return diag.Grant{Setting: settingWrite, Value: writableRoot(path)}
+}
+
+// writableRoot returns path or the nearest directory above it that exists, as a root must.
+// If the log is from a machine with other directories, it returns the one that holds path.
+func writableRoot(path string) string {
+	for root := path; root != "/"; root = filepath.Dir(root) {
+		if _, err := os.Lstat(root); err == nil {
+			return root
+		}
 	}
-	return diag.Grant{Setting: settingWrite, Value: path}
+	return filepath.Dir(path)
 }
 
 // propose judges a grant afresh, because a log is no authority on what is safe.
