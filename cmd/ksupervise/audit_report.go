@@ -20,12 +20,13 @@ func newAuditReport() *cobra.Command {
 		Use:   "report -o FILE.html [LOG…]",
 		Short: "Write runs as one HTML page that works offline",
 	}
+	var page report.Report
+	cmd.Flags().BoolVar(&page.NoDiffs, "no-diffs", false, "keep the content of files out of the page; a run with --keep otherwise shows its changes")
 	output := cmd.Flags().StringP("output", "o", "", "write the page to `FILE`, or with - to stdout")
 	return r.command(r.addJobFlag(cmd), func() error {
 		if *output == "" {
 			return errors.New("name the page to write, as in `ksupervise audit report -o report.html`")
 		}
-		var page report.Report
 		readable := false
 		slices.Reverse(r.logs) // the newest runs are the ones to show in full
 		err := r.eachRun(func(run *review.Run) error {

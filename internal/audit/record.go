@@ -139,6 +139,10 @@ type Policy struct {
 	ProtectAutorun     bool   `json:"protectAutorun,omitempty"`
 	PrivateTmp         bool   `json:"privateTmp,omitempty"`
 	Keep               bool   `json:"keep,omitempty"`
+	DropSecrets        bool   `json:"dropSecrets,omitempty"`
+	KeepEnv            []Text `json:"keepEnv,omitempty"`
+	Dropped            []Text `json:"dropped,omitempty"`
+	FailOnRefusal      bool   `json:"failOnRefusal,omitempty"`
 	Devices            []Text `json:"devices"`
 	Home               Text   `json:"home"`
 	MaxLandlockABI     *int   `json:"maxLandlockAbi,omitempty"`

@@ -124,3 +124,25 @@ func TestReportOfARealRun(t *testing.T) {
 	p.shows(".verdict.altered", "Do not rely")
 	p.demand("document.images.length === 0", "[...document.links].every(link => document.querySelector(link.hash))")
 }
+
+func TestReviewSaysWhatCanBeRestored(t *testing.T) {
+	l := harness.NewLab(t)
+	const damage = " sh -c 'rm results; sed -i s/steel/\\<wood\\>/ part'"
+	for _, flags := range []string{"", "--keep"} {
+		l.Write("results", "a day of work\n")
+		l.Write("part", "box\nsteel\n")
+		l.Sh("ksupervise " + flags + damage).Exit(0)
+		if flags == "" {
+			ks(l, "summary").Exit(0).Prints("Destroyed  2 files; cannot be restored: the run was made without --keep", "results: removed, by rm", "part: replaced, by sed")
+		}
+	}
+	if out := ks(l, "summary").Exit(0).Prints("Destroyed  2 files; kept, so `ksupervise audit restore ").Stdout; strings.Contains(out, "Notices") {
+		t.Error(out)
+	}
+	ks(l, "report", "-o", "-").Exit(0).Prints(`"deleted">-steel`, `"added">&#43;&lt;wood&gt;`, "-a day of work", `">kept</span>`)
+	if strings.Contains(ks(l, "report", "-o", "-", "--no-diffs").Exit(0).Stdout, "a day of work") {
+		t.Error("the page has a file's content in spite of --no-diffs")
+	}
+	ks(l, "prune", "--older-than", "0s").Exit(0)
+	ks(l, "summary").Exit(0).Prints("cannot be restored: the kept content has been pruned")
+}

@@ -32,7 +32,7 @@ const maxDetail = 16 << 20
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"stamp": review.Stamp, "span": review.Span, "count": review.Count, "name": review.Name, "size": size,
-		"brief": review.Brief, "shortHash": review.ShortHash,
+		"lineClass": lineClass, "brief": review.Brief, "shortHash": review.ShortHash,
 		"texts": review.Listed[audit.Text], "numbers": review.Listed[int],
 		"rows": func(run *runView, rows any) rowsView { return rowsView{run, rows} },
 	}).Parse(pageText))
@@ -40,6 +40,9 @@ var templates = sync.OnceValue(func() *template.Template {
 
 // A Report gathers runs, keeping only their text.
 type Report struct {
+	// NoDiffs keeps the content of files out of the page.
+	NoDiffs bool
+
 	runs     []overviewRow
 	detailed int // bytes
 }
@@ -62,7 +65,11 @@ func (r *Report) Add(run *review.Run) error {
 	}
 	if r.detailed < maxDetail {
 		var text bytes.Buffer
-		if err := templates().ExecuteTemplate(&text, "run", newRunView(run, row.Anchor)); err != nil {
+		view := newRunView(run, row.Anchor)
+		if !r.NoDiffs {
+			view.Diffs, view.Undiffed = run.Diffs()
+		}
+		if err := templates().ExecuteTemplate(&text, "run", view); err != nil {
 			return err
 		}
 		row.detail, r.detailed = text.Bytes(), r.detailed+text.Len()

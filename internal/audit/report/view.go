@@ -23,6 +23,8 @@ type runView struct {
 	Anchor                        int
 	Duration                      time.Duration
 	FirstDelivered, MoreDelivered []*review.Delivery // the latter are folded away
+	Diffs                         []review.Diff
+	Undiffed                      int // changed files
 	Groups                        []*refusalGroup
 	Inputs                        []*review.Read
 	MinorReads                    []*review.Read
@@ -152,4 +154,9 @@ func size(n *int64) string {
 		text = text[:i] + "\u202f" + text[i:]
 	}
 	return text
+}
+
+// lineClass names the kind of a line of a unified diff.
+func lineClass(line string) string {
+	return map[string]string{"+": "added", "-": "deleted", "@": "hunk"}[line[:min(len(line), 1)]]
 }

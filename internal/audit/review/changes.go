@@ -34,6 +34,9 @@ type Change struct {
 	Via     Text   `json:"via,omitempty"`  // the other name of this file by which it was changed
 	// Lost says what the run did to the content that the path had before: removed, overwritten or replaced.
 	Lost string `json:"lost,omitempty"`
+	// Restorable says that such content was kept, and NotRestorable why not.
+	Restorable    bool   `json:"restorable,omitempty"`
+	NotRestorable string `json:"notRestorable,omitempty"`
 	// Outside is what somebody else made of the file after the run's last change to it.
 	Outside *audit.Content `json:"editedOutside,omitempty"`
 	audit.Content

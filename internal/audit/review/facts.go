@@ -128,6 +128,7 @@ func (r *Run) PolicyFacts() []Fact {
 		protected = append(protected, "files that run code later")
 	}
 	facts = append(facts, Fact{"Protected", protected}, Fact{"Hidden", printable(p.Hide)})
+	facts = append(facts, Fact{"Withheld", printable(p.Dropped)})
 	if p.PrivateTmp {
 		facts = append(facts, Fact{"/tmp", []string{"the run's own entries only"}})
 	}

@@ -45,6 +45,7 @@ type Run struct {
 
 	live  map[int]*Process // by pid
 	taken int              // records so far
+	kept  kept
 }
 
 // A Table holds the first rows of one kind, and counts the records that found no room.
@@ -160,10 +161,11 @@ func Load(path string, trust audit.Trust) (*Run, error) {
 	history := provenance.NewHistory(historyRoom)
 	r, err := LoadOutline(path, trust, history.Take)
 	r.findDeliveries(history)
+	r.addKept(trust)
 	return r, err
 }
 
-// LoadOutline is Load without the run's deliveries. It shows each record to see.
+// LoadOutline is Load without the run's deliveries, and without what it kept. It shows each record to see.
 func LoadOutline(path string, trust audit.Trust, see func(*audit.Record)) (*Run, error) {
 	r := &Run{live: map[int]*Process{}}
 	var err error
@@ -188,7 +190,7 @@ func (r *Run) take(e *audit.Record) {
 		r.Start, r.Started = e.Start, e.Time
 	case audit.RunEnd:
 		r.Status, r.Incomplete = e.Status, e.Incomplete
-	case audit.Checkpoint, diag.Outcome, audit.Input:
+	case audit.Checkpoint, diag.Outcome, audit.Input, audit.Kept:
 	case diag.Library:
 		r.takeLibrary(e)
 	case audit.Outside:

@@ -45,6 +45,8 @@ const (
 	settingAutorun  = "protect-autorun"
 	settingTmp      = "private-tmp"
 	settingKeep     = "keep"
+	settingDrop     = "drop-secrets"
+	settingKeepEnv  = "keep-env"
 )
 
 // NewSuggestion returns an empty suggestion for a reviewer with that home directory.
@@ -74,15 +76,15 @@ func (s *Suggestion) Add(r *Run) error {
 			}
 		}
 	}
-	for setting, on := range map[string]bool{settingLoopback: p.AllowLoopback, settingAutorun: p.ProtectAutorun, settingTmp: p.PrivateTmp, settingKeep: p.Keep} {
+	for setting, on := range map[string]bool{settingLoopback: p.AllowLoopback, settingAutorun: p.ProtectAutorun, settingTmp: p.PrivateTmp, settingKeep: p.Keep, settingDrop: p.DropSecrets} {
 		if on {
 			s.choose(diag.Grant{Setting: setting}, had)
 		}
 	}
-	for setting, patterns := range map[string][]Text{settingProtect: p.Protect, settingHide: p.Hide} {
+	for setting, patterns := range map[string][]Text{settingProtect: p.Protect, settingHide: p.Hide, settingKeepEnv: p.KeepEnv} {
 		for _, pattern := range patterns {
 			if !utf8.ValidString(string(pattern)) {
-				return fmt.Errorf("a policy file cannot hold the pattern %s of --%s, which is not UTF-8", pattern, setting)
+				return fmt.Errorf("a policy file cannot hold the value %s of --%s, which is not UTF-8", pattern, setting)
 			}
 			s.choose(diag.Grant{Setting: setting, Value: string(pattern)}, had)
 		}
@@ -202,7 +204,7 @@ func (s *Suggestion) TOML() string {
 	if s.ListenLoopbackOnly {
 		b.WriteString("listen-loopback-only = true\n")
 	}
-	for _, setting := range []string{settingRead, settingWrite, settingConnect, settingLoopback, settingProtect, settingHide, settingAutorun, settingTmp, settingKeep} {
+	for _, setting := range []string{settingRead, settingWrite, settingConnect, settingLoopback, settingProtect, settingHide, settingAutorun, settingTmp, settingKeep, settingDrop, settingKeepEnv} {
 		var items string
 		for _, c := range s.Settings {
 			if c.Setting == setting && c.Value == "" {

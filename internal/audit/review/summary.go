@@ -62,7 +62,7 @@ func (r *Run) summariseResults(b *strings.Builder, changes Sorted) {
 	}
 	listOf(b, "Delivered", heading, r.Delivered.Rows, r.DeliveredCount(), r.describeDelivery)
 	if len(changes.Destroyed) > 0 {
-		list(b, "Destroyed", amount(len(changes.Destroyed), r.Changes.Omitted, "file"), changes.Destroyed, func(c *Change) string {
+		list(b, "Destroyed", amount(len(changes.Destroyed), r.Changes.Omitted, "file")+"; "+r.Restoring(changes.Destroyed), changes.Destroyed, func(c *Change) string {
 			return fmt.Sprintf("%s: %s%s", r.brief(c.Path), c.Lost, c.tail(false))
 		})
 	}
