@@ -85,11 +85,10 @@ func (s *solid) undrafted(pull mesh.Vec, minDraft float64) faults {
 
 // trapped reports whether neither half of a mould can leave a point of the surface.
 func (s *solid) trapped(triangle int, p, pull mesh.Vec) bool {
-	normal := s.normals[triangle]
-	from := p.Add(normal.Scale(2 * s.sag))
+	from := p.Add(s.normals[triangle].Scale(2 * s.sag)) // clear of the mesh's own unevenness
 	for _, way := range []mesh.Vec{pull, pull.Scale(-1)} {
 		// A ray that first meets a face from behind started within the wall across a narrow corner.
-		if h := s.rays.cast(from, way); normal.Dot(way) > -sine(0.5) && (h.triangle < 0 || s.normals[h.triangle].Dot(way) > 0) {
+		if h := s.rays.cast(from, way); h.triangle < 0 || s.normals[h.triangle].Dot(way) > 0 {
 			return false
 		}
 	}

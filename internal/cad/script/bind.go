@@ -130,7 +130,11 @@ func (e *engine) object(class, prefix string, table functions) *goja.Object {
 		if property, ok := strings.CutPrefix(name, "get "); ok {
 			_ = object.DefineAccessorProperty(property, e.bind(property, f), nil, goja.FLAG_FALSE, goja.FLAG_FALSE)
 		} else {
-			_ = object.Set(name, e.bind(prefix+name, f))
+			bound := e.bind(prefix+name, f).ToObject(e.vm)
+			if class == "" { // in the Node kernelCAD it may be a namespace, as in joint.clevis()
+				e.watchMissing(bound, func(member string) string { return prefix + name + "." + member })
+			}
+			_ = object.Set(name, bound)
 		}
 	}
 	return object

@@ -19,15 +19,15 @@ const unsupportedHint = "Check the spelling. docs/scripts.md lists the calls tha
 // watchMissing makes an object note each member that the script looks for in vain.
 // The script still gets undefined, so that a test such as "if (x.value)" works.
 func (e *engine) watchMissing(object *goja.Object, fullName func(member string) string) {
-	parent := e.vm.NewProxy(e.vm.NewObject(), &goja.ProxyTrapConfig{
+	parent := e.vm.NewProxy(e.vm.CreateObject(object.Prototype()), &goja.ProxyTrapConfig{
 		Get: func(target *goja.Object, member string, _ goja.Value) goja.Value {
 			if inherited := target.Get(member); inherited != nil {
 				return inherited
 			}
-			if member != "then" && len(e.missing) < 1000 { // await looks for "then"
+			if len(e.missing) < 1000 {
 				e.missing[member] = fullName(member)
 			}
-			return goja.Undefined()
+			return nil // goja's "there is none", which lets its error name the member
 		},
 	})
 	_ = object.SetPrototype(e.vm.ToValue(parent).(*goja.Object)) // it is new, so this cannot fail
@@ -64,7 +64,7 @@ func (e *engine) missingName(d *diag.Diagnostic) string {
 	}
 	if onUndefined.MatchString(d.Message) {
 		for _, word := range identifier.FindAllString(e.sourceAt(d.ScriptLocation), -1) {
-			if name := e.missing[word]; name != "" {
+			if name := e.missing[word]; name != "" && word != "then" { // every await looks for that
 				return name
 			}
 		}
