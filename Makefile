@@ -36,6 +36,7 @@ bench:
 	go test -count=1 -timeout 60m -v -tags bench -run '^$$' -bench . -benchtime 1x ./tests/bench
 	go test -count=1 -run '^$$' -bench Call -benchtime 3000x ./tests/wrap
 	go test -count=1 -run '^$$' -bench Shutdown -benchtime 5x ./tests/wrap
+	go test -count=1 -run '^$$' -bench Keep -benchtime 7x ./tests/evidence
 
 clean:
 	rm -rf bin dist demo-report.html tests/node/node_modules tests/field/*/node_modules tests/field/*/.conda

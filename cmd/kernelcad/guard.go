@@ -41,6 +41,9 @@ func enterSandbox(cmd *cobra.Command) (err error) {
 		return badSetting("--workspace is empty.", "Name a directory, or use --sandbox for the current one.")
 	}
 	settings := decide.Settings{Workspace: workspace.Value.String()}.Over(decide.FromEnvironment())
+	if keep := cmd.Flag("keep"); cmd.Name() == "mcp" && keep.Value.String() == "true" {
+		settings.Keep = true
+	}
 	if guard, err = sandbox.Open(); err != nil {
 		return badSetting(err.Error(), "Use the kernelcad and the ksupervise of one release.")
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -19,7 +20,7 @@ func init() { commands = append(commands, newInstallCommand) }
 func newInstallCommand() *cobra.Command {
 	var (
 		workspace, configDir, token string
-		dryRun                      bool
+		dryRun, noKeep              bool
 	)
 	cmd := &cobra.Command{
 		Use:   "install",
@@ -27,7 +28,9 @@ func newInstallCommand() *cobra.Command {
 		Long: `Add the supervised MCP server to a client's configuration, and keep everything else in that file.
 
 The server's workspace is given with --server-workspace, because --workspace would put
-this command itself into a sandbox, where it is refused.`,
+this command itself into a sandbox, where it is refused.
+
+The server runs with --keep, so that ksupervise audit restore can take back what an agent did.`,
 		Example: "  kernelcad install --claude-code --server-workspace /srv/cad",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -38,7 +41,7 @@ this command itself into a sandbox, where it is refused.`,
 			if err != nil {
 				return err
 			}
-			argv, err := serverCommand(workspace)
+			argv, err := serverCommand(workspace, !noKeep)
 			if err != nil {
 				return err
 			}
@@ -52,6 +55,7 @@ this command itself into a sandbox, where it is refused.`,
 	flags.StringVar(&workspace, "server-workspace", "", "the server's workspace `directory` (default: the current one)")
 	flags.StringVar(&configDir, "config-dir", "", "the `directory` that holds the client's file, if not the usual one")
 	flags.BoolVar(&dryRun, "dry-run", false, "say what would be written, and write nothing")
+	flags.BoolVar(&noKeep, "no-keep", false, "do not have the server save what its changes destroy")
 	flags.StringVar(&token, "token", "", "not in this build, which has no hosted service")
 	return cmd
 }
@@ -74,7 +78,7 @@ func chosenClient(cmd *cobra.Command) (clientconfig.Client, error) {
 }
 
 // serverCommand returns what a client is to run, with absolute paths: a client has its own PATH and directory.
-func serverCommand(workspace string) ([]string, error) {
+func serverCommand(workspace string, keep bool) ([]string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -83,13 +87,16 @@ func serverCommand(workspace string) ([]string, error) {
 	if err != nil {
 		return nil, badSetting(strings.ReplaceAll(err.Error(), "--workspace", "--server-workspace"), "Name a project's own directory with --server-workspace DIR.")
 	}
-	argv := []string{self, "mcp", "--workspace", policy.Workspace}
-	// Without it, --workspace makes kernelcad start the same supervisor itself.
+	var keeping []string
+	if keep {
+		keeping = []string{"--keep"}
+	}
 	supervisor := filepath.Join(filepath.Dir(self), "ksupervise")
 	if _, err := os.Stat(supervisor); err == nil && filepath.Base(self) == "kernelcad" {
-		argv = append([]string{supervisor}, argv...)
+		return slices.Concat([]string{supervisor}, keeping, []string{self, "mcp", "--workspace", policy.Workspace}), nil
 	}
-	return argv, nil
+	// Without it, --workspace makes kernelcad start the same supervisor itself.
+	return slices.Concat([]string{self, "mcp"}, keeping, []string{"--workspace", policy.Workspace}), nil
 }
 
 func install(cmd *cobra.Command, client clientconfig.Client, configDir string, argv []string, dryRun bool) error {

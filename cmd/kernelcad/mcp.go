@@ -13,7 +13,7 @@ import (
 func init() { commands = append(commands, newMCPCommand) }
 
 func newMCPCommand() *cobra.Command {
-	var cloud bool
+	var cloud, keep bool
 	cmd := &cobra.Command{
 		Use:     "mcp",
 		Short:   "Serve the modelling tools to an agent, over MCP on stdin and stdout",
@@ -23,6 +23,9 @@ func newMCPCommand() *cobra.Command {
 			if cloud {
 				return notBuilt("kernelcad mcp --cloud", "a hosted service")
 			}
+			if keep && (guard == nil || !guard.Policy.Keep) {
+				return badSetting("--keep needs a sandbox that keeps.", "Give --workspace too, or give --keep to ksupervise: ksupervise --keep kernelcad mcp …")
+			}
 			in, out, err := takeStreams()
 			if err != nil {
 				return err
@@ -31,6 +34,7 @@ func newMCPCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&cloud, "cloud", false, "not in this build, which has no hosted service")
+	cmd.Flags().BoolVar(&keep, "keep", false, "in sandbox mode, save what a change would destroy, as ksupervise --keep does")
 	cmd.Flags().String("token", "", "no effect: it is for --cloud")
 	return cmd
 }

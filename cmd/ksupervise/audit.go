@@ -29,7 +29,7 @@ func newAudit() *cobra.Command {
 	}
 	cmd.AddCommand(newAuditList(), newAuditSummary(), newAuditShow(), newAuditVerify(),
 		newAuditReport(), newAuditExport(), newAuditSuggest(), newAuditOrigin(), newAuditKey())
-	cmd.AddCommand(newAuditRestore(), newAuditDiff(), newAuditPrune())
+	cmd.AddCommand(newAuditRestore(), newAuditDiff(), newAuditPrune(), newAuditAttest())
 	return cmd
 }
 

@@ -21,7 +21,7 @@ func newAuditVerify() *cobra.Command {
 			"or not a log. With several logs, the worst counts.",
 	}
 	head := cmd.Flags().String("head", "", "demand the signed record with this `SHA256`, as sent to syslog")
-	return r.withJSON(cmd, func() error {
+	return r.extendVerify(r.withJSON(cmd, func() error {
 		r.trust.Head = strings.ToLower(strings.TrimSpace(*head))
 		if sum, err := hex.DecodeString(r.trust.Head); cmd.Flags().Changed("head") && (err != nil || len(sum) != 32) {
 			return fmt.Errorf("--head %q is not 64 hex digits", *head)
@@ -32,16 +32,21 @@ func newAuditVerify() *cobra.Command {
 			stop := r.showReading(i)
 			v, err := audit.ReadFile(path, r.trust, nil)
 			stop()
-			if v, err = r.settle(path, v, err); err != nil {
-				return err
-			}
-			if r.status != 1 && v.Result != audit.Intact {
-				r.status = v.ExitStatus()
-			}
-			if err := r.print(v, func() string { return v.String() + "\n" }); err != nil {
+			if err := r.printVerdict(path, v, err); err != nil {
 				return err
 			}
 		}
 		return nil
-	})
+	}))
+}
+
+// printVerdict prints what reading a log gave, and keeps the worst exit status.
+func (r *reviewer) printVerdict(path string, v audit.Verdict, err error) error {
+	if v, err = r.settle(path, v, err); err != nil {
+		return err
+	}
+	if r.status != 1 && v.Result != audit.Intact {
+		r.status = v.ExitStatus()
+	}
+	return r.print(v, func() string { return v.String() + "\n" })
 }

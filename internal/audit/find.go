@@ -11,6 +11,9 @@ import (
 	"syscall"
 )
 
+// ErrNoLog says that a directory holds no log.
+var ErrNoLog = errors.New("there is no audit log")
+
 // Find returns the logs that args name, each once. An argument is a file; a directory,
 // which stands for every *.jsonl in or below it; or the id of a run whose log is in dir,
 // which may be empty.
@@ -76,7 +79,7 @@ func below(dir string) ([]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the audit logs: %w", err)
 	} else if len(logs) == 0 {
-		return nil, fmt.Errorf("there is no audit log (*%s) in %s", extension, dir)
+		return nil, fmt.Errorf("%w (*%s) in %s", ErrNoLog, extension, dir)
 	}
 	slices.SortStableFunc(logs, func(a, b string) int { return strings.Compare(filepath.Base(a), filepath.Base(b)) })
 	return logs, nil

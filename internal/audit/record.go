@@ -101,6 +101,15 @@ type Start struct {
 	Layers           Layers `json:"layers,omitzero"`
 	Syslog           Text   `json:"syslog,omitempty"`
 	Key              Text   `json:"key,omitempty"`
+	Serial           Serial `json:"serial,omitzero"`
+	Unnumbered       Text   `json:"unnumbered,omitempty"` // why there is no Serial
+}
+
+// A Serial is a run's place among those that one key has logged, on one host, to one directory.
+type Serial struct {
+	Series Text  `json:"series"` // random, and the same for all that one counter has numbered
+	Number int64 `json:"number"` // from 1
+	Dir    Text  `json:"dir"`
 }
 
 // HashesAtEnd reports whether an early release wrote the log. Such a log has no outcomes,

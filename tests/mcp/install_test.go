@@ -44,8 +44,18 @@ func TestInstall(t *testing.T) {
 	if !strings.Contains(c.Instructions, l.W) {
 		t.Errorf("the installed server says %q", c.Instructions)
 	}
+	l.Write("part.step", "earlier work")
+	c.Call("export", args{"code": beam, "format": "step", "output_path": "part.step"}).OK()
 	c.Close()
+	l.Sh("ksupervise audit restore --call 1 && cat part.step").Exit(0).Prints("earlier work")
 	sealed(l)
+	if r := l.Sh("kernelcad install --cursor --dry-run --no-keep").Exit(0); strings.Contains(r.Stdout, "--keep") {
+		t.Error(r.Stdout)
+	}
+	// A kernelcad that has no ksupervise beside it supervises itself.
+	l.Sh("cp $(command -v kernelcad) $O && $O/kernelcad install --cursor --dry-run").Exit(0).Prints("mcp --keep --workspace")
+	l.Sh("$O/kernelcad mcp --keep --workspace $W && ksupervise audit diff").Exit(0)
+	l.Sh("kernelcad mcp --keep").Exit(2).Says("--workspace")
 
 	for flags, file := range map[string]string{
 		"--claude-desktop": l.H + "/.config/Claude/claude_desktop_config.json", "--codex": l.H + "/.codex/config.toml",

@@ -1,6 +1,7 @@
 package keep
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -112,6 +113,11 @@ func (k *Keeper) prepare(e *diag.Event) error {
 	if err != nil {
 		return err
 	}
+	if e.Op == "remove" || e.Op == "rename" {
+		if err := cmp.Or(k.checkPath(e.Path, e.State), k.checkPath(e.To, e.ToState)); err != nil {
+			return err
+		}
+	}
 	switch e.Op {
 	case "remove":
 		return k.notePath(e.Path, removed)
@@ -131,6 +137,23 @@ func (k *Keeper) prepare(e *diag.Event) error {
 	}
 	// A new time counts as new content too, since that is how a file that is not copied is recognised.
 	return k.noteAllNames(e, overwritten)
+}
+
+var errAstray = errors.New("--keep cannot find the file by this path: its root has been moved, or the path is longer than 4096 bytes")
+
+// checkPath demands that a path leads to the file that the supervisor judged.
+func (k *Keeper) checkPath(name string, state diag.FileState) error {
+	if state.Mode == 0 || !k.roots.keeps(name) {
+		return nil
+	}
+	o, err := look(name)
+	if err != nil {
+		return cannotKeep(err)
+	}
+	if o.close(); inodeOf(&o.snapshot) != (inode{state.Device, state.Inode}) {
+		return errAstray
+	}
+	return nil
 }
 
 // noteMove notes a path and everything below it, under the old name and the new.
@@ -158,6 +181,9 @@ func (k *Keeper) noteAllNames(e *diag.Event, f fate) error {
 	// The path may also have been removed, or be too deep for the kernel to give it whole.
 	if isRegular(e.State) && (e.State.Links > 1 && !k.allNamed[id] || e.State.Links == 1 && inodeOf(&o.snapshot) != id) {
 		names = append(names, k.roots.filesWhere(func(s *snapshot) bool { return inodeOf(s) == id })[id]...)
+		if len(names) == 1 && k.roots.keeps(e.Path) && inodeOf(&o.snapshot) != id {
+			return errAstray
+		}
 	}
 	err = k.note(o, f)
 	for i, name := range names {

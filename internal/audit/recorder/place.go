@@ -23,7 +23,7 @@ func (w *Writer) checkPlace() {
 		if first, w.displaced = !w.displaced, true; first {
 			w.add(diag.Notice, time.Now(), fields(nil).text("reason", problem))
 			if w.arm(); w.syslog != nil {
-				w.syslog.post(syslogWarning, syslogQueue, diag.Notice, w.chain.Seq(), fields(nil).text("reason", problem[:min(len(problem), syslogField)]))
+				w.syslog.post(syslogWarning, syslogQueue, diag.Notice, w.chain.Seq(), fields(nil).text("reason", clip(problem, syslogField)))
 			}
 		}
 	})

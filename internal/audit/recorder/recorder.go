@@ -103,7 +103,7 @@ func Create(o Options) (*Writer, error) {
 		w.syslog.close()
 		return nil, err
 	}
-	if err := w.sign(audit.RunStart, w.started, start); err != nil {
+	if err := w.signStart(start); err != nil {
 		w.syslog.close()
 		_, _ = w.file.Close(), os.Remove(w.path)
 		return nil, err
@@ -175,7 +175,7 @@ func (w *Writer) sign(kind diag.Kind, at time.Time, members fields) error {
 	buffer, sig, err := w.chain.AppendSigned(w.buffer, kind, at, members, w.key)
 	w.buffer, w.signed = buffer, w.chain.Seq()
 	if w.fail(err); w.flush() == nil && w.syslog != nil {
-		w.syslog.head(kind, w.signed, fields(nil).text("head", w.chain.Head()).text("sig", sig).text("log", w.path))
+		w.syslog.head(kind, w.signed, fields(nil).text("head", w.chain.Head()).text("sig", sig).text("log", clip(w.path, 4*syslogField)))
 	}
 	return w.err
 }

@@ -6,10 +6,12 @@ import (
 	"os"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
 
 	"ksupervise/diag"
+	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/mask"
 )
 
@@ -22,7 +24,7 @@ const (
 	// fill only part of it, so that a flood of them cannot push out the chain heads.
 	syslogQueue    = 4096
 	syslogRefusals = syslogQueue - 256
-	// syslogField keeps a message within the 8 KiB that daemons commonly take.
+	// syslogField is the size of a string in JSON. With at most six, a message is within the 8 KB that rsyslog takes.
 	syslogField = 1024
 )
 
@@ -100,13 +102,28 @@ func (s *syslog) head(kind diag.Kind, seq int64, members fields) {
 }
 
 func (s *syslog) refusal(e *diag.Event, seq int64) {
-	short := func(text string) string { return text[:min(len(text), syslogField)] }
+	short := func(text string) string { return clip(text, syslogField) }
 	f := fields(nil).text("decision", string(e.Decision)).text("code", short(e.Code)).count("pid", e.PID).text("op", short(e.Op))
 	f = f.text("exe", short(e.Exe)).text("path", short(e.Path)).text("address", short(address(e)))
 	if e.Reported {
 		f = f.text("reason", short(mask.Text(e.Reason)))
 	}
 	s.post(syslogWarning, syslogRefusals, e.Kind, seq, f)
+}
+
+// clip shortens text until its JSON form, in which one byte may take eight, has at most size bytes.
+func clip(text string, size int) string {
+	if len(text) <= size && len(audit.AppendText(nil, text)) <= size {
+		return text
+	}
+	end, used := 0, len(`"…"`)
+	for {
+		_, n := utf8.DecodeRuneInString(text[end:])
+		if used += len(audit.AppendText(nil, text[end:end+n])) - len(`""`); used > size {
+			return text[:end] + "…"
+		}
+		end += n
+	}
 }
 
 // post queues a message unless limit are waiting. The caller holds Writer.mu.

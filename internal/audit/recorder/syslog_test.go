@@ -2,6 +2,7 @@ package recorder_test
 
 import (
 	"bufio"
+	"encoding/json"
 	"fmt"
 	"net"
 	"os"
@@ -94,5 +95,32 @@ func TestReportedAddressIsMasked(t *testing.T) {
 	harness.Must(t, err)
 	if n, _, err := daemon.ReadFrom(message); !strings.Contains(string(message[:n]), want) {
 		t.Errorf("%q, %v", message[:n], err)
+	}
+}
+
+func TestLongestSyslogMessageIsJSONWithinTheLimit(t *testing.T) {
+	t.Chdir(t.TempDir())
+	daemon, err := net.ListenPacket("unixgram", "long")
+	harness.Must(t, err)
+	defer daemon.Close()
+	harness.Must(t, daemon.SetDeadline(time.Now().Add(time.Minute)))
+	message, l := make([]byte, 64<<10), audittest.Start(t, func(o *recorder.Options) { o.Syslog = "long" })
+	_, _, err = daemon.ReadFrom(message) // run.start
+	harness.Must(t, err)
+	for _, unit := range []string{"\xff", "\x01", "é", "\U000e0001", `"`} {
+		long := strings.Repeat(unit, 4000)
+		l.Add(diag.Event{Kind: diag.File, Decision: diag.Deny, Reported: true, Op: long, Code: long, Exe: long, Path: long, Address: long, Reason: long})
+		var sent struct{ Path string }
+		for sent.Path == "" { // a checkpoint may come between
+			n, _, err := daemon.ReadFrom(message)
+			harness.Must(t, err)
+			_, text, _ := strings.Cut(string(message[:n]), "]: ")
+			if err := json.Unmarshal([]byte(text), &sent); err != nil || n > 8000 {
+				t.Fatalf("%q: %d bytes, %v", unit, n, err)
+			}
+		}
+		if !strings.HasSuffix(sent.Path, "…") || len(sent.Path) < 100 {
+			t.Errorf("%q: %q", unit, sent.Path)
+		}
 	}
 }

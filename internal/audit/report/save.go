@@ -15,7 +15,10 @@ import (
 
 // Save makes the file at path from what write writes, whole or not at all, and missing directories.
 // Reports often go into a workspace, so it follows no link that a run may have left at path.
-func Save(path string, write func(io.Writer) error) error {
+func Save(path string, write func(io.Writer) error) error { return SaveAs("report", path, write) }
+
+// SaveAs is Save for another kind of document, which its errors name.
+func SaveAs(kind, path string, write func(io.Writer) error) error {
 	err := mayReplace(path)
 	if err == nil {
 		err = replace(path, write)
@@ -24,7 +27,7 @@ func Save(path string, write func(io.Writer) error) error {
 		err = failure.Err
 	}
 	if err != nil {
-		return fmt.Errorf("cannot write the report %s: %w", path, err)
+		return fmt.Errorf("cannot write the %s %s: %w", kind, path, err)
 	}
 	return nil
 }

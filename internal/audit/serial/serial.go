@@ -1,0 +1,120 @@
+// Package serial numbers runs, so that a missing log shows as a gap.
+//
+// There is one counter for each key, host and directory of logs. It lies in the user's state
+// directory, so it also shows that the newest log, or the whole directory, is missing.
+package serial
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"ksupervise/internal/audit"
+)
+
+// maxCounter is the size past which a file is no counter.
+const maxCounter = 64 << 10
+
+// A Counter is the content of a counter's file. Number is that of the latest run.
+type Counter struct {
+	audit.Serial
+	Key  string     `json:"key"` // its fingerprint
+	Host audit.Text `json:"host"`
+}
+
+func countersDir() (string, error) {
+	state, err := audit.StateDir()
+	return filepath.Join(state, "serials"), err
+}
+
+// Next takes the next number for a log in dir. Other runs wait until done is
+// called, which gives the number back unless the log was started.
+func Next(key, dir string) (serial audit.Serial, done func(started bool), err error) {
+	host, _ := os.Hostname() // all hosts without a name share a counter
+	if dir, err = filepath.EvalSymlinks(dir); err != nil {
+		return serial, nil, err
+	}
+	counters, err := countersDir()
+	if err == nil {
+		err = os.MkdirAll(counters, 0o700)
+	}
+	if err != nil {
+		return serial, nil, err
+	}
+	name := fmt.Sprintf("%.16x", sha256.Sum256([]byte(key+"\x00"+host+"\x00"+dir)))
+	file, err := os.OpenFile(filepath.Join(counters, name), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return serial, nil, err
+	}
+	c, err := read(file, unix.LOCK_EX)
+	if err == nil && c.Series == "" {
+		// A counter that is new, or was lost, begins a series of its own, so that no number is given twice.
+		c = Counter{audit.Serial{Series: audit.Text(rand.Text()[:16]), Dir: audit.Text(dir)}, key, audit.Text(host)}
+	}
+	if c.Number++; err == nil {
+		err = write(file, c)
+	}
+	if err != nil {
+		return serial, nil, errors.Join(err, file.Close())
+	}
+	return c.Serial, func(started bool) {
+		if c.Number--; !started {
+			_ = write(file, c) // if this fails too, the number shows as a missing run
+		}
+		_ = file.Close()
+	}, nil
+}
+
+// read locks a counter's file until it is closed. A file that is empty or damaged gives the zero Counter.
+func read(file *os.File, lock int) (c Counter, err error) {
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		err = unix.Flock(int(file.Fd()), lock)
+	}
+	if err != nil {
+		return c, fmt.Errorf("cannot lock %s: %w", file.Name(), err)
+	}
+	text, err := io.ReadAll(io.LimitReader(file, maxCounter))
+	if json.Unmarshal(text, &c) != nil || c.Number < 0 {
+		c = Counter{}
+	}
+	return c, err
+}
+
+// write overwrites the file before it cuts it, so that a kill never leaves it empty.
+func write(file *os.File, c Counter) error {
+	text, err := json.Marshal(c)
+	if err == nil {
+		_, err = file.WriteAt(append(text, '\n'), 0)
+	}
+	if err == nil {
+		err = file.Truncate(int64(len(text)) + 1)
+	}
+	return err
+}
+
+// Counters returns the user's counters. Each run that they count has started its log.
+func Counters() (all []Counter) {
+	dir, err := countersDir()
+	if err != nil {
+		return nil
+	}
+	entries, _ := os.ReadDir(dir) // a reviewer need not have any
+	for _, entry := range entries {
+		file, err := os.Open(filepath.Join(dir, entry.Name()))
+		if err != nil {
+			continue
+		}
+		if c, err := read(file, unix.LOCK_SH); err == nil && c.Series != "" {
+			all = append(all, c)
+		}
+		_ = file.Close()
+	}
+	return all
+}
