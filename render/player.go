@@ -109,6 +109,7 @@ type bodyData struct {
 	Name      string    `json:"name"`
 	Placement []float64 `json:"placement"`
 	Color     rgb       `json:"color"`
+	Emissive  rgb       `json:"emissive"`
 	MaskColor rgb       `json:"maskColor"`
 	Metalness float64   `json:"metalness"`
 	Roughness float64   `json:"roughness"`
@@ -169,10 +170,11 @@ func (p *Player) stage(scene Scene) ([]bodyData, error) {
 		if !ok {
 			color = rgb{0.68, 0.72, 0.77}
 		}
+		emissive, _ := parseColor(body.Emissive) // none is black
 		mask, _ := parseColor(MaskColor(i))
 		bodies = append(bodies, bodyData{
 			Mesh: p.meshes[key].id, Name: body.Name, Placement: slices.Concat(placement[0][:], placement[1][:], placement[2][:]),
-			Color: color, MaskColor: mask, Metalness: body.Metalness, Roughness: body.Roughness, Opacity: 1 - body.Transparency, Heat: key.values != nil,
+			Color: color, Emissive: emissive, MaskColor: mask, Metalness: body.Metalness, Roughness: body.Roughness, Opacity: 1 - body.Transparency, Heat: key.values != nil,
 		})
 	}
 	for _, unused := range previous {

@@ -29,6 +29,7 @@ type Body struct {
 	Color                string         // "#rrggbb"
 	Metalness, Roughness float64
 	Transparency         float64 // from 0 to 1
+	Emissive             string  // "#rrggbb": the light that it gives off
 	// Coats, if there are any, give each triangle a look. Like Mesh they may not change.
 	Coats []mesh.Coat
 }

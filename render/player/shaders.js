@@ -24,7 +24,7 @@ const surfaceFragment = `
 in vec3 vPosition, vNormal;
 in float vValue;
 in vec2 vUV;
-uniform vec3 toClip, color, sky, ground, lampDirection[3], lampColor[3], bands[16];
+uniform vec3 toClip, color, emissive, sky, ground, lampDirection[3], lampColor[3], bands[16];
 uniform vec4 cut;
 uniform vec2 hatch;
 uniform float metalness, roughness, opacity, lampSize[3], bandCount;
@@ -88,6 +88,7 @@ void main() {
   finish.y *= lookUp(roughnessMap, roughnessMatrix).g;
 #endif
   vec3 lit = shade(n, tint, finish.x, finish.y);
+  lit = min(sqrt(lit * lit + emissive * emissive), 1.0);
 #ifdef EMISSIVE_MAP
   vec3 emitted = lookUp(emissiveMap, emissiveMatrix);
   lit = min(sqrt(lit * lit + emitted * emitted), 1.0);

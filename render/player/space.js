@@ -11,6 +11,7 @@
  * @property {string} name
  * @property {Transform} placement from the loaded mesh to the world
  * @property {Vec3} color sRGB, 0 to 1
+ * @property {Vec3} emissive
  * @property {Vec3} maskColor
  * @property {number} metalness
  * @property {number} roughness

@@ -239,6 +239,7 @@ class Stage {
         gl.uniform1i(uniform(`${role}Map`), unit);
         gl.uniformMatrix2x3fv(uniform(`${role}Matrix`), false, matrix);
       });
+      gl.uniform3fv(uniform("emissive"), body.emissive);
       gl.uniform3fv(uniform("sky"), sky);
       gl.uniform3fv(uniform("ground"), ground);
       gl.uniform3fv(uniform("lampDirection"), lamps.flatMap((lamp) => lamp.direction));

@@ -119,3 +119,18 @@ func TestTurntableOnATerminal(t *testing.T) {
 		near(t, fmt.Sprint("the block's x in frame ", i), (frame(l, i).find(blue).x-125)*89.44/190, want, 1)
 	}
 }
+
+// The left part is a union of red and green, and keeps both. The grey cube turns blue, and the black one glows blue.
+func TestColourTracks(t *testing.T) {
+	l := newLab(t, `
+		const cube = (x, color) => box(10, 10, 10).translate(x, 0, 0).color(color);
+		const keys = (from) => [{atMs: 0, value: from}, {atMs: 200, value: '#00f'}];
+		animationView({fps: 10, tracks: [{target: 'PAINT*', channel: 'color', keys: keys('#888')}, {target: 'lamp', channel: 'emissive', keys: keys('#000')}]});
+		return {pair: cube(0, '#f00').union(cube(10, '#0f0')), painted: cube(25, '#888'), lamp: cube(40, '#000')};`)
+	supervised(l, "animate m.kcad.ts --frames f --lock-frame --pose 0,0"+small).Exit(0).NoAlarm()
+	first, last := frame(l, 0), frame(l, 1)
+	cube := first.find(red).pixels
+	near(t, "the green pixels, in cubes", last.find(green).pixels/cube, 1, 0.1)
+	near(t, "the blue pixels at first, in cubes", first.find(blue).pixels/cube, 0, 0.1)
+	near(t, "the blue pixels at last, in cubes", last.find(blue).pixels/cube, 2, 0.2)
+}

@@ -73,6 +73,9 @@ func (c *checker) checkAll(m *model.Model) error {
 			return err
 		}
 	}
+	if c.spec.MinWall == 0 && c.spec.Channels == nil && c.spec.FDM == nil && c.spec.Moulding == nil {
+		return nil
+	}
 	for _, part := range m.Parts {
 		if c.spec.Excludes(script.DFMName(part.Name)) {
 			continue

@@ -23,16 +23,15 @@ func (m *Model) CheckFit(ctx context.Context) (found []*diag.Diagnostic) {
 	}
 	for _, check := range m.result.FitChecks {
 		b := m.session.builder(ctx)
-		var problems []*diag.Diagnostic
-		if !b.Try(func() { problems = b.fit(check, m.result.Nodes) }) {
-			if err := b.Err(); err != nil {
-				return append(found, Diagnose(err))
+		found = append(found, b.fit(check, m.result.Nodes)...)
+		if err := b.Err(); err != nil {
+			d := *Diagnose(err)
+			if ctx.Err() == nil && len(check.Rules) == 0 { // the script did not ask for the check
+				d.Code, d.Severity = "assembly.pose.not-checked", diag.Warn
 			}
-			d := diag.New("assembly.pose.not-checked", "Overlaps were not checked, because OpenCASCADE could not intersect two of the parts.", "")
-			d.Severity, d.ScriptLocation = diag.Warn, check.Location
-			problems = []*diag.Diagnostic{d}
+			d.Message, d.ScriptLocation = "The fit of the parts was not checked. "+d.Message, check.Location
+			return append(found, &d)
 		}
-		found = append(found, problems...)
 	}
 	return found
 }

@@ -44,6 +44,7 @@ type (
 	Mate           = script.Mate
 	Material       = script.Material
 	Animation      = script.Animation
+	Tint           = script.Tint
 	Declaration    = script.Declaration
 	DFMSpec        = script.DFMSpec
 )

@@ -152,11 +152,11 @@ func (b *builder) splitAlong(s occt.Shape, patches []patch) occt.Shape {
 			tools = append(tools, p.face)
 		}
 	}
-	if tools == nil {
-		return s
+	var split occt.Shape
+	if tools == nil || !b.Try(func() { split = b.Imprint(s, tools...); b.demand(b.Valid(split)) }) {
+		return s // where OpenCASCADE cannot split a face, it has the look that covers most of it
 	}
-	return b.sound("OpenCASCADE could not split a face between two colours.", "Give the whole shape one colour, or make the pieces parts of an assembly.",
-		func() occt.Shape { return b.Imprint(s, tools...) })
+	return split
 }
 
 // looks gives each face the look of the first patch on it. A face that a later

@@ -13,14 +13,15 @@ func TestFacesKeepTheirLooks(t *testing.T) {
 	const red, blue, green = "#ff0000", "#0000ff", "#00ff00"
 	b := newBench(t)
 	for code, want := range map[string]map[string]float64{ // the area of each colour
-		`red.union(blue)`:                                             {red: 500, blue: 500},
-		`red.union(blue).rotateX(30).scale(2)`:                        {red: 2000, blue: 2000},
-		`red.union(blue).color('#0f0')`:                               {green: 1000},
-		`red.union(cube(10))`:                                         {red: 1000},
-		`cube(0).union(blue)`:                                         {"": 500, blue: 500},
-		`cube(20).color('#0f0').union(red.union(blue))`:               {red: 500, blue: 400, green: 500},
-		`red.union(blue).color('#0f0').union(cube(20).color('#00f'))`: {green: 900, blue: 500},
-		`red.union(blue).mirror({plane: 'yz', offset: 20})`:           {red: 1000, blue: 800},
+		`red.union(blue)`:                                               {red: 500, blue: 500},
+		`red.union(blue).rotateX(30).scale(2)`:                          {red: 2000, blue: 2000},
+		`red.union(blue).color('#0f0')`:                                 {green: 1000},
+		`red.union(cube(10))`:                                           {red: 1000},
+		`cube(0).union(blue)`:                                           {"": 500, blue: 500},
+		`cube(20).color('#0f0').union(red.union(blue))`:                 {red: 500, blue: 400, green: 500},
+		`red.union(blue).color('#0f0').union(cube(20).color('#00f'))`:   {green: 900, blue: 500},
+		`red.union(blue).mirror({plane: 'yz', offset: 20})`:             {red: 1000, blue: 800},
+		`red.union(blue).union(cube(20).color('#f00')).union(cube(30))`: {red: 1400, blue: 400},
 		// The notch's new faces lie in the blue cube, and the cutter's colour is nowhere.
 		`red.union(blue).subtract(box(5, 5, 5).translate(15, 0, 0).color('#0f0'))`: {red: 500, blue: 500},
 		`red.finish('abs', {face: 'top', color: '#0f0'}).union(blue)`:              {red: 400, green: 100, blue: 500},

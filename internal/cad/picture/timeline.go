@@ -136,6 +136,8 @@ type pose struct {
 	values     map[string]any
 	model      *model.Model
 	scene      *render.Scene
+	tints      map[string]model.Tint
+	tinted     *render.Scene // scene, with the tints
 	checked    bool
 	collisions []model.Collision
 }
@@ -163,7 +165,7 @@ func (f Film) timeline(ctx context.Context, m *model.Model, shot render.Shot, c 
 			}
 		}
 		if moment.draw {
-			frames, scenes, boxes = append(frames, frame{scene: now.scene}), append(scenes, *now.scene), append(boxes, now.scene.Bounds)
+			frames, scenes, boxes = append(frames, frame{scene: now.tinted}), append(scenes, *now.scene), append(boxes, now.scene.Bounds)
 		}
 		f.report("Posing", i+1, len(moments))
 	}
@@ -197,11 +199,28 @@ func (f Film) advance(ctx context.Context, m *model.Model, p *pose, to moment) (
 			return err
 		}
 	}
+	if tints := m.Animation.Tints(to.ms); to.draw && (p.tinted == nil || !maps.Equal(tints, p.tints)) {
+		p.tints, p.tinted = tints, tinted(*p.scene, tints)
+	}
 	if to.check && !p.checked {
 		p.checked = true
 		p.collisions, err = p.model.Collisions(ctx)
 	}
 	return err
+}
+
+// tinted returns a scene with the colours of the colour tracks. Such a colour covers those of single faces too.
+func tinted(scene render.Scene, tints map[string]model.Tint) *render.Scene {
+	scene.Bodies = slices.Clone(scene.Bodies)
+	for i := range scene.Bodies {
+		body := &scene.Bodies[i]
+		tint := tints[body.Name]
+		body.Color, body.Emissive = cmp.Or(tint.Color, body.Color), tint.Emissive
+		if tint.Color != "" && slices.ContainsFunc(body.Coats, func(c mesh.Coat) bool { return !c.Base }) {
+			body.Coats = nil
+		}
+	}
+	return &scene
 }
 
 // summarize gives one diagnostic for each pair of parts that collide.

@@ -1,5 +1,7 @@
 package script
 
+import "slices"
+
 // A Paint is the recipe of a node that changes how faces look, and nothing else.
 // As a step of the feature tree it follows those faces through later moves and features.
 type Paint struct {
@@ -41,15 +43,16 @@ func (e *engine) paintAll(s *shape, look Appearance) {
 
 // keepLooks returns a union's operands, painted so that their faces keep their looks in the result.
 func (e *engine) keepLooks(operands []*shape) []*shape {
-	plain, differ := finishes["default"], false
-	for _, s := range operands[1:] {
-		differ = differ || s.look != plain && s.look != operands[0].look
-	}
+	plain := finishes["default"]
+	differ := slices.ContainsFunc(operands, func(s *shape) bool { return s.operandsPainted || s.look != plain && s.look != operands[0].look })
 	if !differ {
 		return operands
 	}
-	painted := make([]*shape, len(operands))
+	painted := slices.Clone(operands)
 	for i, s := range operands {
+		if i == 0 && s.operandsPainted {
+			continue // the result has its look, and its faces have theirs; a chain of unions would paint them over and over
+		}
 		paint := &Paint{Kind: PaintOperand}
 		if s.look != plain {
 			paint.Look = new(s.look)

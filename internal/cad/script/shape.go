@@ -34,7 +34,7 @@ func (e *engine) solid(kind string, recipe Recipe, inputs ...*shape) *shape {
 	var nodes []*Node
 	for _, input := range inputs {
 		nodes = append(nodes, input.node)
-		s.operandsPainted = s.operandsPainted || input.operandsPainted
+		s.operandsPainted = s.operandsPainted || input.operandsPainted && (input == inputs[0] || recipe.Op != "subtract")
 	}
 	if len(inputs) > 0 {
 		s.look = inputs[0].look
