@@ -17,8 +17,8 @@ const (
 	outputOverhead = 300
 	// maxOpenSize is the largest file that is hashed after each tool call while it stays open.
 	maxOpenSize = 16 << 20
-	// restFactor keeps work that is repeated to about a tenth of one core.
-	restFactor = 10
+	// restFactor keeps work that is repeated to a few percent of one core.
+	restFactor = 30
 )
 
 // outputs are the paths that the run has changed.
