@@ -65,10 +65,22 @@ func (r *reviewer) verifyComplete(args, witnesses []string) (err error) {
 		}
 		dirs = []string{own}
 	}
+	result, err := r.checkComplete(dirs, len(args) == 0, witness, r.printVerdict)
+	if err != nil {
+		return err
+	}
+	if !result.Complete {
+		r.status = 1
+	}
+	return r.print(result, result.String)
+}
+
+// checkComplete reads all logs in dirs, and gives visit what reading each gave.
+func (r *reviewer) checkComplete(dirs []string, onlyOwn bool, witness *complete.Witness, visit func(string, audit.Verdict, error) error) (result complete.Result, err error) {
 	check, read := complete.New(dirs, r.trust, witness), map[string]bool{}
 	for range 2 { // see Freeze
-		if r.logs, err = listForCompleteness(dirs, len(args) == 0); err != nil {
-			return err
+		if r.logs, err = listForCompleteness(dirs, onlyOwn); err != nil {
+			return result, err
 		}
 		for i, path := range r.logs {
 			if read[path] {
@@ -78,19 +90,15 @@ func (r *reviewer) verifyComplete(args, witnesses []string) (err error) {
 			stop := r.showReading(i)
 			v, err := check.Read(path, r.trust)
 			stop()
-			if err := r.printVerdict(path, v, err); err != nil {
-				return err
+			if err := visit(path, v, err); err != nil {
+				return result, err
 			}
 		}
 		if check.Freeze(); check.Result().Complete {
 			break
 		}
 	}
-	result := check.Result()
-	if !result.Complete {
-		r.status = 1
-	}
-	return r.print(result, result.String)
+	return check.Result(), nil
 }
 
 // listForCompleteness differs from findLogs in that a directory may have no log left.

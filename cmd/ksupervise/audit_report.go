@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,6 +27,9 @@ func newAuditReport() *cobra.Command {
 	return r.command(r.addJobFlag(cmd), func() error {
 		if *output == "" {
 			return errors.New("name the page to write, as in `ksupervise audit report -o report.html`")
+		}
+		if page.Completeness = r.missingRuns(cmd.Flags().Args()); page.Completeness != nil && len(page.Completeness.Missing) > 0 {
+			r.say("ksupervise: %s", strings.Join(page.Completeness.Problems, "\nksupervise: "))
 		}
 		readable := false
 		slices.Reverse(r.logs) // the newest runs are the ones to show in full

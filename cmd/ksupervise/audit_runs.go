@@ -37,7 +37,17 @@ func newAuditList() *cobra.Command {
 
 func newAuditSummary() *cobra.Command {
 	r, gap := &reviewer{}, ""
-	return r.withJSON(r.addJobFlag(&cobra.Command{Use: "summary [LOG…]", Short: "Show a run on one screen"}), func() error {
+	cmd := &cobra.Command{Use: "summary [LOG…]", Short: "Show a run on one screen"}
+	return r.withJSON(r.addJobFlag(cmd), func() error {
+		if whole := r.missingRuns(cmd.Flags().Args()); whole != nil && len(whole.Missing) > 0 {
+			for _, problem := range whole.Problems {
+				if gap = "\n\n"; r.asJSON {
+					r.say("ksupervise: %s", problem)
+				} else {
+					fmt.Fprintf(r.out, "%-11s%s\n", "Missing", problem)
+				}
+			}
+		}
 		return r.eachRun(func(run *review.Run) error {
 			if run.Verdict.Result == audit.Unreadable {
 				return nil

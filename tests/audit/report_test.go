@@ -146,3 +146,20 @@ func TestReviewSaysWhatCanBeRestored(t *testing.T) {
 	ks(l, "prune", "--older-than", "0s").Exit(0)
 	ks(l, "summary").Exit(0).Prints("cannot be restored: the kept content has been pruned")
 }
+
+func TestReviewLeadsWithAMissingRun(t *testing.T) {
+	l := harness.NewLab(t)
+	l.Write(l.O+"/secret", "s")
+	const logs = " $HOME/.local/state/ksupervise/audit"
+	l.Sh("ksupervise true; ksupervise cat $O/secret; ksupervise true; ksupervise true").Exit(0)
+	l.Sh("ksupervise audit report -o -" + logs).Exit(0).Prints("<b>0</b>missing")
+	// Runs that are only not chosen are not missing.
+	l.Sh("set --"+logs+"/*; ksupervise audit report -o - $1 $3").Exit(0).Prints("<b>?</b>missing", "was not checked")
+	l.Sh("rm $(grep -l secret" + logs + "/*)").Exit(0)
+	for _, named := range []string{logs, logs + "/*.jsonl"} {
+		l.Sh("ksupervise audit report -o -"+named).Exit(0).Prints("<b>1</b>missing", "Run number 2 of ").Says("is missing")
+		if out := l.Sh("ksupervise audit summary" + named).Exit(0).Stdout; !strings.HasPrefix(out, "Missing    Run number 2 of ") {
+			t.Error(out)
+		}
+	}
+}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/complete"
 	"ksupervise/internal/audit/review"
 )
 
@@ -42,6 +43,8 @@ var templates = sync.OnceValue(func() *template.Template {
 type Report struct {
 	// NoDiffs keeps the content of files out of the page.
 	NoDiffs bool
+	// Completeness says whether runs are missing. It is nil if that was not checked.
+	Completeness *complete.Result
 
 	runs     []overviewRow
 	detailed int // bytes
@@ -81,6 +84,8 @@ func (r *Report) Add(run *review.Run) error {
 type pageView struct {
 	Runs                       []overviewRow
 	Intact, Refusing, Flagging int // numbers of runs
+	Completeness               *complete.Result
+	Missing                    int64 // runs
 	Made                       time.Time
 	Style                      template.CSS
 	Script                     template.JS
@@ -94,6 +99,11 @@ func (r *Report) Write(out io.Writer, now time.Time) error {
 	page := pageView{
 		Runs: r.runs, Made: now, Style: template.CSS(style), Script: template.JS(script),
 		ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
+	}
+	if page.Completeness = r.Completeness; r.Completeness != nil {
+		for _, gap := range r.Completeness.Missing {
+			page.Missing += gap.Last - gap.First + 1
+		}
 	}
 	for _, row := range r.runs {
 		if row.Integrity == audit.Intact {
