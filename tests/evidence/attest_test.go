@@ -42,6 +42,9 @@ func TestAttestation(t *testing.T) {
 	l.Sh("head -c 500 out/part.json >cut.json; ksupervise audit verify cut.json out/part").Exit(125).Says("cut.json is damaged")
 	l.Sh("cp out/part.json $O; cd $O; ksupervise audit verify part.json").Exit(125).Says("name the file")
 
+	// A restore is no maker: not of what a run made, and not of what nobody did.
+	l.Sh("ksupervise --keep rm renamed out/part && ksupervise audit restore").Exit(0)
+	l.Sh("ksupervise audit attest out/part -o - | cmp - out/part.json").Exit(0)
 	l.Sh("ksupervise audit attest renamed -o no.json").Exit(1).Says("no intact log")
 	l.Sh("ksupervise audit attest out/part -o out/part").Exit(125).Says("itself")
 	l.Env = append(l.Env, "LOG="+logs(l)[1])

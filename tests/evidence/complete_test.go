@@ -69,8 +69,9 @@ func TestWitness(t *testing.T) {
 	}
 
 	const verify = "XDG_STATE_HOME=$O/none ksupervise audit verify --key $O/key.pem --complete $HOME/copy --witness "
-	l.Sh(`sed 's/.*\]: /MESSAGE=/; s/$/\r/' $O/syslog >$O/export`).Exit(0)
-	for _, witness := range []string{"$O/syslog", "$O/syslog.json", "$O/export"} {
+	l.Sh(`sed 's/.*\]: /MESSAGE=/; s/$/\r/' $O/syslog >$O/export
+		sed 's/.*\]: //; s/["\\]/\\&/g; s/.*/{"PRIORITY":"6","MESSAGE":"&"}/' $O/syslog >$O/journal.json`).Exit(0) // the journal's forms
+	for _, witness := range []string{"$O/syslog", "$O/syslog.json", "$O/export", "$O/journal.json"} {
 		l.Sh(verify+witness).Exit(0).Prints("no gap in the runs here (4)", "other places (1)")
 	}
 	l.Sh(verify + "$O/rsyslog.conf").Exit(1).Prints("no message from any")

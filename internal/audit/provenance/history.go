@@ -17,7 +17,7 @@ type Role string
 // The roles.
 const (
 	Made    Role = "made"    // the run wrote it
-	Handled Role = "handled" // the run renamed, linked or opened it, or changed its mode or times
+	Handled Role = "handled" // the run renamed, linked, opened or restored it, or changed its mode or times
 	Outside Role = "outside" // somebody else made it of a file that the run had written
 )
 
@@ -46,6 +46,7 @@ type History struct {
 	room      int
 	place     int // how many records have been taken
 	workspace string
+	isRestore bool // the run only put back what others had made
 	steps     map[audit.Text][]*step
 	sources   sources
 }
@@ -62,6 +63,8 @@ func (h *History) Take(r *audit.Record) {
 	case h.Cut:
 	case r.Event == audit.RunStart:
 		h.workspace = string(r.Policy.Workspace)
+	case r.Event == audit.Kept:
+		h.isRestore = h.isRestore || r.Op == audit.KeptRestore
 	case r.IsChange():
 		h.takeChange(r)
 	case r.Event == audit.Output && r.State == audit.StateFile && !h.isScratch(r.Path):
@@ -100,6 +103,8 @@ func (h *History) takeOutput(r *audit.Record) {
 		earlier = write.result
 	}
 	switch {
+	case h.isRestore:
+		h.addVersion(r, Handled)
 	case write != nil && r.Unchanged:
 		write.result = h.addVersion(r, Handled)
 	case earlier != nil && earlier.Role == Made && earlier.SHA256 == r.SHA256 && r.SHA256 != "":
