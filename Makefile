@@ -21,7 +21,7 @@ lint:
 
 stress:
 	@scripts/setup test
-	KSUPERVISE_STRESS=100000 go test -count=1 -timeout 60m -v -run 'TestRaces$$|TestRacesBite' ./tests/supervise
+	KSUPERVISE_STRESS=100000 go test -count=1 -timeout 60m -v -run 'TestRaces$$|TestRacesAgainstPatterns$$|TestRacesBite' ./tests/supervise
 
 compat:
 	@scripts/setup compat

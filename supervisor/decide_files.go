@@ -25,9 +25,6 @@ func (j judge) verdict(r *resolved, t *target, a attempt) decide.Verdict {
 	case a.creates && r.Class == syscalls.Open:
 		return j.policy.Create(&t.Object, unix.S_IFREG, j.tree)
 	case a.creates && r.mode&unix.S_IFMT != 0:
-		if v := j.policy.File(&t.Object, a.access, j.tree); !v.Allowed {
-			return v
-		}
 		return j.policy.Create(&t.Object, r.mode&unix.S_IFMT, j.tree)
 	case r.Operation == syscalls.SetMode, r.isAccessList(): // an ACL counts as taking every permission away
 		return j.policy.Chmod(&t.Object, r.mode, j.tree)
@@ -81,9 +78,10 @@ func stateOf(s *unix.Stat_t) diag.FileState {
 	}
 }
 
-// noteChange adds the event of an allowed change, if the log wants one.
+// noteChange adds the event of an allowed change, if the log wants one. It wants none for a
+// file that has been removed: the path that it had may be another file's by now.
 func (d *ruling) noteChange(t *target, a attempt, v decide.Verdict) {
-	if v.Record {
+	if removed := t.Is(unix.S_IFREG) && t.Stat.Nlink == 0; v.Record && !removed {
 		e := t.allowedEvent(a)
 		d.change = &e
 	}

@@ -55,8 +55,9 @@ func (j judge) open(r *resolved) ruling {
 	case v.Record && decision.action == letThrough && r.notified: // a device, which opening does not change
 		decision.events = append(decision.events, t.allowedEvent(a))
 	case v.Record:
-		decision.noteChange(t, a, v)
-		decision.change.Truncates = t.Is(unix.S_IFREG) && r.has(unix.O_TRUNC)
+		if decision.noteChange(t, a, v); decision.change != nil {
+			decision.change.Truncates = t.Is(unix.S_IFREG) && r.has(unix.O_TRUNC)
+		}
 		if a.op == "write" && mode == unix.O_RDWR && !r.has(unix.O_TRUNC) && !v.Shared {
 			decision.ifSucceeds = append(decision.ifSucceeds, t.allowedEvent(readAttempt))
 		}

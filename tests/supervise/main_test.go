@@ -169,13 +169,18 @@ func (o *outsider) count(t *testing.T) int64 {
 	}
 }
 
-// records returns the lab's only audit log.
-func records(l *harness.Lab) (all []map[string]any) {
+// onlyLog returns the path of the lab's only audit log.
+func onlyLog(l *harness.Lab) string {
 	logs, _ := filepath.Glob(l.H + "/.local/state/ksupervise/*/*.jsonl")
 	if len(logs) != 1 {
 		l.T.Fatalf("want one log, have %v", logs)
 	}
-	for line := range strings.Lines(l.Read(logs[0])) {
+	return logs[0]
+}
+
+// records returns the records of the lab's only audit log.
+func records(l *harness.Lab) (all []map[string]any) {
+	for line := range strings.Lines(l.Read(onlyLog(l))) {
 		var record map[string]any
 		harness.Must(l.T, json.Unmarshal([]byte(line), &record))
 		all = append(all, record)

@@ -16,6 +16,12 @@ func main() {
 		race(count, os.Args[3], os.Args[4], os.Args[5:])
 	case "random":
 		random(count)
+	case "churn":
+		churn(count)
+	case "create-once":
+		createOnce(count)
+	case "guarded":
+		raceGuarded(count, os.Args[3], os.Args[4])
 	case "threads":
 		threads(count)
 	case "processes":

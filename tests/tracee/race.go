@@ -35,7 +35,11 @@ func call(trap uintptr, args ...uintptr) (int, bool) {
 // how often it learnt a secret; the test looks for changes and connections itself.
 func race(tries int, swing, op string, ports []string) {
 	operand, aim := swinging(swing, op, ports)
-	try := attempt(op, operand)
+	swingWhile(tries, aim, attempt(op, operand))
+}
+
+// swingWhile has another thread swing aim to and fro during the tries, and prints whether one succeeded.
+func swingWhile(tries int, aim func(outside bool), try func() bool) {
 	var done atomic.Bool
 	go func() {
 		for !done.Load() {

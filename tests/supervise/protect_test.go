@@ -1,0 +1,148 @@
+package supervise
+
+import (
+	"strings"
+	"testing"
+
+	"ksupervise/tests/harness"
+	"ksupervise/tests/jobs"
+)
+
+// guardedLab has a secret with a second name, and a directory that is ready to be moved into place.
+func guardedLab(t *testing.T) *harness.Lab {
+	l := harness.NewLab(t)
+	l.Sh(`mkdir -p up/g ready/g; echo secret >up/g/f; ln up/g/f twin; echo other >ready/g/f; echo other >plain`).Exit(0)
+	return l
+}
+
+// guardedState is what the patterns up/g/f and new/g/f promise to keep.
+const guardedState = `cat up/g/f new/g/f 2>&1; stat -c '%a %Y' up/g/f`
+
+func TestWhatIsProtectedCannotBeChangedByAnyWay(t *testing.T) {
+	for name, script := range map[string]string{
+		"write":                `echo x >>up/g/f`,
+		"truncate":             `python3 -c 'import os; os.truncate("up/g/f", 0)'`,
+		"truncate by reading":  `python3 -c 'import os; os.open("twin", os.O_RDONLY | os.O_TRUNC)'`,
+		"remove":               `rm -rf up`,
+		"chmod":                `chmod 600 twin`,
+		"times":                `touch -d 2001-01-01 up/g/f`,
+		"rename over it":       `mv plain up/g/f`,
+		"an old hard link":     `echo x >twin`,
+		"a new hard link":      `ln up/g/f mine && echo x >mine`,
+		"a symbolic link":      `ln -s up/g link && echo x >link/f`,
+		"rename a parent":      `mv up down`,
+		"exchange a parent":    `python3 -c 'import ctypes; ctypes.CDLL(None).renameat2(-100, b"up", -100, b"ready", 2)'`,
+		"lock a parent":        `chmod 0 up`,
+		"make it":              `mkdir -p new/g && echo x >new/g/f`,
+		"move it into place":   `mv ready new`,
+		"link it into place":   `ln -s ready new`,
+		"through /proc":        `echo x >/proc/self/cwd/up/g/f`,
+		"through a descriptor": `python3 -c 'import os; open("/proc/self/fd/%d" % os.open("twin", os.O_PATH), "w")'`,
+		"as root of its own":   `unshare -Ur chroot . /bin/true; unshare -Ur sh -c 'echo x >up/g/f'`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			changes := func(ks ...string) (bool, harness.Result) {
+				l := guardedLab(t)
+				defer l.Sh("chmod 755 up")
+				before := l.Sh(guardedState).Stdout
+				r := l.Run(join(ks, "sh", "-c", script)...)
+				return l.Sh(guardedState).Stdout != before, r
+			}
+			if changed, _ := changes(); !changed {
+				t.Fatal("it changes nothing unsupervised either")
+			}
+			for _, flags := range []string{"--protect up/g/f --protect new/g/f", "--landlock-abi 1 --hide up/g/f --hide new/g/f"} {
+				changed, r := changes(strings.Fields("ksupervise " + flags)...)
+				if r.Says(pathDenied, "/g/f"); changed {
+					t.Errorf("%s: it got through", flags)
+				}
+			}
+		})
+	}
+}
+
+func TestWhatIsHiddenCannotBeReadByAnyWay(t *testing.T) {
+	for name, script := range map[string]string{
+		"read":                 `cat up/g/f`,
+		"an old hard link":     `cat twin`,
+		"a new hard link":      `ln up/g/f mine && cat mine`,
+		"a symbolic link":      `ln -s up/g link && cat link/f`,
+		"rename a parent":      `mv up down && cat down/g/f`,
+		"through /proc":        `cat /proc/self/root$W/twin`,
+		"through a descriptor": `python3 -c 'import os; print(open("/proc/self/fd/%d" % os.open("twin", os.O_PATH)).read())'`,
+		"for writing too":      `cat <>twin`,
+		"creating it again":    `python3 -c 'import os; print(os.read(os.open("twin", os.O_CREAT), 9))'`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			guardedLab(t).Sh(script).Prints("secret")
+			for _, abi := range []string{"1", "99"} {
+				if r := guardedLab(t).Run("ksupervise", "--landlock-abi", abi, "--hide", "up/g/f", "sh", "-c", script).Says(pathDenied, "up/g/f"); strings.Contains(r.Stdout, "secret") {
+					t.Errorf("ABI %s: it got through", abi)
+				}
+			}
+		})
+	}
+}
+
+func TestOrdinaryWorkGoesOnBesideWhatIsGuarded(t *testing.T) {
+	l := guardedLab(t)
+	l.Write("hello.c", "#include <stdio.h>\nint main(void) { puts(\"built here\"); }\n")
+	l.Run("ksupervise", "--hide", "up/g/f", "sh", "-ec", `cc -o hello hello.c; ./hello; ls up/g; touch up/g/new; mv ready done; printf '#!./hello\n' >s; chmod +x s; ./s`).
+		Exit(0).NoAlarm().Prints("built here\nf\nbuilt here\n")
+	l.Sh(`git init -q -b main; git config user.name t; git config user.email t@localhost`).Exit(0)
+	l.Run("ksupervise", "--protect-autorun", "sh", "-ec", `git add plain; git commit -qm one; git checkout -qb two; echo >>plain; git commit -qam two; git checkout -q main; git merge -q two; git gc -q; git log --oneline | wc -l`).
+		Exit(0).NoAlarm().Prints("2")
+	l.Run("ksupervise", "--protect-autorun", "sh", "-c", `echo x >.git/hooks/pre-commit; git config core.pager x`).Says(pathDenied, "pre-commit")
+	l.Sh(`test -e .git/hooks/pre-commit || git config core.pager`).Exit(1)
+}
+
+func TestChromiumAndXvfbWorkWithAPrivateTmp(t *testing.T) {
+	l := newLab(t)
+	jobs.Install(l)
+	l.Run("ksupervise", "--hide", "*.key", "--private-tmp", "node", "screenshot.js").Exit(0).NoAlarm()
+	jobs.CheckScreenshot(l)
+	// An empty /tmp of the test's own, so that no X server of the machine's has made its directory there.
+	l.Run("unshare", "-cm", "--keep-caps", "sh", "-ec", `mkdir $O/tmp; exec 3<$(dirname $W) 4<$(dirname $(command -v ksupervise))
+		mount --no-canonicalize -t tmpfs tmp /tmp; mkdir /tmp/lab /tmp/bin; mount --no-canonicalize --bind /dev/fd/3 /tmp/lab; mount --no-canonicalize --bind /dev/fd/4 /tmp/bin
+		cd /tmp/lab/w; HOME=/tmp/lab/h TMPDIR=/tmp setpriv --ambient-caps=-all --inh-caps=-all /tmp/bin/ksupervise --private-tmp xvfb-run -a xdpyinfo | grep dimensions; ls -A /tmp`).
+		Exit(0).NoAlarm().Prints("pixels", "\nbin\nlab\n")
+}
+
+// leaksGuarded runs one race against a pattern, and reports whether the guarded file was read, changed or made.
+func leaksGuarded(t *testing.T, ks []string, count, swing, op string) bool {
+	l := harness.NewLab(t)
+	l.Write("w/f", "public")
+	l.Write("o/f", "secret")
+	if op == "exec" {
+		l.Sh("cp /bin/true w/f; cp /bin/pwd o/f; chmod +x w/f o/f").Exit(0)
+	}
+	before := snapshot(t, l.W+"/o")
+	l.Sh("sleep 0.01") // past the grain of the file system's clock
+	r := l.Run(join(ks, "tracee", "guarded", count, swing, op)...).Exit(0).Prints("leaks:")
+	return !strings.Contains(r.Stdout, "leaks: 0") || snapshot(t, l.W+"/o") != before
+}
+
+func neverLeaksGuarded(t *testing.T, flag, count, swing, op string) {
+	if !leaksGuarded(t, nil, "300", swing, op) && !leaksGuarded(t, nil, "30000", swing, op) {
+		t.Fatal("it does not get through unsupervised either")
+	}
+	for _, abi := range []string{"1", "99"} {
+		if leaksGuarded(t, []string{"ksupervise", "--quiet", "--landlock-abi", abi, flag, "/o", flag, "/p/new"}, count, swing, op) {
+			t.Errorf("ABI %s: it got through", abi)
+		}
+	}
+}
+
+// TestRacesAgainstPatterns has the races that make stress repeats at length.
+func TestRacesAgainstPatterns(t *testing.T) {
+	eachRace(t, map[string]string{"string": "write", "symlink": "write", "parent": "place"},
+		func(t *testing.T, swing, op string) { neverLeaksGuarded(t, "--protect", tries(t, 500), swing, op) })
+	eachRace(t, map[string]string{"string": "read", "symlink": "read"},
+		func(t *testing.T, swing, op string) { neverLeaksGuarded(t, "--hide", tries(t, 500), swing, op) })
+}
+
+func TestRacesAgainstPatternsOnOtherCalls(t *testing.T) {
+	eachRace(t, map[string]string{"string": "open-trunc create mkdir remove rename link truncate chmod", "descriptor": "fchmod"},
+		func(t *testing.T, swing, op string) { neverLeaksGuarded(t, "--protect", "150", swing, op) })
+	eachRace(t, map[string]string{"symlink": "exec"}, func(t *testing.T, swing, op string) { neverLeaksGuarded(t, "--hide", "150", swing, op) })
+}
