@@ -103,7 +103,7 @@ if os.fork() == 0:
     os.setsid(); before = outcome(open, "/dev/tty"); os.open(name, os.O_RDWR)
     os.write(os.open("/dev/tty", os.O_WRONLY), before.encode() + b" then mine"); os._exit(0)
 print(os.wait()[1], os.read(master, 99), flush=True)
-subprocess.check_call(["unshare", "-Ur", "unshare", "-Ur", "sh", "-ec", "id -u; echo x >/dev/stdout"])`)
+subprocess.check_call(["unshare", "-Ur", "unshare", "-Ur", "sh", "-ec", "id -u; echo x >/dev/null; (echo x >/dev/stdout) | cat"])`)
 	inEachMode(t, func(t *testing.T, ks []string) { same(t, ks, code...).Prints("0 b'ENXIO then mine'\n0\nx") })
 	inEachMode(t, func(t *testing.T, ks []string) { same(t, ks, "tracee", "random", "99") })
 }
