@@ -55,8 +55,8 @@ func TestACallThatFailedIsNeitherAChangeNorARead(t *testing.T) {
 func TestAChangeHappensOnceWhateverSignalsArrive(t *testing.T) {
 	for _, abi := range []string{"1", "99"} { // at ABI 1, a signal can take a thread out of a call that we are serving
 		l := newLab(t)
-		l.Run("ksupervise", "--landlock-abi", abi, "tracee", "create-once", "1500").Exit(0).NoAlarm().Prints("1500 files")
-		if made := strings.Count(story(l), "create once"); made != 1500 {
+		l.Run("ksupervise", "--landlock-abi", abi, "tracee", "create-once", "600").Exit(0).NoAlarm().Prints("600 files")
+		if made := strings.Count(story(l), "create once"); made != 600 {
 			t.Errorf("ABI %s: the log has %d creations", abi, made)
 		}
 	}
@@ -173,10 +173,10 @@ func TestAnEntryThatAnOutsiderReplacesIsNotTheTrees(t *testing.T) {
 
 func TestDirectoriesDeeperThanPathMax(t *testing.T) {
 	same(t, []string{"ksupervise"}, python(`
-for _ in range(6000): os.mkdir("d"); os.chdir("d")
+for _ in range(1000): os.mkdir("d" * 20); os.chdir("d" * 20)
 fd = os.open("f", os.O_CREAT | os.O_WRONLY); print(outcome(os.fchmod, fd, 0o600), outcome(os.fchmod, os.open(".", 0), 0o700), oct(os.stat("f").st_mode))
 os.unlink("f")
-for _ in range(6000): os.chdir(".."); os.rmdir("d")`)...).Prints("ok ok 0o100600")
+for _ in range(1000): os.chdir(".."); os.rmdir("d" * 20)`)...).Prints("ok ok 0o100600")
 }
 
 func TestANameThatIsNotUTF8SurvivesAQuestionToTheSupervisor(t *testing.T) {

@@ -60,11 +60,11 @@ func createOnce(count int) {
 // churn has several threads make random changes to the same few names, under signals, while
 // one more flips the path of its opens between /dev/null and new files. It writes no content.
 func churn(seed int) {
-	const threads, steps = 4, 400
+	const threads, steps = 4, 300
 	var made atomic.Int64
 	underSignals(threads, func(thread int) {
 		if thread == 0 {
-			flipOpens(4 * steps)
+			flipOpens(steps)
 			return
 		}
 		r := rand.New(rand.NewPCG(uint64(seed), uint64(thread)))

@@ -53,8 +53,8 @@ func recall(dirfd int, name string) (rememberedName, bool) {
 	return remembered, ok && err == nil
 }
 
-func remember(fd int, name rememberedName) {
-	id, err := identify(fd, "")
+func remember(dirfd int, relative string, name rememberedName) {
+	id, err := identify(dirfd, relative)
 	deepNames.Lock()
 	defer deepNames.Unlock()
 	if len(deepNames.known) >= maxDeepNames {
@@ -69,7 +69,17 @@ func remember(fd int, name rememberedName) {
 // Unlike a directory, a file has no ".." to climb when it is later given by descriptor.
 func rememberDeepFile(o *Object) {
 	if o.open && !o.Is(unix.S_IFDIR) && (len(o.Path) >= unix.PathMax-len(deleted) || strings.Contains(o.Path, tooDeep+"/")) {
-		remember(o.FD, rememberedName{name: o.Path})
+		remember(o.FD, "", rememberedName{name: o.Path})
+	}
+}
+
+// rememberDeepParent spares a program that goes up one level at a time a climb at each level.
+func rememberDeepParent(dir *Object) {
+	if !strings.HasSuffix(dir.Path, tooDeep) {
+		return
+	}
+	if name, ok := recall(dir.FD, ""); ok {
+		remember(dir.FD, "..", name)
 	}
 }
 
@@ -83,7 +93,7 @@ func deepName(o *Object) (string, error) {
 	}
 	for _, relative := range []string{"", ".."} {
 		if dir, ok := recall(o.FD, relative); ok && time.Since(dir.at) < climbLasts {
-			remember(o.FD, dir)
+			remember(o.FD, "", dir)
 			return dir.name, nil
 		}
 	}
@@ -91,7 +101,7 @@ func deepName(o *Object) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	remember(o.FD, rememberedName{above + tooDeep, time.Now()})
+	remember(o.FD, "", rememberedName{above + tooDeep, time.Now()})
 	return above + tooDeep, nil
 }
 

@@ -218,6 +218,7 @@ func (w *Walker) step(at Object, name string) Object {
 		}
 		root.Close()
 	}
+	rememberDeepParent(&at)
 	// The directory may have moved since it was named, so the kernel names its parent.
 	parent := openAndName(at.FD, "..")
 	if !parent.Exists() {

@@ -24,6 +24,7 @@ const (
 type Set struct {
 	kinds     map[string]Kind
 	ancestors map[string]bool
+	longest   int // the length of the longest root
 }
 
 // NewSet returns a set without roots.
@@ -32,6 +33,7 @@ func NewSet() *Set { return &Set{kinds: map[string]Kind{}, ancestors: map[string
 // Add makes l a root.
 func (s *Set) Add(l resolve.Location, kind Kind) {
 	s.kinds[l.Path] = max(kind, s.kinds[l.Path])
+	s.longest = max(s.longest, len(l.Path))
 	s.AddAncestors(l)
 }
 
@@ -49,6 +51,7 @@ func (s *Set) IsAncestor(name string) bool { return s.ancestors[name] }
 
 // Of returns the root that gives the most access to name, and of equal ones the outermost.
 func (s *Set) Of(name string) (root string, kind Kind) {
+	name = name[:min(len(name), s.longest+1)] // what lies deeper cannot be a root
 	for end := len(name); end > 0; end = strings.LastIndexByte(name[:end], '/') {
 		if k := s.kinds[name[:end]]; k >= kind && k != 0 {
 			root, kind = name[:end], k

@@ -1,0 +1,93 @@
+// Package layout tests which package may import which.
+package layout
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// groups lists the parts of the module from the bottom up. A package belongs to the group
+// with the longest name that is it or lies above it. It may import its own group, and those named here.
+var groups = []struct{ name, imports string }{
+	{"diag", ""},
+	{"syscalls", ""},
+	{"internal/pathpattern", ""},
+	{"internal/autorun", "internal/pathpattern"},
+	{"decide", "diag internal/pathpattern internal/autorun"},
+	{"supervisor/internal", "diag syscalls decide"},
+	{"supervisor/inside", "diag decide supervisor/internal"},
+	{"supervisor", "diag syscalls decide supervisor/internal"},
+	{"internal/audit", "diag decide internal/autorun"},
+	{"mcpserver/wrap", "diag"},
+	{"internal/sandbox", "diag decide supervisor/inside mcpserver/wrap"},
+	{"internal/session", "diag syscalls decide supervisor supervisor/inside internal/audit mcpserver/wrap internal/sandbox"},
+	{"cmd/ksupervise", "diag decide supervisor/inside internal/audit internal/session"},
+
+	{"internal/mesh", ""},
+	{"internal/cad/helper", "diag"},
+	{"render", "diag internal/mesh internal/cad/helper"},
+	{"internal/cad", "diag decide supervisor/inside internal/sandbox internal/mesh internal/cad/helper render"},
+	{"mcpserver", "diag mcpserver/wrap internal/sandbox internal/mesh internal/cad/helper internal/cad"},
+	{"cmd/kernelcad", "diag decide internal/sandbox internal/session mcpserver/wrap internal/mesh internal/cad/helper internal/cad mcpserver"},
+}
+
+// onlyKernelcad is the first group that only kernelcad needs.
+const onlyKernelcad = "internal/mesh"
+
+func groupOf(name string) (index int) {
+	index = -1
+	for i, g := range groups {
+		if strings.HasPrefix(name+"/", g.name+"/") && (index < 0 || len(g.name) > len(groups[index].name)) {
+			index = i
+		}
+	}
+	return index
+}
+
+func list(t *testing.T, args ...string) []string {
+	cmd := exec.Command("go", append([]string{"list"}, args...)...)
+	cmd.Dir = "../.."
+	out, err := cmd.Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Split(strings.TrimSpace(string(out)), "\n")
+}
+
+func TestImportsRunOnlyDownwards(t *testing.T) {
+	for i, g := range groups {
+		for name := range strings.FieldsSeq(g.imports) {
+			if below := groupOf(name); below < 0 || below >= i {
+				t.Errorf("%s may import %s, which is not below it", g.name, name)
+			}
+		}
+	}
+	for _, line := range list(t, "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...") {
+		names := strings.Fields(line)
+		importer := strings.TrimPrefix(names[0], "ksupervise/")
+		if strings.HasPrefix(importer, "tests/") || strings.HasPrefix(importer, "packaging/") || strings.HasSuffix(importer, "test") {
+			continue
+		}
+		own := groupOf(importer)
+		if own < 0 {
+			t.Errorf("%s belongs to no group", importer)
+			continue
+		}
+		for _, name := range names[1:] {
+			imported, ours := strings.CutPrefix(name, "ksupervise/")
+			if other := groupOf(imported); ours && other != own && (other < 0 || !slices.Contains(strings.Fields(groups[own].imports), groups[other].name)) {
+				t.Errorf("%s imports %s", importer, imported)
+			}
+		}
+	}
+}
+
+func TestKsuperviseHoldsNothingOfKernelcad(t *testing.T) {
+	for _, name := range list(t, "-deps", "./cmd/ksupervise") {
+		if name, ours := strings.CutPrefix(name, "ksupervise/"); ours && groupOf(name) >= groupOf(onlyKernelcad) {
+			t.Errorf("ksupervise links %s", name)
+		}
+	}
+}
