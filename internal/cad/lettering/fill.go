@@ -35,7 +35,7 @@ func Inked(outlines []outline.Outline) func(p mesh.Vec) bool {
 // Nest sorts outlines into regions and their holes. It reports false if some cross or touch, as
 // in joined-up scripts and variable fonts: those have to be cut where they meet.
 func Nest(outlines []outline.Outline) (outline.Profile, bool) {
-	all := polygons(outlines, 1e-4)
+	all := polygons(outlines, 2e-4)
 	boxes, areas := make([]mesh.Box, len(all)), make([]float64, len(all))
 	for i, polygon := range all {
 		boxes[i], areas[i] = mesh.BoxOf(polygon...), outline.SignedArea(polygon)
@@ -81,13 +81,13 @@ func meet(a, b []mesh.Vec, same bool) bool {
 	}
 	for i, p := range a {
 		q := a[(i+1)%len(a)]
-		box := mesh.BoxOf(p, q)
+		left, right := min(p[0], q[0])-outline.Tolerance, max(p[0], q[0])+outline.Tolerance
 		for j, r := range b {
 			s := b[(j+1)%len(b)]
-			if same && (j <= i+1 || i == 0 && j == len(b)-1) {
+			if r[0] < left && s[0] < left || r[0] > right && s[0] > right || same && (j <= i+1 || i == 0 && j == len(b)-1) {
 				continue
 			}
-			if box.Overlaps(mesh.BoxOf(r, s), outline.Tolerance) && straddles(p, q, r, s) && straddles(r, s, p, q) {
+			if mesh.BoxOf(p, q).Overlaps(mesh.BoxOf(r, s), outline.Tolerance) && straddles(p, q, r, s) && straddles(r, s, p, q) {
 				return true
 			}
 		}

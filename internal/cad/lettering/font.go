@@ -33,6 +33,12 @@ type MissingGlyph rune
 
 func (r MissingGlyph) Error() string { return fmt.Sprintf("the font has no glyph for %#U", rune(r)) }
 
+// NeedsShaping reports whether a letter belongs to a script that Set may get wrong, such as Arabic or Devanagari.
+func NeedsShaping(r rune) bool {
+	return unicode.IsLetter(r) && !unicode.In(r, unicode.Common, unicode.Latin, unicode.Greek, unicode.Cyrillic, unicode.Armenian, unicode.Georgian,
+		unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul)
+}
+
 // A Font is a TrueType or OpenType font. It is for one goroutine at a time.
 type Font struct {
 	file   *sfnt.Font

@@ -1,6 +1,11 @@
 package model
 
-import "math"
+import (
+	"math"
+	"testing"
+
+	"ksupervise/diag"
+)
 
 // lens is the area that two circles of radius 1 share when each passes through the other's centre.
 var lens = 2*pi/3 - math.Sqrt(3)/2
@@ -139,5 +144,26 @@ func init() {
 	mistakes["gears"] = []mistake{
 		{`spurGear({module: 1, teeth: 10, faceWidth: 1, bore: 8})`, "feature.invalid-args", "root diameter, 7.5"},
 		{`spurGear({module: 1, teeth: 6, faceWidth: 1, backlash: 1, pressureAngle: 30})`, "feature.invalid-args", "come to a point"},
+	}
+}
+
+func TestDoubtfulTextIsAWarning(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	for _, c := range []mistake{
+		{`sketch.text('ו', {size: 9}).extrude(1)`, "sketch.text.not-shaped", "left to right"},
+		{`plate().embossText({textContent: 'I', face: 'top', size: 9, depth: -1, anchorV: 1})`, faceTooSmall, "50.0 %"},
+	} {
+		lastLineSays(t, sure(b.run(t, prelude+"return "+c.code))(t), diag.Warn, c)
+	}
+}
+
+func TestEmbossedWallsHaveAName(t *testing.T) {
+	t.Parallel()
+	body := whole(t, run(t, `return box(20, 20, 5).embossText({textContent: 'L', face: 'top', size: 9, depth: 1}).embossText({textContent: 'T', face: 'bottom', size: 9, depth: -1})`))
+	for name, want := range map[string]int{"embossed-text": 1, "embossed-text-wall": 6, "engraved-text-floor": 1, "engraved-text-wall": 8} {
+		if faces := sure(body.Faces(t.Context(), name))(t); len(faces) != want {
+			t.Errorf("%s is %d faces, want %d", name, len(faces), want)
+		}
 	}
 }

@@ -73,6 +73,10 @@ func (c *call) letters(content, size, align value, f *font) (outline.Profile, me
 	case len(outlines) == 0:
 		reject("sketch.text.empty-content", "", "%s has no visible character.", content.name)
 	}
+	if strings.ContainsFunc(content.text(), lettering.NeedsShaping) {
+		c.warn("sketch.text.not-shaped", "Set it in a drawing program, and import the outlines with lib.fromSVG.",
+			"%s is in a script whose letters may join or change order. Here each stands alone, from left to right.", content.name)
+	}
 	em := size.between(0.05, 1e5)
 	for i, o := range outlines {
 		outlines[i] = o.Transformed(mesh.Scaling(mesh.Vec{em, em, 1}))
