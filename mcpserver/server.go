@@ -46,10 +46,6 @@ func Serve(ctx context.Context, config Config, in io.Reader, out io.Writer) erro
 	}
 	protocol := server.NewMCPServer("kernelcad", config.Version, options...)
 	for _, t := range tools {
-		// A tool that is only ever refused is listed so that an agent learns why.
-		if t.run == nil && config.Guard == nil {
-			continue
-		}
 		listing, err := s.listing(t)
 		if err != nil {
 			return err
@@ -71,7 +67,7 @@ func (s *service) listing(t *tool) (mcp.Tool, error) {
 	}
 	schema, err := json.Marshal(t.schema)
 	listing := mcp.NewToolWithRawSchema(t.name, description, schema)
-	listing.Annotations = mcp.ToolAnnotation{ReadOnlyHint: new(t.readOnly), OpenWorldHint: new(false)}
+	listing.Annotations = mcp.ToolAnnotation{ReadOnlyHint: new(t.readOnly), OpenWorldHint: new(sandbox.Tools[t.name].Refused != "")}
 	return listing, err
 }
 

@@ -23,7 +23,7 @@ type tool struct {
 	name, description string
 	readOnly          bool
 	schema            *schema
-	run               func(c *call, arguments map[string]any) error // nil if the tool is only ever refused
+	run               func(c *call, arguments map[string]any) error
 }
 
 // tools has an entry from each tool's file.

@@ -2,48 +2,58 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"ksupervise/diag"
 	"ksupervise/internal/cad/model"
+	"ksupervise/internal/cad/slicer"
 )
 
 func init() { commands = append(commands, newExport) }
 
+var exportFormats = append(slices.Clone(model.Formats), slicer.Format)
+
 func newExport() *cobra.Command {
 	var options model.ExportOptions
 	var names []string
-	var all string
+	var all, settings string
 	cmd := &cobra.Command{
 		Use:     "export <format> <file>",
-		Short:   "Write a script's solids as " + strings.Join(model.Formats, ", "),
+		Short:   "Write a script's solids as " + strings.Join(exportFormats, ", "),
 		Example: "  kernelcad export step plate.kcad.ts -o out/plate.step\n  kernelcad export stl box.kcad.ts --parts all -o out",
 		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 1 && model.CheckFormat(strings.ToLower(args[0])) != nil {
-				return wrongArguments(cmd, "is missing <format> before the file: one of "+strings.Join(model.Formats, ", "))
+			if len(args) == 1 && !slices.Contains(exportFormats, strings.ToLower(args[0])) {
+				return wrongArguments(cmd, "is missing <format> before the file: one of "+strings.Join(exportFormats, ", "))
 			}
 			return asInUsage(cmd, args)
 		},
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 			if len(args) == 0 {
-				return model.Formats, cobra.ShellCompDirectiveNoFileComp
+				return exportFormats, cobra.ShellCompDirectiveNoFileComp
 			}
 			return nil, cobra.ShellCompDirectiveDefault
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			options.Format = strings.ToLower(args[0])
-			switch err := model.CheckFormat(options.Format); {
-			case err != nil:
-				return err
+			switch {
+			case !slices.Contains(exportFormats, options.Format):
+				return diag.New(model.InvalidArgs, fmt.Sprintf("This kernelcad cannot export %q.", options.Format), "The formats are "+strings.Join(exportFormats, ", ")+".")
 			case options.Path == "":
 				return errors.New("--out is required")
 			case all != "" && (all != "all" || names != nil):
 				return errors.New("--parts takes only the word all, and excludes --part")
 			case sameFile(args[1], options.Path):
 				return errors.New("--out names the script itself")
+			case options.Format == slicer.Format:
+				return exportGCode(cmd, args[1], options, names, settings)
+			case settings != "":
+				return errors.New("--options is only for the format gcode")
 			}
 			m, _ := runScript(cmd, args[1]) // the error is among the diagnostics
 			defer m.Close()
@@ -65,6 +75,7 @@ func newExport() *cobra.Command {
 	cmd.Flags().StringArrayVar(&names, "part", nil, "write the part of this `name` to a file of its own (repeats)")
 	cmd.Flags().StringVar(&all, "parts", "", "`all`: write each part to a file of its own")
 	cmd.Flags().BoolVar(&options.NoVerify, "no-verify", false, "write a mesh even if it is not watertight")
+	cmd.Flags().StringVar(&settings, "options", "", "for gcode: `JSON` with printer, material, layerHeight, infill, supports or timeoutSeconds")
 	addParamFlag(cmd)
 	addJSONFlag(cmd)
 	return cmd

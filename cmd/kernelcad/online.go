@@ -7,9 +7,9 @@ import (
 	"ksupervise/internal/sandbox"
 )
 
-// The commands here need a hosted service or a printer. They exist, and take any
+// The commands here need a hosted service. They exist, and take any
 // flags, so that users of the Node kernelCAD get an answer and not "unknown command".
-func init() { commands = append(commands, newStatsCommand, newPrintCommand, newTelemetryCommand) }
+func init() { commands = append(commands, newStatsCommand, newTelemetryCommand) }
 
 // notBuilt is the error for something that this build lacks.
 func notBuilt(what, lacks string) error {
@@ -36,12 +36,6 @@ func saying(use, short, line string) *cobra.Command {
 }
 
 func newStatsCommand() *cobra.Command { return unavailable("stats", "a hosted service") }
-
-func newPrintCommand() *cobra.Command {
-	return group("print", "Not in this build: it drives no printer",
-		unavailable("send <gcode>", "a printer driver"),
-		saying("printers", "List the printers", "No printers: this build has no printer driver."))
-}
 
 func newTelemetryCommand() *cobra.Command {
 	const disabled = "telemetry: disabled (this build collects and sends nothing)"

@@ -41,7 +41,7 @@ const (
 // whose name ends in a flag holds when that flag is set.
 var Commands = map[string]Rule{
 	"evaluate":     {Args: Kinds{"<file>": Read}},
-	"export":       {Args: Kinds{"<format>": Text, "<file>": Read, "--out": Write}},
+	"export":       {Args: Kinds{"<format>": Text, "--options": Text, "<file>": Read, "--out": Write}},
 	"import-step":  {Args: Kinds{"<in>": Read, "--out": Write}},
 	"inspect step": {Args: Kinds{"<file>": Read}},
 	"parts":        {Args: Kinds{"<file>": Read}},
@@ -65,7 +65,7 @@ var Commands = map[string]Rule{
 	"telemetry status":  {},
 
 	"mcp --cloud":      {Refused: "it sends every call to the hosted API", Offline: "Leave out --cloud to run the local server."},
-	"print send":       {Refused: toPrinter, Offline: useExport},
+	"print send":       {Args: Kinds{"<gcode>": Read}, Refused: toPrinter, Offline: useExport},
 	"stats":            {Refused: "it queries the hosted telemetry API", Offline: "For what runs on this machine have done, use ksupervise audit summary."},
 	"telemetry enable": {Refused: forcedOff, Offline: staysOff},
 	"telemetry reset":  {Refused: forcedOff, Offline: staysOff},
@@ -78,7 +78,7 @@ var Commands = map[string]Rule{
 // Tools has a rule for each MCP tool.
 var Tools = map[string]Rule{
 	"evaluate_script": {Args: Kinds{"file": Read}},
-	"export":          {Args: Kinds{"file": Read, "output_path": Write, "output_dir": Write}},
+	"export":          {Args: Kinds{"file": Read, "output_path": Write, "output_dir": Write, "options": Text}},
 	"inspect":         {Args: Kinds{"file": Read}},
 	"dfm_check":       {Args: Kinds{"file": Read}},
 	"run_fea":         {Args: Kinds{"file": Read, "output_dir": Write}},
@@ -107,5 +107,5 @@ var Tools = map[string]Rule{
 	"get_selection":   {Args: Kinds{"studio_url": LoopbackURL, "session": Text}, Offline: useViewer},
 	"set_selection":   {Args: Kinds{"studio_url": LoopbackURL, "session": Text, "selection.featureId": Text, "selections.featureId": Text}, Offline: useViewer},
 	"ray_pick":        {Args: Kinds{"file": Read, "studio_url": LoopbackURL, "session": Text}, Offline: useViewer},
-	"send_to_printer": {Refused: toPrinter, Offline: useExport},
+	"send_to_printer": {Args: Kinds{"gcode_path": Read}, Refused: toPrinter, Offline: useExport},
 }

@@ -193,7 +193,7 @@ func TestADerivedPathIsRefusedToo(t *testing.T) {
 
 func TestOnlineCommands(t *testing.T) {
 	l := newLab(t)
-	for _, command := range []string{"mcp --cloud", "stats -d 7", "print send a.gcode --protocol octoprint --host 127.0.0.1", "telemetry enable", "telemetry reset"} {
+	for _, command := range []string{"mcp --cloud", "stats -d 7", "print send a.gcode --protocol bambu-lan --host 127.0.0.1", "telemetry enable", "telemetry reset"} {
 		refusedOnce(t, l.Sh("kernelcad --sandbox "+command), diag.CommandRefused, "is not available in sandbox mode")
 		l.Sh("kernelcad " + command).Exit(1).Says("this build has none").NoAlarm()
 	}
