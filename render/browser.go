@@ -19,7 +19,7 @@ import (
 	"ksupervise/internal/cad/helper"
 )
 
-var chromium = helper.Program{Name: "chromium", Setting: "KERNELCAD_CHROMIUM", Packages: "chromium"}
+var chromium = helper.Chromium
 
 // lockDown is what every browser is started with. The player is put into the
 // blank page through the control pipe, so no host needs an exception: the
@@ -63,7 +63,7 @@ type browser struct {
 
 // openBrowser starts Chromium, with its own sandbox if that can be had.
 func openBrowser(ctx context.Context, notice func(string)) (*browser, error) {
-	path, err := findChromium()
+	path, err := helper.FindChromium()
 	if err != nil {
 		return nil, err
 	}
@@ -80,28 +80,6 @@ func openBrowser(ctx context.Context, notice func(string)) (*browser, error) {
 	}
 	b, _, err := launch(ctx, path, false)
 	return b, err
-}
-
-func findChromium() (string, error) {
-	path, err := chromium.Find()
-	if os.Getenv(chromium.Setting) != "" {
-		return path, err
-	}
-	for _, name := range []string{"chromium-browser", "google-chrome"} {
-		if other, missing := (helper.Program{Name: name}).Find(); err != nil && missing == nil {
-			path, err = other, nil
-		}
-	}
-	if err != nil {
-		return "", err
-	}
-	// Debian's bin/chromium is a script that adds API keys, extensions and the flags in /etc/chromium.d.
-	if script, err := filepath.EvalSymlinks(path); err == nil {
-		if binary, err := exec.LookPath(filepath.Join(script, "../../lib/chromium/chromium")); err == nil {
-			return binary, nil
-		}
-	}
-	return path, nil
 }
 
 // launch also returns what a browser that failed has printed.

@@ -12,7 +12,7 @@ import (
 	"ksupervise/internal/cad/helper"
 )
 
-var ffmpeg = helper.Program{Name: "ffmpeg", Setting: "KERNELCAD_FFMPEG", Packages: "ffmpeg"}
+var ffmpeg = helper.FFmpeg
 
 // A Video is a file to encode.
 type Video struct {

@@ -57,6 +57,7 @@ var Commands = map[string]Rule{
 	"render inspect": {Args: Kinds{"<file>": Read, "<outDir>": Write, "--base-url": URL, "--environment": PresetOrURL}, Offline: usePresets},
 	"animate":        {Args: Kinds{"<file>": Read, "<out>": Write, "--frames": Write, "--base-url": URL, "--environment": PresetOrURL}, Offline: usePresets},
 
+	"doctor":            {},
 	"mcp":               {},
 	"print printers":    {},
 	"sandbox check":     {Args: Kinds{"<path>": Text}}, // the command asks for the decision itself

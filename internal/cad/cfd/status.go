@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"time"
@@ -16,22 +17,41 @@ import (
 	"ksupervise/internal/cad/model"
 )
 
-var versionLine = regexp.MustCompile(`Using: OpenFOAM-\S* \((\w+)\)|Using: OpenFOAM-(\S+)`)
+var versionLine = regexp.MustCompile(`Using: OpenFOAM-\S* \((\w+)\)|Using: OpenFOAM-(\S+)|\(Open\s?(?:MPI|RTE)\) (\S+)`)
 
-// Version starts simpleFoam, to learn which OpenFOAM there is.
-func Version(ctx context.Context) (string, error) {
+// Version starts simpleFoam, to learn which OpenFOAM there is. The path is that of
+// simpleFoam or its wrapper, and is empty if neither was found.
+func Version(ctx context.Context) (path, version string, err error) {
 	foam, err := findOpenFOAM(1)
 	if err != nil {
+		return "", "", err
+	}
+	if path = foam.wrapper; path == "" {
+		path, _ = exec.LookPath("simpleFoam") // findOpenFOAM has found it
+	}
+	version, err = foam.version(ctx, step{argv: []string{"simpleFoam", "-help"}})
+	return path, version, err
+}
+
+// MPIVersion is Version for the mpirun on PATH. scratch is a directory for it to work in.
+func MPIVersion(ctx context.Context, scratch string) (path, version string, err error) {
+	if path, err = exec.LookPath("mpirun"); err != nil {
+		return "", "", diag.New(solverUnavailable, "mpirun was not found on PATH.", "Install it (Debian, Ubuntu: apt install openmpi-bin).")
+	}
+	version, err = installation{}.version(ctx, step{argv: []string{"mpirun", "--version"}, env: step{}.parallel(1, scratch).env})
+	return path, version, err
+}
+
+func (foam installation) version(ctx context.Context, s step) (string, error) {
+	var said strings.Builder
+	s.log, s.limit = &said, time.Minute
+	if _, err := foam.run(ctx, s.argv[0], s); err != nil {
 		return "", err
 	}
-	var help strings.Builder
-	if _, err = foam.run(ctx, "simpleFoam", step{argv: []string{"simpleFoam", "-help"}, log: &help, limit: time.Minute}); err != nil {
-		return "", err
+	if match := versionLine.FindStringSubmatch(said.String()); match != nil {
+		return strings.Join(match[1:], ""), nil
 	}
-	if match := versionLine.FindStringSubmatch(help.String()); match != nil {
-		return match[1] + match[2], nil
-	}
-	return "of an unknown version", nil
+	return "unknown", nil
 }
 
 // A Status is the reply of the cfd_summary tool.
@@ -48,7 +68,7 @@ type Status struct {
 
 // StatusOf looks at OpenFOAM and, unless dir is empty, at an output directory.
 func StatusOf(ctx context.Context, dir string) (status Status) {
-	version, err := Version(ctx)
+	_, version, err := Version(ctx)
 	status.Solver.Available, status.Solver.Version = err == nil, version
 	if dir != "" {
 		err = status.read(dir)

@@ -15,7 +15,7 @@ import (
 	"ksupervise/internal/cad/model"
 )
 
-var gmsh = helper.Program{Name: "gmsh", Setting: "KERNELCAD_GMSH", Packages: "gmsh"}
+var gmsh = helper.Gmsh
 
 // geo takes the largest and the smallest element size. It also lists gmsh's
 // surfaces, whose numbers need not be the model's.

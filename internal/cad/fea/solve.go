@@ -15,7 +15,7 @@ import (
 	"ksupervise/internal/cad/model"
 )
 
-var ccx = helper.Program{Name: "ccx", Setting: "KERNELCAD_CCX", Packages: "calculix-ccx"}
+var ccx = helper.CalculiX
 
 // refinement is the second pass's mesh size, as a part of the first's.
 const refinement = 0.6
