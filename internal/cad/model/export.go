@@ -91,15 +91,7 @@ func (m *Model) ExportParts(ctx context.Context, options ExportOptions, names []
 
 // writeFiles writes all of the files, whose names may hold directories, or none.
 func writeFiles(dir string, files map[string][]byte) error {
-	if err := safefile.Dir(dir, func(temp string) error {
-		for name, data := range files {
-			path := filepath.Join(temp, name)
-			if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, data, 0o666)); err != nil {
-				return err
-			}
-		}
-		return nil
-	}); err != nil {
+	if err := safefile.WriteAll(dir, files); err != nil {
 		return Diagnose(err)
 	}
 	return nil
