@@ -22,7 +22,7 @@ const (
 	gitTimeLimit = time.Minute
 )
 
-var gitProgram = helper.Program{Name: "git", Setting: "KERNELCAD_GIT", Packages: "git"}
+var gitProgram = helper.Git
 
 // A repository is the one that holds the current directory. It is only read.
 type repository struct {
