@@ -244,6 +244,7 @@ func (d *dxfReader) spline(gs groups, s spline, closed bool, t mesh.Transform) (
 	if len(fitted) > maxCurves {
 		return nil, errTooMany
 	}
+	d.warn("it has splines with fit points only, which CAD programs draw a little differently")
 	return d.place(through(fitted, gs.point(12), gs.point(13), closed), t)
 }
 

@@ -16,7 +16,7 @@ import (
 // Limits on what is kept of a DXF file.
 const (
 	maxEntities = 1_000_000
-	maxNumbers  = 10_000_000
+	maxNumbers  = 5_000_000
 	maxName     = 1024
 )
 

@@ -148,8 +148,8 @@ var dxfReadings = map[string]reading{
 		"10 3 20 0 10 3 20 3 10 0 20 3 10 -3 20 3 10 -3 20 0 0 LINE 10 3 11 -3": {areas(4.5 * pi), box(-3, 0, 3, 3), ""},
 	// x² - y² = 1, from its vertex to x = 1.25
 	"0 SPLINE 71 2 41 1 41 1.25 41 1 10 1.25 20 0.75 10 0.8 20 0 10 1.25 20 -0.75 0 LINE 10 1.25 20 0.75 11 1.25 21 -0.75": {areas: areas(1.25*0.75 - math.Ln2)},
-	"0 SPLINE 71 3 11 0 21 0 11 1 21 1 11 2 21 0 0 LINE 10 2":                                                              {areas(1.25), box(0, 0, 2, 1), ""},
-	"0 SPLINE 70 1 71 3 11 1 21 0 11 0 21 1 11 -1 21 0 11 0 21 -1":                                                         {areas(3.05), box(-1, -1, 1, 1), ""},
+	"0 SPLINE 71 3 11 0 21 0 11 1 21 1 11 2 21 0 0 LINE 10 2":                                                              {areas(1.25), box(0, 0, 2, 1), "fit points"},
+	"0 SPLINE 70 1 71 3 11 1 21 0 11 0 21 1 11 -1 21 0 11 0 21 -1":                                                         {areas(3.05), box(-1, -1, 1, 1), "fit points"},
 	// Blocks.
 	"0 INSERT 2 slot 10 5 20 5 41 2 42 2 50 90":                          {areas(4 * slotArea), box(1, 3, 5, 27), ""},
 	"0 INSERT 2 Slot 41 -3 42 1":                                         {areas(3 * slotArea), box(-33, 0, 3, 2), ""},

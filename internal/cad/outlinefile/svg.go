@@ -7,6 +7,7 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -62,8 +63,11 @@ func ReadSVG(ctx context.Context, data []byte, options Options) (*Drawing, error
 		return nil, fmt.Errorf("it is larger than %d MiB", maxSVGSize>>20)
 	}
 	root := &element{}
-	if err := xmlfile.Decode(ctx, bytes.NewReader(data), root); err != nil {
+	err := xmlfile.Decode(ctx, bytes.NewReader(data), root)
+	if _, syntax := errors.AsType[*xml.SyntaxError](err); syntax || errors.Is(err, io.EOF) {
 		return nil, fmt.Errorf("it is no SVG file, or is damaged (%w)", err)
+	} else if err != nil {
+		return nil, err
 	}
 	if root.XMLName.Local != "svg" {
 		return nil, fmt.Errorf("it is no SVG file: it starts with %v", root)

@@ -89,6 +89,7 @@ func TestSVGThatCannotBeUsedSaysWhy(t *testing.T) {
 		svg("", strings.Repeat("<g>", 300)):                         "nest more than",
 		svg("", square)[:120]:                                       "damaged",
 		`<!DOCTYPE svg [<!ENTITY x SYSTEM "a.txt">]><svg>&x;</svg>`: "damaged",
+		svg(strings.Repeat(`a="" `, 110_000), ""):                   "attributes",
 		"<html/>": "no SVG file",
 	} {
 		if _, err := ReadSVG(t.Context(), []byte(file), fine); err == nil || !strings.Contains(err.Error(), says) {

@@ -68,7 +68,9 @@ func encoded(t testing.TB, format string, picture image.Image) []byte {
 	return file.Bytes()
 }
 
-func dataURL(file []byte) string { return "data:image/png;base64," + base64.StdEncoding.EncodeToString(file) }
+func dataURL(file []byte) string {
+	return "data:image/png;base64," + base64.StdEncoding.EncodeToString(file)
+}
 
 // apart returns how far a point of one polygon's outline can be from the other's.
 func apart(a, b []point) (most float64) {

@@ -2,6 +2,7 @@
 package xmlfile
 
 import (
+	"bytes"
 	"context"
 	"encoding/xml"
 	"fmt"
@@ -15,28 +16,41 @@ import (
 const (
 	maxDepth    = 256
 	maxElements = 2_000_000
-	maxEntity   = 256 // bytes that an entity stands for
+	maxEquals   = 100_000 // in one tag or text. This limits the attributes, which package xml reads all at once.
+	maxEntity   = 256     // bytes that an entity stands for
 )
 
 // Decode is like xml.Unmarshal, but it heeds a byte order mark, stops when ctx
 // ends, and limits the number and the nesting of elements. It opens no other file.
 func Decode(ctx context.Context, r io.Reader, into any) error {
-	source := xml.NewDecoder(transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
-	source.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
-	source.Entity = map[string]string{}
-	return xml.NewTokenDecoder(&limited{ctx: ctx, source: source}).Decode(into)
+	l := &limited{ctx: ctx, text: transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))}
+	l.source = xml.NewDecoder(l)
+	l.source.CharsetReader = func(_ string, decoded io.Reader) (io.Reader, error) { return decoded, nil }
+	l.source.Entity = map[string]string{}
+	return xml.NewTokenDecoder(l).Decode(into)
 }
 
+// limited stands on both sides of source: it hands it the text, and passes on its tokens.
 type limited struct {
-	ctx             context.Context
-	source          *xml.Decoder
-	depth, elements int
+	ctx                     context.Context
+	text                    io.Reader
+	source                  *xml.Decoder
+	depth, elements, equals int
+}
+
+func (l *limited) Read(p []byte) (int, error) {
+	n, err := l.text.Read(p)
+	if l.equals += bytes.Count(p[:n], []byte("=")); l.equals > maxEquals {
+		return 0, fmt.Errorf("one of its XML elements has more than %d attributes", maxEquals)
+	}
+	return n, err
 }
 
 // plainEntity matches the entities by which Illustrator abbreviates namespaces and styles.
 var plainEntity = regexp.MustCompile(`<!ENTITY\s+(\w+)\s+"([^"&<]*)"`)
 
 func (l *limited) Token() (xml.Token, error) {
+	l.equals = 0
 	token, err := l.source.Token()
 	switch t := token.(type) {
 	case xml.StartElement:
