@@ -179,6 +179,8 @@ func TestTheFilesThatASTEPFileNamesAreChecked(t *testing.T) {
 		lab.Write("inner.step", assemblyOf(0, name))
 		lab.Sh("kernelcad inspect step top.step").Exit(2).Says(says)
 	}
+	lab.Write("inner.step", assemblyOf(40, "", "one.step"))
+	lab.Sh("kernelcad inspect step top.step").Exit(0).Prints("Solids: 2", "no faces")
 }
 
 func TestReadingADrawingEndsAtTheTimeLimit(t *testing.T) {

@@ -131,14 +131,14 @@ func (l *stepLoader) follow(file string, documents []*stepfile.Document) (map[*s
 // find returns the path of the first name that is a STEP file's and exists, or "". It looks at no path before that is checked.
 func (l *stepLoader) find(dir string, names []string) (string, error) {
 	for _, name := range names {
-		if !stepName.MatchString(name) {
+		if !stepName.MatchString(name) || sandbox.IsRemote(name) && path.Ext(name) == "" { // such as a web page
 			continue
 		}
 		file := beside(dir, name)
 		if err := l.b.check(file); err != nil {
 			return "", err
 		}
-		if info, err := os.Stat(file); err == nil && !info.IsDir() || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if info, err := os.Stat(file); err == nil && !info.IsDir() || errors.Is(err, fs.ErrPermission) {
 			return file, nil
 		}
 		if other := inOtherCase(file, l.b.check); other != "" {
@@ -207,10 +207,10 @@ func (b *builder) readSTEP(set *stepSet, code string) (products []occt.Product, 
 		b.fail(code, "Surfaces and curves alone are not supported.", "Cannot read %s: the STEP file is damaged, or holds no solid.", set.name)
 	}
 	if content.EmptyParts > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d parts of %s have no faces, and were left out.", content.EmptyParts, set.name))
+		warnings = append(warnings, fmt.Sprintf("Parts of %s that have no faces were left out: %d.", set.name, content.EmptyParts))
 	}
 	if content.LooseFaces > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d faces of %s belong to no solid, and were left out.", content.LooseFaces, set.name))
+		warnings = append(warnings, fmt.Sprintf("Faces of %s that belong to no solid were left out: %d.", set.name, content.LooseFaces))
 	}
 	return content.Products, warnings
 }

@@ -137,6 +137,7 @@ var dxfReadings = map[string]reading{
 	"0 POLYLINE 70 9 230 -1 0 VERTEX 30 7 0 VERTEX 10 4 30 7 0 VERTEX 20 3 30 7":         {areas(6), box(0, 0, 4, 3), ""},
 	slot + "0 CIRCLE 30 5 40 1":                                                          {areas(slotArea, pi), nil, "from z = 0 to 5"},
 	"0 LWPOLYLINE 67 1 70 1 10 0 20 0 10 20 20 0 10 20 20 10 10 0 20 10 0 VIEWPORT 67 1": {areas(200), nil, "paper space"},
+	slot + "0 LINE 31 9": {areas: areas(slotArea)},
 	// Ellipses.
 	"0 ELLIPSE 10 1 21 4 40 0.5 41 0 42 6.283185":                                    {areas(8 * pi), box(-1, -4, 3, 4), ""},
 	"0 ELLIPSE 11 4 40 0.5 42 3.141592653589793 230 -1 0 LINE 10 4.00001 11 -4":      {areas(4 * pi), box(-4, -2, 4, 0), ""},

@@ -64,7 +64,9 @@ func ReadSVG(ctx context.Context, data []byte, options Options) (*Drawing, error
 	}
 	root := &element{}
 	err := xmlfile.Decode(ctx, bytes.NewReader(data), root)
-	if _, syntax := errors.AsType[*xml.SyntaxError](err); syntax || errors.Is(err, io.EOF) {
+	if _, syntax := errors.AsType[*xml.SyntaxError](err); errors.Is(err, io.EOF) {
+		return nil, errors.New("it is empty, or no SVG file")
+	} else if syntax {
 		return nil, fmt.Errorf("it is no SVG file, or is damaged (%w)", err)
 	} else if err != nil {
 		return nil, err
