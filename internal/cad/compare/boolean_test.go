@@ -181,7 +181,7 @@ func TestFilesAsProgramsSaveThem(t *testing.T) {
 	} {
 		path := filepath.Join(t.TempDir(), name)
 		harness.Must(t, os.WriteFile(path, []byte(c.content), 0o600))
-		m, err := Input{File: path}.read(defaultTolerance, 100)
+		m, err := Input{File: path}.read(t.Context(), defaultTolerance, 100)
 		harness.Must(t, err)
 		area := 0.0
 		for i := range m.Triangles {

@@ -137,6 +137,8 @@ func (d *dxfReader) draw(e *entity, t mesh.Transform, layer string) error {
 		return cmp.Or(d.ctx.Err(), err)
 	case err != nil:
 		return fmt.Errorf("the %.40s at %v: %w", e.kind, e.at, err)
+	case e.kind == "LINE" && tiny(curves[0].Segment, d.Tolerance):
+		return nil // one along Z is a dot from above
 	}
 	return d.add(curves)
 }

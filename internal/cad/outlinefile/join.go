@@ -21,8 +21,8 @@ type joiner struct {
 // add takes the curves of one entity or path, in order. If they close, they are
 // an outline, whatever else touches them. Otherwise they wait for finish.
 func (j *joiner) add(curves []curve) error {
-	if len(curves) == 1 && curves[0].Kind != outline.Circle && tiny(curves[0].Segment, j.Tolerance) {
-		return nil // a dot, or a line along Z
+	if len(curves) == 1 && curves[0].Kind != outline.Circle && tiny(curves[0].Segment, j.Tolerance) && curves[0].high-curves[0].low <= j.Tolerance {
+		return nil // a dot
 	}
 	if len(curves) == 0 || curves[0].Points[0].Sub(curves[len(curves)-1].End()).Len() > j.Tolerance {
 		j.loose = append(j.loose, curves...)
