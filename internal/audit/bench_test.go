@@ -2,6 +2,7 @@ package audit_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -45,7 +46,13 @@ func BenchmarkWriteMillionRefusals(b *testing.B) {
 
 func BenchmarkWriteMillionChanges(b *testing.B) {
 	measure(b, func() {
-		millionOf(b, func(path string) diag.Event { return audittest.Change("create", path) })
+		l := audittest.Start(b)
+		for i := range uint64(million) {
+			e := audittest.Change("create", fmt.Sprintf("%s/results/case-%07d.dat", l.Workspace, i))
+			e.Change = i + 1
+			l.Add(e, diag.Event{Kind: diag.Outcome, Change: e.Change})
+		}
+		l.Seal(0)
 	})
 }
 
@@ -72,4 +79,26 @@ func BenchmarkToolCall(b *testing.B) {
 	measure(b, func() {
 		l.Add(audittest.Call("start", "mesh", "1"), audittest.Call("end", "mesh", "1"))
 	})
+}
+
+// BenchmarkInputs is a run that reads 1,000 files of 10 KB. With an output it hashes them.
+func BenchmarkInputs(b *testing.B) {
+	files := audittest.Start(b)
+	reads := make([]diag.Event, 1000)
+	for i := range reads {
+		reads[i] = audittest.Read(fmt.Sprint(files.Workspace, "/", i))
+		files.Put(fmt.Sprint(i), strings.Repeat("x", 10000))
+		reads[i].State = audittest.State(reads[i].Path)
+	}
+	for _, name := range []string{"without output", "with output"} {
+		b.Run(name, func(b *testing.B) {
+			measure(b, func() {
+				l := audittest.Start(b).Add(reads...)
+				if name == "with output" {
+					l.WriteFile("out", "x")
+				}
+				l.Seal(0)
+			})
+		})
+	}
 }

@@ -7,8 +7,8 @@ import (
 	"ksupervise/diag"
 )
 
-// How a change ended, as ReadEffects reports it. The Outcome is empty where the
-// supervisor only checked the change, and left it to the program.
+// How a change ended, as ReadEffects reports it. The Outcome is empty for a redirected
+// standard stream, a core dump, and every change in the log of an early release.
 const (
 	Done    Text = "done"
 	Failed  Text = "failed"

@@ -69,7 +69,9 @@ func TestRedirectedOutputIsAChange(t *testing.T) {
 	l := harness.NewLab(t)
 	l.Write("in", "x\n")
 	l.Sh("ksupervise cat in > .envrc 2> $O/errors").Exit(0)
-	ks(l, "summary").Exit(0).Prints("modified .envrc (2 bytes, sha256 "+sumOf("x\n")[:12], ".envrc: shells run it", l.O+"/errors")
+	ks(l, "summary").Exit(0).Prints("modified .envrc (2 bytes, sha256 "+sumOf("x\n")[:12], ".envrc: shells run it", "Changed    1 file, and 1 more")
+	l.Sh("ksupervise true >> in").Exit(0)
+	ks(l, "origin", "in", show(l)[0].Run.String()).Exit(1).Prints("Handled as in")
 	ks(l, "origin", ".envrc").Exit(0).Prints("Made as .envrc by cat", "in (sha256 "+sumOf("x\n")[:12])
 }
 

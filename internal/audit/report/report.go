@@ -10,6 +10,7 @@ import (
 	"html/template"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -33,6 +34,7 @@ const maxDetail = 16 << 20
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"stamp": review.Stamp, "span": review.Span, "count": review.Count, "name": review.Name, "size": size,
+		"atBackticks": func(text string) []string { return strings.Split(text, "`") }, "odd": func(n int) bool { return n%2 == 1 },
 		"lineClass": lineClass, "brief": review.Brief, "shortHash": review.ShortHash,
 		"texts": review.Listed[audit.Text], "numbers": review.Listed[int],
 		"rows": func(run *runView, rows any) rowsView { return rowsView{run, rows} },

@@ -173,7 +173,7 @@ func (r *Run) concludeChange(c *Change) {
 }
 
 // seemsUnharmed reports whether the final state shows that the change which would have destroyed
-// c failed. Where changes are only checked, the log has no better evidence.
+// c failed. The log of an early release has no better evidence.
 func (c *Change) seemsUnharmed() bool {
 	if c.Lost == "replaced" {
 		return c.State == audit.StateDirectory || c.from.State != audit.StateAbsent

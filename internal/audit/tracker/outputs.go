@@ -17,6 +17,7 @@ const (
 	outputOverhead = 300
 	// maxOpenSize is the largest file that is hashed after each tool call while it stays open.
 	maxOpenSize = 16 << 20
+	maxStreams  = 3
 	// restFactor keeps work that is repeated to a few percent of one core.
 	restFactor = 30
 )
@@ -25,9 +26,10 @@ const (
 type outputs struct {
 	any      bool
 	followed map[string]*output
-	size     int                // of followed
-	unhashed map[string]*output // those of followed that the run may have changed since their last record
-	atEnd    pathSet            // those that are not followed: scratch files, and what did not fit
+	size     int                        // of followed
+	unhashed map[string]*output         // those of followed that the run may have changed since their last record
+	atEnd    pathSet                    // those that are not followed: scratch files, and what did not fit
+	streams  map[string]hashing.Version // the files of redirected standard streams, as they were at the start
 	job      job
 }
 
@@ -49,7 +51,7 @@ type logged struct {
 }
 
 func newOutputs(spillDir string) outputs {
-	return outputs{followed: map[string]*output{}, unhashed: map[string]*output{}, atEnd: pathSet{dir: spillDir}}
+	return outputs{followed: map[string]*output{}, unhashed: map[string]*output{}, atEnd: pathSet{dir: spillDir}, streams: map[string]hashing.Version{}}
 }
 
 // touch notes that the run has changed path.
@@ -74,6 +76,11 @@ func (t *Tracker) touch(path string, by author) error {
 
 // noteEarlierContent lets the log tell a file that was only opened for writing from one that was written.
 func (t *Tracker) noteEarlierContent(c change) {
+	delete(t.outputs.streams, c.path)
+	delete(t.outputs.streams, c.to)
+	if c.stream && c.op == "write" && !c.truncates && isRegular(c.state) && len(t.outputs.streams) < maxStreams {
+		t.outputs.streams[c.path] = hashing.VersionFrom(c.state)
+	}
 	if o := t.outputs.followed[c.path]; o != nil && o.changes == 1 && c.op == "write" && !c.truncates {
 		o.earlier = t.inputs.sums[hashing.VersionFrom(c.state)]
 	} else if o != nil && c.op != "write" {
@@ -190,6 +197,9 @@ func (t *Tracker) logFound(path string, now found, f Finding) {
 	f.Kind, f.Path, f.Content, f.Link = audit.Output, path, now.Content, now.link
 	if l := t.linked[now.id()]; l != nil && l.path != path {
 		f.Via = l.path
+	}
+	if before, ok := t.outputs.streams[path]; ok && before == now.version {
+		f.Unchanged = true
 	}
 	t.Log(f)
 	t.inputs.remember(now)

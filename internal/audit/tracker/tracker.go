@@ -68,6 +68,7 @@ type change struct {
 	state, toState      diag.FileState
 	exchange, truncates bool
 	certain             bool // the supervisor said that it succeeded
+	stream              bool // it has no outcome, as the write of a redirected standard stream has not
 	author
 }
 
@@ -91,8 +92,8 @@ func New(c Config) *Tracker {
 
 // Announce takes a change that is about to be made. If no outcome will follow, it counts as made.
 func (t *Tracker) Announce(e *diag.Event, calls []int) error {
-	c := change{e.Op, e.Path, e.To, e.State, e.ToState, e.Exchange, e.Truncates, false, author{e.PID, calls}}
-	if e.Change == 0 {
+	c := change{e.Op, e.Path, e.To, e.State, e.ToState, e.Exchange, e.Truncates, false, false, author{e.PID, calls}}
+	if c.stream = e.Change == 0; c.stream {
 		return t.apply(c)
 	}
 	t.announced[e.Change] = c
