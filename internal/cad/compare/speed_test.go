@@ -61,7 +61,7 @@ func BenchmarkUnion(b *testing.B) {
 }
 
 func BenchmarkFromSTL(b *testing.B) {
-	forBalls(b, []int{50, 158, 223}, func(b *testing.B, n int) {
+	forBalls(b, []int{50, 158}, func(b *testing.B, n int) {
 		file := b.TempDir() + "/ball.stl"
 		harness.Must(b, os.WriteFile(file, meshfile.STL(objects(ball(n, mesh.Vec{}))), 0o600))
 		m, err := model.Run(b.Context(), model.Source{Code: fmt.Sprintf("return lib.fromSTL(%q)", file)}, model.Options{})
