@@ -190,3 +190,40 @@ func TestNothingIsKeptUnasked(t *testing.T) {
 		t.Error(stores)
 	}
 }
+
+// vandal makes seeded random changes. Many of them fail, which is part of the test.
+const vandal = `import os, random, shutil, sys
+random.seed(sys.argv[1])
+def name(): return "/".join(random.choices("abc", k=random.choice([1, 1, 2, 2, 3])))
+def text(): return str(random.random()) * random.choice([1, 1, 1, 20000])
+def unnamed():
+    fd = os.open(".", os.O_TMPFILE | os.O_WRONLY)
+    os.link(f"/proc/self/fd/{fd}", name(), src_dir_fd=fd, follow_symlinks=True)
+    os.write(fd, text().encode())
+def removed():
+    path = name()
+    with open(path, "a") as f: os.remove(path); os.fchmod(f.fileno(), 0o640); f.write(text())
+changes = [
+    lambda: open(name(), random.choice("wa")).write(text()), lambda: os.makedirs(name()), lambda: os.remove(name()), unnamed, removed,
+    lambda: os.rename(name(), name()), lambda: os.link(name(), name()), lambda: os.symlink(name(), name()), lambda: os.truncate(name(), 3),
+    lambda: os.chmod(name(), random.choice([0o700, 0o555, 0o755])), lambda: os.utime(name(), (1, 2)), lambda: shutil.rmtree(name()),
+]
+for _ in range(120):
+    try: random.choice(changes)()
+    except OSError: pass
+`
+
+// Package keep has many more such cases, with a stand-in for the supervisor.
+func TestRandomChangesAreTakenBack(t *testing.T) {
+	l := newLab(t)
+	for _, seed := range strings.Fields("1 2 3") {
+		l.Run("python3", "-c", vandal, "start"+seed).Exit(0)
+		l.Sh("chmod -R u+w .").Exit(0)
+		before := tree(l)
+		if l.Run("ksupervise", "--keep", "python3", "-c", vandal, seed).Exit(0).NoAlarm(); tree(l) == before {
+			t.Fatal("nothing changed")
+		}
+		l.Sh("ksupervise audit restore").Exit(0)
+		wantTree(l, before)
+	}
+}
