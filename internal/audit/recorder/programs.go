@@ -26,7 +26,7 @@ type programKey struct {
 type programJob struct {
 	number  int
 	exe     string
-	fd      int
+	fd      int // O_PATH
 	version hashing.Version
 }
 
@@ -49,9 +49,12 @@ func programFields(number int, exe string) fields {
 func (p *programs) identify(w *Writer, e *diag.Event) (number int, unhashed string) {
 	link := "/proc/" + strconv.Itoa(e.PID) + "/exe"
 	key := programKey{exe: e.Exe}
-	var st unix.Stat_t
-	if unix.Stat(link, &st) == nil {
-		key = programKey{Version: hashing.VersionOf(&st)}
+	// This flag, and O_PATH below, keep the program's file system from being asked, since the whole run waits meanwhile.
+	var st unix.Statx_t
+	if unix.Statx(unix.AT_FDCWD, link, unix.AT_STATX_DONT_SYNC, unix.STATX_BASIC_STATS, &st) == nil {
+		key = programKey{Version: hashing.Version{
+			Device: unix.Mkdev(st.Dev_major, st.Dev_minor), Inode: st.Ino, Size: int64(st.Size), Modified: nanoseconds(st.Mtime), Changed: nanoseconds(st.Ctime),
+		}}
 	}
 	if number := p.known[key]; number != 0 {
 		return number, ""
@@ -68,7 +71,7 @@ func (p *programs) identify(w *Writer, e *diag.Event) (number int, unhashed stri
 		p.known = map[programKey]int{}
 	}
 	p.known[key] = p.last
-	fd, err := unix.Open(link, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	fd, err := unix.Open(link, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return p.last, err.Error()
 	}
@@ -80,7 +83,7 @@ func (p *programs) identify(w *Writer, e *diag.Event) (number int, unhashed stri
 func (p *programs) hashAll(w *Writer) {
 	h := w.budget.NewHasher()
 	for job := range p.waiting {
-		f := programFields(job.number, job.exe).content(h.Program(job.fd, job.version))
+		f := programFields(job.number, job.exe).content(job.hash(h))
 		unix.Close(job.fd)
 		w.background(func() {
 			w.add(audit.Program, time.Now(), f)
@@ -89,6 +92,17 @@ func (p *programs) hashAll(w *Writer) {
 		p.pending.Done()
 	}
 }
+
+func (job programJob) hash(h *hashing.Hasher) audit.Content {
+	fd, err := unix.Open("/proc/self/fd/"+strconv.Itoa(job.fd), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return audit.Content{Unhashed: audit.Text(err.Error())}
+	}
+	defer unix.Close(fd)
+	return h.Program(fd, job.version)
+}
+
+func nanoseconds(t unix.StatxTimestamp) int64 { return t.Sec*1e9 + int64(t.Nsec) }
 
 // finish waits for the hashes. No program may be identified after it.
 func (p *programs) finish() {
