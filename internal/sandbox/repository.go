@@ -3,7 +3,6 @@ package sandbox
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"ksupervise/decide"
@@ -36,7 +35,7 @@ func (g *Guard) RefuseRepository(who, gitDir string) *diag.Diagnostic {
 	answer, _ := inside.Check(gitDir, false) // it only adds the grant
 	return refuse(diag.Event{
 		Code: diag.PathDenied, Op: "read", Path: gitDir, Given: gitDir, Grant: answer.Grant,
-		Reason: fmt.Sprintf("%s: the git repository %s lies outside the sandbox workspace %s.", who, filepath.Dir(gitDir), g.Policy.Workspace),
+		Reason: fmt.Sprintf("%s: the git repository %s lies outside the sandbox workspace %s.", who, gitDir, g.Policy.Workspace),
 		Hint:   fmt.Sprintf("Allow reading its history, which holds all of its files, with %s=%s or ksupervise --read %[2]s.", decide.EnvReadPaths, diag.ShellWord(gitDir)),
 	})
 }

@@ -36,7 +36,7 @@ func openRepository(ctx context.Context, guard *sandbox.Guard) (*repository, err
 	if guard != nil && os.Getenv("GIT_CONFIG_GLOBAL") == "" && !guard.Readable("~/.gitconfig") {
 		r.env = append(r.env, "GIT_CONFIG_GLOBAL="+os.DevNull) // reading objects needs none of the user's settings
 	}
-	if err := refuseRepositoryAbove(guard); err != nil {
+	if err := refuseRepositoryOutside(ctx, guard); err != nil {
 		return nil, err
 	}
 	root, err := r.git(ctx, "", 1<<16, "rev-parse", "--show-toplevel")
@@ -47,9 +47,9 @@ func openRepository(ctx context.Context, guard *sandbox.Guard) (*repository, err
 	return r, err
 }
 
-// refuseRepositoryAbove returns a refusal if the nearest .git, from the current directory
-// upwards, may not be read. git itself would only say that there is no repository.
-func refuseRepositoryAbove(guard *sandbox.Guard) error {
+// refuseRepositoryOutside returns a refusal if the nearest .git, from the current directory upwards,
+// or the one that it points to, may not be read. git itself would only say that there is no repository.
+func refuseRepositoryOutside(ctx context.Context, guard *sandbox.Guard) error {
 	if guard == nil || os.Getenv("GIT_DIR") != "" {
 		return nil
 	}
@@ -62,13 +62,34 @@ func refuseRepositoryAbove(guard *sandbox.Guard) error {
 	}
 	for dir := here; ; dir = filepath.Dir(dir) {
 		path := filepath.Join(dir, ".git")
+		if guard.Readable(path) {
+			if _, err := os.Lstat(path); err == nil {
+				path, dir = gitDirOf(ctx, path), "/" // the search ends here
+			}
+		}
 		if guard.Hidden(path) {
 			return guard.RefuseRepository("kernelcad collab check", path)
 		}
-		if _, err := os.Lstat(path); err == nil || dir == "/" {
+		if dir == "/" {
 			return nil
 		}
 	}
+}
+
+// gitDirOf returns the directory that holds the history of a .git. In a linked working tree or a submodule, .git is a file that names it.
+func gitDirOf(ctx context.Context, dotGit string) string {
+	text, _ := model.ReadText(ctx, dotGit, 1<<20) // a directory has none
+	path, isLink := strings.CutPrefix(strings.TrimRight(text, "\r\n"), "gitdir: ")
+	if !isLink {
+		return dotGit
+	}
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(dotGit), path)
+	}
+	if parent := filepath.Dir(path); filepath.Base(parent) == "worktrees" {
+		return filepath.Dir(parent)
+	}
+	return path
 }
 
 // git returns what a command prints, of which there may be limit bytes.

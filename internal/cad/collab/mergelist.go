@@ -24,7 +24,11 @@ var moves = strings.Fields("translate rotate rotateX rotateY rotateZ alongAxis s
 func (m *merger) list(l three[list], at place, kind listKind) string {
 	order := m.rows(l)
 	bothRemoved := slices.IndexFunc(order.base, func(r *row) bool { return r.head == nil && r.yours == nil })
+	known := len(m.conflicts)
 	rows, ok := interleave(order, func(head, yours *item) {
+		if len(m.conflicts) > known || m.ctx.Err() != nil { // one such conflict says enough about a list
+			return
+		}
 		if bothRemoved >= 0 {
 			m.conflict(sameFeature, at, three[code]{order.base[bothRemoved].base.code, head.code, yours.code}, "Both sides replaced a part of %s, differently.", at)
 		} else if orderMatters(head, yours, kind) {
