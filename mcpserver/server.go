@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"io"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 
@@ -31,6 +33,7 @@ type service struct {
 	Config
 	told    wrap.Sandbox
 	viewer  *viewer.Viewer
+	scratch string        // in sandbox mode, where the temporary directory really is
 	running chan struct{} // holds a token for each call at work
 	begun   atomic.Int64  // the number of calls that have got a token
 }
@@ -42,6 +45,7 @@ func Serve(ctx context.Context, config Config, in io.Reader, out io.Writer) erro
 	options := []server.ServerOption{server.WithToolCapabilities(false), server.WithRecovery()}
 	if config.Guard != nil {
 		s.told = sandbox.Told(config.Guard.Policy)
+		s.scratch, _ = filepath.EvalSymlinks(os.TempDir()) // one that is missing already is not ours to make
 		options = append(options, server.WithTitle("kernelCAD (sandbox mode)"), server.WithInstructions(s.told.Instructions()+offline))
 	}
 	protocol := server.NewMCPServer("kernelcad", config.Version, options...)
@@ -53,6 +57,13 @@ func Serve(ctx context.Context, config Config, in io.Reader, out io.Writer) erro
 		protocol.AddTool(listing, s.handler(t))
 	}
 	return (&stream{protocol: protocol, out: out}).serve(ctx, in)
+}
+
+// restoreScratch makes the temporary directory again, since the user may delete the scratch directory while the server runs.
+func (s *service) restoreScratch() {
+	if s.scratch != "" {
+		_ = os.MkdirAll(s.scratch, 0o700) // a tool that needs it reports the failure
+	}
 }
 
 const offline = "\n\nOffline alternatives: import_step takes content_base64; find_part and fetch_part use the bundled catalog;" +

@@ -146,6 +146,7 @@ func (s *service) work(c *call, run func() error) error {
 	case <-c.ctx.Done():
 		return errors.New("the call was cancelled")
 	}
+	s.restoreScratch()
 	number, shared, mark := s.begun.Add(1), len(s.running) > 1, s.Guard.Mark()
 	c.note(run())
 	veto := s.Guard.Veto(mark, c.failure())

@@ -1,8 +1,12 @@
 package mcp
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"image"
+	"image/color"
+	"image/png"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -56,10 +60,10 @@ func TestAClickInTheViewerReachesTheAgent(t *testing.T) {
 		do(fmt.Sprintf(`void await page.locator(%q, {hasText: %q}).waitFor()`, list, text))
 	}
 	// The canvas is 800 by 700, and the model's middle is in its middle.
-	const click, color = `page.mouse.click(400, 350)`, `document.querySelector("canvas").getContext("2d").getImageData(400, 350, 1, 1).data`
+	const click, middle = `page.mouse.click(400, 350)`, `document.querySelector("canvas").getContext("2d").getImageData(400, 350, 1, 1).data`
 	turns := func(condition string) {
 		t.Helper()
-		do(`void await page.waitForFunction(() => { const [r, g, b] = ` + color + `; return ` + condition + ` })`)
+		do(`void await page.waitForFunction(() => { const [r, g, b] = ` + middle + `; return ` + condition + ` })`)
 	}
 	selected := func(part, centroid string) {
 		t.Helper()
@@ -97,6 +101,13 @@ func TestAClickInTheViewerReachesTheAgent(t *testing.T) {
 	c.Call("set_selection", at(hit, "hits", 0, "set_selection").(map[string]any)).OK()
 	selected("<b>cap</b>", "[0 0 32.5]")
 	turns("r > 2 * b")
+
+	// Textures reach the page too, within its content policy.
+	var green bytes.Buffer
+	harness.Must(t, png.Encode(&green, image.NewPaletted(image.Rect(0, 0, 2, 2), color.Palette{color.RGBA{0, 200, 0, 255}})))
+	l.Write("green.png", green.String())
+	c.Call("evaluate_script", args{"code": "return box(9, 9, 9).wrapTexture({path: 'green.png'}, {type: 'box'})"}).OK()
+	turns("g > 2 * r && g > 2 * b")
 	if faults := do("faults"); faults != "[]" {
 		t.Errorf("the page complained: %s", faults)
 	}

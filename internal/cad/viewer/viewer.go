@@ -62,7 +62,9 @@ func Off() bool {
 // Show replaces the model, which clears the selection, and returns the viewer's URL. It keeps nothing of m that needs m to be open.
 func (v *Viewer) Show(ctx context.Context, m *model.Model, name string, diagnostics []*diag.Diagnostic) (url string, err error) {
 	next, err := newShown(ctx, m, name)
-	if err != nil {
+	if ctx.Err() != nil {
+		return "", ctx.Err()
+	} else if err != nil {
 		// The page must not pass an older model off as this one.
 		v.Fail(append(slices.Clone(diagnostics), model.Diagnose(err)))
 		return "", fmt.Errorf("the model cannot be shown: %s", model.Diagnose(err).Message)
