@@ -14,10 +14,10 @@ func newDFM() *cobra.Command {
 		Short: "Check a script's parts against its dfmSpec",
 		Args:  asInUsage,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			m, err := runScript(cmd, args[0]) // the error is among the diagnostics
+			m, _ := runScript(cmd, args[0]) // after an error there are no parts, and it is among the diagnostics
 			defer m.Close()
 			report := dfm.Empty()
-			if err == nil {
+			if len(m.Parts) > 0 {
 				report = dfm.Check(cmd.Context(), m)
 			}
 			if !wantsJSON(cmd) {

@@ -27,7 +27,7 @@ const hollow = () => box(20, 20, 20, true).subtract(box(8, 8, 8, true));
 func check(t *testing.T, code string) *Report {
 	t.Helper()
 	m, err := model.Run(t.Context(), model.Source{Code: prelude + code}, model.Options{})
-	defer m.Close()
+	t.Cleanup(m.Close)
 	harness.Must(t, err)
 	return Check(t.Context(), m)
 }
@@ -181,7 +181,7 @@ func TestMoulding(t *testing.T) {
 func TestWhatIsNotCheckedDoesNotPass(t *testing.T) {
 	t.Parallel()
 	m, err := model.Run(t.Context(), model.Source{Code: `if (param('spec', true).value) dfmSpec({minWall: 1}); return box(9, 9, 9)`}, model.Options{})
-	defer m.Close()
+	t.Cleanup(m.Close)
 	harness.Must(t, err)
 	without, err := m.With(t.Context(), map[string]any{"spec": false})
 	harness.Must(t, err)
