@@ -16,13 +16,14 @@ function leaf(side: number, ys: number[]) {
 
 const pin = cylinder(length, 2).union(cylinder(2, 3.5).translate(0, 0, length)).alongAxis([0, 1, 0]);
 const axis = { type: 'axis', origin: { kind: 'vec3', value: [0, 0, 0] }, axis: [0, 1, 0] };
+const seat = { type: 'frame', origin: axis.origin };
 
 const hinge = assembly('hinge');
-hinge.part('frame leaf', leaf(1, [0, 40.5]).finish('steel')).connector('axis', axis);
+hinge.part('frame leaf', leaf(1, [0, 40.5]).finish('steel')).connector('axis', axis).connector('seat', seat);
 hinge.part('door leaf', leaf(-1, [20.25]).finish('brass')).connector('axis', axis);
-hinge.part('pin', pin.finish('stainless')).connector('axis', axis);
+hinge.part('pin', pin.finish('stainless')).connector('seat', seat);
 hinge.mate('swing', 'frame leaf.axis', 'door leaf.axis', 'revolute', { pose: angle, limitsDeg: [0, 150] });
-hinge.mate('seat', 'frame leaf.axis', 'pin.axis', 'fastened');
+hinge.mate('seat', 'frame leaf.seat', 'pin.seat', 'fastened');
 
 animationView({
   tracks: [{ param: 'angle', keys: [{ atMs: 0, value: 0 }, { atMs: 1000, value: 120, ease: 'easeInOut' }, { atMs: 2000, value: 0, ease: 'easeInOut' }] }],

@@ -2,6 +2,7 @@ package script
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -93,8 +94,8 @@ func addMate(c *call, a *assembly, args []value) any {
 	}
 	for _, end := range []*connector{m.a, m.b} {
 		if end.kind != "" && end.kind != kind.connector {
-			c.warn(typeMismatch, "The Node kernelCAD may reject this mate.", "The %s mate %q joins connectors of the type %s, but %s has the type %s.",
-				m.Kind, m.Name, kind.connector, end.fullName(), end.kind)
+			c.informOnce(typeMismatch, "It has no effect here, but the Node kernelCAD may reject the mate.",
+				fmt.Sprintf("A %s mate joins connectors of the type %s, and is given one of the type %s.", m.Kind, kind.connector, end.kind))
 		}
 	}
 	m.LimitsDeg, m.LimitsMm = o.get("limitsDeg").limits(), o.get("limitsMm").limits()

@@ -37,7 +37,9 @@ var (
 	noMember    = regexp.MustCompile(`^TypeError: Object has no member '(.+)'$`)
 	onUndefined = regexp.MustCompile(`^TypeError: .*undefined`)
 	notDefined  = regexp.MustCompile(`^ReferenceError: (\S+) is not defined$`)
-	identifier  = regexp.MustCompile(`[\pL_$][\pL\pN_$]*`)
+	// namespaceCall is a call of what is only a namespace here.
+	namespaceCall = regexp.MustCompile(`\b(kc|kcad|lib|sketch|sdf|q|kinematic)\(`)
+	identifier    = regexp.MustCompile(`[\pL_$][\pL\pN_$]*`)
 
 	// hostGlobals belong to Node or a browser. The Node kernelCAD hides them from scripts too.
 	hostGlobals = strings.Fields("process fetch eval setTimeout setInterval window document module exports Buffer")
@@ -60,6 +62,11 @@ func (e *engine) missingName(d *diag.Diagnostic) string {
 		called := regexp.MustCompile(`(?:^|[^\w$.])(` + name + `(?:\.[\w$]+)*)\s*\(`).FindStringSubmatch(e.sourceAt(d.ScriptLocation))
 		if called != nil && !regexp.MustCompile(`\b(const|let|var|function|class)\s+`+name+`\b`).MatchString(e.job.Code) {
 			return called[1]
+		}
+	}
+	if strings.HasPrefix(d.Message, "TypeError: Not a function") {
+		if called := namespaceCall.FindString(e.sourceAt(d.ScriptLocation)); called != "" {
+			return called + ")"
 		}
 	}
 	if onUndefined.MatchString(d.Message) {

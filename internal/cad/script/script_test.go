@@ -60,6 +60,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{`assembly().part('p', b).model().part('p').worldTransform.point([0, 0, 0])`, Unsupported, "worldTransform"},
 		{`box.call(null, 1, 1, 1).then(() => 1)`, Unsupported, "then of a Shape"},
 		{`if (b.value === undefined && typeof b.length === 'undefined' && Reflect.get(b, 'x') === undefined) b.clone()`, Unsupported, "clone"},
+		{`sketch('xy')`, Unsupported, "sketch() is not"},
 		{`kc.cone(1, 2)`, Unsupported, "cone is not"},
 		{`const {cone} = kc; cone(1, 2)`, Unsupported, "cone is not"},
 		{`await lib.standard.boltM3()`, Unsupported, "lib.standard"},
