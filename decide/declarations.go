@@ -76,7 +76,7 @@ var declarations = []setting.Declaration{
 	{Name: "allow-loopback", Variable: EnvAllowLoopback, Site: setting.Ceiling,
 		Help: "allow TCP to 127.0.0.0/8 and ::1, except port 53"},
 	{Name: "allow-connect", Check: checkException, Site: setting.Ceiling,
-		Help: "allow connections to one `ADDRESS`: IP[/BITS]:PORT or unix:PATH (repeatable)"},
+		Help: "allow connections to one `ADDRESS`: HOST:PORT, IP[/BITS]:PORT or unix:PATH; a port may be LOW-HIGH (repeatable)"},
 	{Name: "listen-loopback-only", Site: setting.Requirement,
 		Help: "refuse listeners that other machines could reach"},
 	{Name: "watch", Variable: "KERNELCAD_SANDBOX_WATCH", Choices: []string{WatchAll, WatchChanges, WatchStrict}, Site: setting.Requirement,

@@ -21,7 +21,7 @@ func Suggestible(g diag.Grant, home string) bool {
 		if e.socket != "" {
 			return !hint.IsGateway(e.socket)
 		}
-		return err == nil && e.hosts.IsSingleIP() && e.port != dnsPort && (e.port != deadProxyPort || !e.hosts.Addr().IsLoopback())
+		return err == nil && e.isOneService()
 	case "write":
 		return hint.SafeToWrite(g.Value, home)
 	case "read":

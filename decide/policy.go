@@ -9,6 +9,7 @@
 package decide
 
 import (
+	"net/netip"
 	"os"
 	"path"
 	"slices"
@@ -27,13 +28,15 @@ const Scratch = ".kernelcad-sandbox"
 // A Policy is settings made final: checked, resolved and held under the site
 // policy. Only one made by New can decide, and its fields must not be changed.
 type Policy struct {
-	Workspace          string   `json:"workspace"`
-	Read               []string `json:"read"`
-	Write              []string `json:"write"`
-	AllowLoopback      bool     `json:"allowLoopback"`
-	AllowConnect       []string `json:"allowConnect"`
-	ListenLoopbackOnly bool     `json:"listenLoopbackOnly"`
-	Watch              string   `json:"watch"`
+	Workspace     string   `json:"workspace"`
+	Read          []string `json:"read"`
+	Write         []string `json:"write"`
+	AllowLoopback bool     `json:"allowLoopback"`
+	AllowConnect  []string `json:"allowConnect"`
+	// Hosts has the addresses of each host that AllowConnect names, as they were at the start.
+	Hosts              map[string][]netip.Addr `json:"hosts,omitempty"`
+	ListenLoopbackOnly bool                    `json:"listenLoopbackOnly"`
+	Watch              string                  `json:"watch"`
 	// Protect and Hide hold patterns as in .gitignore. What matches cannot be changed, and under Hide not read.
 	Protect []string `json:"protect,omitempty"`
 	Hide    []string `json:"hide,omitempty"`
@@ -105,6 +108,9 @@ func newPolicy(asked Settings, site *site, program, stateDir string) (*Policy, e
 		return nil, err
 	}
 	if err := site.impose(p, asked); err != nil {
+		return nil, err
+	}
+	if err := p.resolveHosts(); err != nil { // only now, so that no query leaves for a name that the site refuses
 		return nil, err
 	}
 	entrances, err := roots.Entrances(slices.Concat([]string{p.Workspace}, p.Write, p.Read))

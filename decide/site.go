@@ -175,7 +175,7 @@ func (s *site) refusal(g diag.Grant) *SiteRefusal {
 	case "allow-connect":
 		want, err := parseException(g.Value)
 		ok = err == nil && (slices.ContainsFunc(parseExceptions(allowed), want.inside) ||
-			s.limits.AllowLoopback && want.hosts.IsSingleIP() && want.hosts.Addr().IsLoopback() && want.port != dnsPort)
+			s.limits.AllowLoopback && want.insideLoopback())
 	case "keep-env":
 		ok = ok || !s.limits.DropSecrets
 	case "private-tmp": // it opens nothing that is not the tree's own

@@ -69,7 +69,7 @@ type Event struct {
 
 	// Op is, for File: read, list, exec, stat, chdir, watch, write, create, mkdir,
 	// mknod, remove, rename, link, symlink, truncate, chmod, chown, utimes or xattr.
-	// For Net: connect, send, bind, listen or socket. For Syscall: the call's name.
+	// For Net: connect, send, bind, listen, socket or resolve. For Syscall: the call's name.
 	// For MCPCall: start or end. A refusal that kernelcad made itself has Reported
 	// set, and may have another Op.
 	Op      string
@@ -78,7 +78,7 @@ type Event struct {
 	To      string // File: the new name of an allowed rename or link
 	Write   bool   // File: the operation changes something
 	Exists  bool   // File: Path exists
-	Address string // Net: IP:PORT, unix:PATH or unix:@NAME
+	Address string // Net: IP:PORT, unix:PATH or unix:@NAME; HOST:PORT of a request to the proxy; the HOST to resolve
 
 	// Change numbers an allowed change, from 1, if an Outcome will follow. Within one
 	// writable root, outcomes come in the order in which the changes took effect.
@@ -129,7 +129,7 @@ var verbs = map[string]string{
 	"chmod": "change the mode of", "chown": "change the owner of",
 	"utimes": "change the times of", "xattr": "change the attributes of",
 	"connect": "connect to", "send": "send to", "bind": "listen on", "listen": "listen on",
-	"socket": "open a socket of",
+	"socket": "open a socket of", "resolve": "look up the host",
 }
 
 // Diagnostic explains a refusal or a probe.

@@ -18,11 +18,15 @@ type actor struct {
 	*world
 	umask    uint32 // the supervisor's own
 	recorder *recorder
+	standIns standIns
 }
 
 func (a actor) act(r *resolved, d ruling) reply {
 	if d.action == answer {
 		return fail(d.errno)
+	}
+	if d.action == askForHost {
+		return a.standIn(r, *d.otherwise)
 	}
 	a.remember(r)
 	var settle []func(succeeded bool)

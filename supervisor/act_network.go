@@ -36,7 +36,7 @@ func (a actor) makeSocket(r *resolved) reply {
 func connect(r *resolved) reply {
 	to := r.address
 	if to.Inet().IsValid() {
-		to = to.WithHost(r.socket.to.Addr())
+		to = to.With(r.socket.to)
 	} else if to.Path() != "" {
 		to = sockets.UnixAddress(r.file.held())
 	}

@@ -23,6 +23,8 @@ type ruling struct {
 	shared []string
 	// checkAfterwards says that the program makes the call, and that what it reached is then checked.
 	checkAfterwards bool
+	// otherwise is, for askForHost, the refusal if no host is named.
+	otherwise *ruling
 }
 
 type action int
@@ -31,6 +33,7 @@ const (
 	answer     action = iota // the call returns errno, and nothing is done
 	letThrough               // the program makes the call
 	perform                  // the supervisor makes it, on what was resolved
+	askForHost               // the supervisor connects the socket to a stand-in of its own, and judges what is asked there
 )
 
 var allowed = ruling{action: letThrough}

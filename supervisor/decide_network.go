@@ -3,13 +3,18 @@ package supervisor
 import (
 	"cmp"
 	"fmt"
+	"net"
+	"net/netip"
 	"slices"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"ksupervise/decide"
 	"ksupervise/diag"
 	"ksupervise/supervisor/internal/sockets"
+	"ksupervise/supervisor/internal/standin"
 	"ksupervise/supervisor/internal/strategy"
 	"ksupervise/syscalls"
 )
@@ -83,15 +88,18 @@ func (j judge) connectInet(r *resolved, own func() bool) ruling {
 		return j.forbid(&r.call, "a bound socket must name the host that it connects to")
 	}
 	if k.datagram { // it would send nothing, and the C library does it to sort localhost's addresses
-		if probe.Exists = !k.to.Addr().IsLoopback(); decide.IsResolver(k.to) {
-			probe.Decision = diag.Deny
+		if decide.IsResolver(k.to) {
+			return j.askForHost(j.connection(r, probe.Address, j.policy.Send(k.to)))
 		}
+		probe.Exists = !k.to.Addr().IsLoopback()
 		return j.refuse(&r.call, probe, j.policy.Send(k.to), unix.ENETUNREACH)
 	}
 	v := j.policy.Connect(k.to, own)
 	switch {
 	case !v.Allowed && k.listener == sockets.Nobody && j.sockets.Ports.Get(k.to.Port()):
 		return j.refuse(&r.call, probe, decide.Verdict{Reason: "the tree's own listener is not open"}, unix.ECONNREFUSED)
+	case !v.Allowed && (decide.IsDeadProxy(k.to) || decide.IsResolver(k.to)):
+		return j.askForHost(j.connection(r, probe.Address, v))
 	case !v.Allowed && k.listener == sockets.Redirected:
 		v = decide.Verdict{
 			Reason: "the tree listens there, but a connection does not arrive, so a firewall rule sends it elsewhere or drops it",
@@ -99,6 +107,34 @@ func (j judge) connectInet(r *resolved, own func() bool) ruling {
 		}
 	}
 	return j.connection(r, probe.Address, v)
+}
+
+// askForHost puts off the refusal of a connection to the dead proxy or a DNS server, until the program has named the host that it wants.
+func (j judge) askForHost(refusal ruling) ruling {
+	if !j.performs(strategy.Connect) {
+		return refusal
+	}
+	return ruling{action: askForHost, otherwise: &refusal}
+}
+
+func (j judge) proxyRequest(c *call, host string, port uint16) ruling {
+	address := net.JoinHostPort(strings.ToLower(host), strconv.Itoa(int(port)))
+	return j.refuse(c, netEvent("connect", address, diag.Deny), j.policy.ProxyRequest(host, port), unix.ENETUNREACH)
+}
+
+// lookUp rules on a DNS query, and returns the addresses of a host that is allowed.
+func (j judge) lookUp(c *call, asked string) ([]netip.Addr, ruling) {
+	short := standin.WithoutSearchDomain(asked)
+	for _, host := range []string{asked, short} {
+		if addresses, v := j.policy.LookUp(host); v.Allowed {
+			return addresses, ruling{events: []diag.Event{netEvent("resolve", host, diag.Allow)}}
+		}
+	}
+	if strings.Contains(short, ".") { // the library has tried that name already, and this is the same attempt
+		asked = short
+	}
+	_, v := j.policy.LookUp(asked)
+	return nil, j.refuse(c, netEvent("resolve", asked, diag.Deny), v, unix.ENETUNREACH)
 }
 
 func netEvent(op, address string, decision diag.Decision) diag.Event {
@@ -162,6 +198,11 @@ func (j judge) send(r *resolved) ruling {
 		return failWith(unix.EOPNOTSUPP)
 	case a == nil, !connects && a.Family() != unix.AF_UNIX && !r.socket.datagram: // TCP ignores it, and netlink reaches only the kernel
 		return allowed
+	}
+	if host := standin.HostInQuery(r.data); host != "" { // a resolver library that does not connect, and so cannot be answered
+		if _, d := j.lookUp(&r.call, host); d.errno != 0 {
+			return d
+		}
 	}
 	return j.refuse(&r.call, netEvent("send", a.String(), diag.Deny), j.policy.Send(a.Inet()), unix.ENETUNREACH)
 }

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/decide"
 	"ksupervise/supervisor/internal/query"
 	"ksupervise/supervisor/internal/sockets"
 	"ksupervise/syscalls"
@@ -23,7 +24,7 @@ type request struct {
 
 	mode    uint32 // of a new file, with its type, or for chmod
 	text    string // a symbolic link's text, or an attribute's name
-	data    []byte // an attribute's value
+	data    []byte // an attribute's value, or a DNS query
 	times   []unix.Timespec
 	address sockets.Address
 	query   *query.Request
@@ -283,6 +284,11 @@ func (r *request) decodeDestination(m memory) {
 		pointer, length = binary.NativeEndian.Uint64(header[:]), int(binary.NativeEndian.Uint32(header[8:]))
 	}
 	r.address, _ = readAddress(m, pointer, length)
+	if r.Operation == syscalls.SendTo && r.address != nil && decide.IsResolver(r.address.Inet()) {
+		const longestQuery = 512
+		r.data = make([]byte, min(r.args[2], longestQuery))
+		_ = m.Read(r.args[1], r.data) // it only serves to name the host
+	}
 }
 
 // decodeQuery reads a question from package inside. It is the tracee's, and is trusted with nothing.

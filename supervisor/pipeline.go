@@ -151,7 +151,7 @@ func newPipeline(s *setup, cmd *Command, kill func(error)) (*pipeline, error) {
 		resolver: resolver{w, recorder.rootMoved},
 		judge:    judge{w},
 		recorder: recorder,
-		actor:    actor{w, creds.OwnUmask(), recorder},
+		actor:    actor{w, creds.OwnUmask(), recorder, make(standIns, maxStandIns)},
 	}, nil
 }
 
@@ -159,6 +159,7 @@ func newPipeline(s *setup, cmd *Command, kill func(error)) (*pipeline, error) {
 // nothing, and so does nothing. No process of the tree may be left.
 func (p *pipeline) close() {
 	p.roots.Close()
+	p.actor.standIns.wait()
 	p.recorder.close()
 	p.tree.Shared.RemoveAll()
 	p.tree.IPC.RemoveAll()

@@ -95,13 +95,13 @@ call(nr(157, 167), 38, 1, 0, 0, 0); call(nr(317, 277), 1, 0, struct.pack("HP", 6
 func TestExceptions(t *testing.T) {
 	l := newLab(t)
 	one, other, named := listen(t, "tcp", "127.0.0.2:0"), listen(t, "tcp", "127.0.0.3:0"), listen(t, "unix", l.O+"/s")
-	code := python(fmt.Sprintf(`print(*[outcome(socket.create_connection, a) for a in (("127.0.0.2", %s), ("127.0.0.3", %s), ("127.0.0.1", 53))],
+	code := python(fmt.Sprintf(`print(*[outcome(socket.create_connection, a) for a in (("127.0.0.2", %s), ("127.0.0.3", %s), ("127.0.0.1", 54))],
     outcome(socket.socket(socket.AF_UNIX).connect, O + "/s"), os.environ.get("NO_PROXY"))`, one.port(), other.port()))
 	for flags, want := range map[string]string{
 		"--allow-connect " + one.address.String():        "ok ENETUNREACH ENETUNREACH ENETUNREACH 127.0.0.2",
 		"--allow-connect 127.0.0.0/24:" + other.port():   "ENETUNREACH ok ENETUNREACH ENETUNREACH 127.0.0.0/24",
-		"--allow-connect unix:" + named.address.String(): "ENETUNREACH ENETUNREACH ENETUNREACH ok None",
-		"--allow-loopback":                               "ok ok ENETUNREACH ENETUNREACH localhost",
+		"--allow-connect unix:" + named.address.String(): "ENETUNREACH ENETUNREACH ENETUNREACH ok localhost",
+		"--allow-loopback":                               "ok ok ECONNREFUSED ENETUNREACH localhost",
 	} {
 		l.Run(join(strings.Fields("ksupervise "+flags), code...)...).Prints(want)
 	}
@@ -117,7 +117,9 @@ resolver, proxy = socket.socket(type=socket.SOCK_DGRAM), socket.create_server(("
 resolver.bind(("127.0.0.1", 53))
 code = """import socket
 print(socket.socket(type=socket.SOCK_DGRAM).connect_ex(("127.0.0.1", 53)), socket.socket().connect_ex(("127.0.0.1", 9)))"""
-for prefix in [], ["ksupervise"]: subprocess.check_call(prefix + ["python3", "-c", code])`)...)...).Exit(0).Prints("0 0\n101 101\n").Says("DNS lookup", "dead proxy")
+proxy.setblocking(False)
+for prefix in [], ["ksupervise"]: subprocess.check_call(prefix + ["python3", "-c", code]); print(outcome(proxy.accept).replace("ok", "reached"), flush=True)`)...)...).
+		Exit(0).Prints("0 0\nreached\n0 0\nEAGAIN\n").Says("DNS lookup", "dead proxy")
 	if strings.Contains(r.Stderr, "--allow") {
 		t.Error(r.Stderr)
 	}

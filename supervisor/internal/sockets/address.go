@@ -33,13 +33,14 @@ func (a Address) Inet() netip.AddrPort {
 	return netip.AddrPort{}
 }
 
-// WithHost returns an IPv4 or IPv6 address with another host.
-func (a Address) WithHost(host netip.Addr) Address {
+// With returns an IPv4 or IPv6 address of the same family, with another host and port.
+func (a Address) With(to netip.AddrPort) Address {
 	a = slices.Clone(a)
-	if long := host.As16(); a.Family() == unix.AF_INET6 {
+	binary.BigEndian.PutUint16(a[2:], to.Port())
+	if long := to.Addr().As16(); a.Family() == unix.AF_INET6 {
 		copy(a[8:], long[:])
 	} else {
-		copy(a[4:], host.AsSlice())
+		copy(a[4:], to.Addr().AsSlice())
 	}
 	return a
 }

@@ -15,6 +15,9 @@ const (
 	retryTime = 2500 * time.Millisecond
 )
 
+// Arrives reports whether a connection to an address of ours reaches the listener that is there.
+func Arrives(to netip.AddrPort) bool { return whoAnswers(to) == Tree }
+
 // whoAnswers finds out whether a connection to an address really arrives there. A firewall
 // rule can send it elsewhere, as Docker's does for its resolver on 127.0.0.11.
 //

@@ -41,6 +41,7 @@ func tcpRequest(family byte, states uint32) []byte {
 type receiver struct {
 	listening bool   // there is no such connection, and this listener would get its first packet
 	backlog   uint32 // of a listener
+	unread    uint32 // bytes, of a connection
 }
 
 // tcpReceiver looks up the socket that gets what from sends to to.
@@ -53,9 +54,15 @@ func tcpReceiver(from, to netip.AddrPort) (r receiver, err error) {
 	copy(id[20:], from.Addr().AsSlice())
 	binary.NativeEndian.PutUint64(id[40:], ^uint64(0)) // no cookie
 	err = askKernel(request, 0, tcpReplySize, func(m []byte) {
-		r = receiver{listening: m[1] == unix.BPF_TCP_LISTEN, backlog: binary.NativeEndian.Uint32(m[60:])}
+		r = receiver{listening: m[1] == unix.BPF_TCP_LISTEN, unread: binary.NativeEndian.Uint32(m[56:]), backlog: binary.NativeEndian.Uint32(m[60:])}
 	})
 	return r, err
+}
+
+// HasUnread reports whether some of what from has sent to to, on this machine, still waits to be read.
+func HasUnread(from, to netip.AddrPort) bool {
+	r, err := tcpReceiver(from, to)
+	return err == nil && !r.listening && r.unread > 0
 }
 
 func family(host netip.Addr) byte {
