@@ -82,3 +82,33 @@ print(outcome(call, nr(310, 270), child, struct.pack("QQ", ctypes.addressof(copy
 	atEachABI(t, func(t *testing.T, ks []string) { same(t, ks, code...).Prints("ok b'parent'") })
 	newLab(t).Run(join([]string{"ksupervise", "--hide", "x"}, code...)...).Prints("EPERM").Says("under --hide")
 }
+
+func TestALimitThatIsTooLowToStartIsNamed(t *testing.T) {
+	l := newLab(t)
+	for limit, cause := range map[string]string{
+		"--nproc=2": "ulimit -u", "--nproc=9": "ulimit -u", "--as=100000000": "ulimit -v", "--as=1250000000": "ulimit -v", "--data=60000000": "ulimit -d",
+	} {
+		// In a user namespace of its own, the limit on processes counts only this run's.
+		if r := l.Run("unshare", "-c", "prlimit", limit, "ksupervise", "touch", "ran").Exit(125).Says(cause); strings.Count(r.Stderr, "\n") != 1 || l.Exists("ran") {
+			t.Errorf("%s: %s", limit, r.Stderr)
+		}
+	}
+	l.Run("unshare", "-c", "prlimit", "--nproc=64", "--as=2000000000", "ksupervise", "touch", "ran").Exit(0).NoAlarm()
+}
+
+func TestAStubThatCannotStartIsNotTakenForTheCommand(t *testing.T) {
+	// The Go runtime of the stub fails at its first thread: clone is denied once ksupervise has made its own.
+	l := newLab(t)
+	r := l.Run(python(`
+listener = seccomp(nr(56, 220), 0x7fc00000, 8)
+def answer():
+    while True:
+        notice = bytearray(80); fcntl.ioctl(listener, 0xc0502100, notice); id, pid = struct.unpack_from("QI", notice)
+        isStub = open("/proc/%d/cmdline" % pid).read().startswith("ksupervise-stub")
+        outcome(fcntl.ioctl, listener, 0xc0182101, struct.pack("QqiI", id, 0, -errno.EAGAIN * isStub, not isStub))
+threading.Thread(target=answer, daemon=True).start()
+sys.exit(subprocess.call(["ksupervise", "--quiet", "touch", "ran"]))`)...).Exit(125).Says("could not start", "ulimit -u")
+	if log := fmt.Sprint(records(l)); strings.Contains(r.Stderr, "goroutine") || strings.Contains(log, "process.exit") || !strings.Contains(log, "status:125") {
+		t.Errorf("it said %s, and the log has %s", r.Stderr, log)
+	}
+}
