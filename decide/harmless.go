@@ -19,6 +19,11 @@ type habit struct {
 
 const browsers = "chrom headless_shell"
 
+// googleServices are the hosts that Chromium calls by itself, for updates, the time, sign-in and form data.
+const googleServices = `clients[0-9].google.com:* android.clients.google.com:* accounts.google.com:* www.google.com:* mtalk.google.com:*
+	update.googleapis.com:* clientservices.googleapis.com:* safebrowsing.googleapis.com:* optimizationguide-pa.googleapis.com:*
+	content-autofill.googleapis.com:* redirector.gvt1.com:* edgedl.me.gvt1.com:* www.gstatic.com:*`
+
 var habits = []habit{
 	{"", "connect stat", "unix:/run/nscd unix:/var/run/nscd /run/nscd /var/run/nscd unix:/run/systemd/userdb unix:/var/lib/sss/pipes",
 		"the C library asks the name service cache first, then reads the files"},
@@ -44,7 +49,8 @@ var habits = []habit{
 		"Chromium surveys the hardware and the desktop"},
 	{browsers, "watch", "^", "Chromium watches for changes of time zone and resolver"},
 	{browsers, "connect", "\\[2001:4860:4860::8888\\]:443", "Chromium tests whether IPv6 has a route; nothing would be sent"},
-	{browsers, "connect", "127.0.0.1:9", "Chromium calls its maker whatever its flags say; the dead proxy cannot tell that from a page's request"},
+	{browsers, "connect", "127.0.0.1:9", "Chromium connects to its proxy ahead of need"},
+	{browsers, "connect", googleServices, "Chromium calls its maker's services whatever its flags say"},
 	{"chrome_crashpad", "ptrace", "", "Chromium's crash handler tries to inspect a crashed process"},
 }
 

@@ -45,6 +45,7 @@ func (l *recorder) recordRuling(c call, d ruling) (ruling, error) {
 		case err != nil:
 			refusal := *d.change
 			refusal.Decision, refusal.Code, refusal.Reason = diag.Deny, diag.PathDenied, err.Error()
+			refusal.Hint = "Make room beside the audit logs, or mend what keeps ksupervise from writing there, and try again."
 			d = ruling{errno: unix.EIO, events: []diag.Event{refusal}}
 		case !ready:
 			return d, errWouldWait
