@@ -26,7 +26,7 @@ stress:
 
 compat:
 	@scripts/setup compat
-	go test -count=1 -timeout 30m -v -parallel 4 -tags compat ./tests/compat
+	go test -count=1 -timeout 45m -v -parallel 4 -tags compat ./tests/compat
 
 field:
 	@scripts/setup field

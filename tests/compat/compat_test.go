@@ -20,20 +20,30 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m, "./cmd/ksupervise") }
 
-// compare runs argv both ways, each in a lab that prepare fills, and reads the verdicts with pattern.
+// compare runs argv unconfined, confined, and with --watch strict, each in a lab that prepare fills, and reads the verdicts with pattern.
 func compare(t *testing.T, prepare func(*harness.Lab), pattern *regexp.Regexp, flags []string, argv ...string) {
-	var verdicts [2]map[string]string
-	var output string
-	for i, prefix := range [][]string{nil, slices.Concat([]string{"ksupervise", "--quiet"}, flags, []string{"--"})} {
+	run := func(t *testing.T, prefix ...string) (verdicts map[string]string, output string) {
 		l := harness.NewLab(t)
 		prepare(l)
 		l.Own(l.W)
 		output = l.Run(slices.Concat([]string{"sh", "-c", `exec "$@" 2>&1`, "sh"}, prefix, argv)...).Stdout
-		verdicts[i] = map[string]string{}
+		verdicts = map[string]string{}
 		for _, m := range pattern.FindAllStringSubmatch(output, -1) {
-			verdicts[i][m[pattern.SubexpIndex("name")]] = m[pattern.SubexpIndex("verdict")]
+			verdicts[m[pattern.SubexpIndex("name")]] = m[pattern.SubexpIndex("verdict")]
 		}
+		return verdicts, output
 	}
+	unconfined, _ := run(t)
+	for _, watch := range []string{"all", "strict"} {
+		t.Run(watch, func(t *testing.T) {
+			confined, output := run(t, slices.Concat([]string{"ksupervise", "--quiet", "--watch", watch}, flags, []string{"--"})...)
+			report(t, [2]map[string]string{unconfined, confined}, output)
+		})
+	}
+}
+
+// report fails the test where the verdicts differ without a reason. output is that of the confined run.
+func report(t *testing.T, verdicts [2]map[string]string, output string) {
 	same, passed := 0, 0
 	var expected []string
 	for _, name := range slices.Sorted(maps.Keys(verdicts[0])) {
