@@ -55,8 +55,8 @@ func (r *repository) evaluate(ctx context.Context, o Options, path, text string,
 		return nil, err
 	}
 	m, err := model.Run(ctx, model.Source{File: file}, model.Options{Check: func(path string) error { return c.provide(ctx, path) }})
-	defer m.Close()
 	result, diagnostics := &outcome{features: m.Features, requirements: m.Requirements()}, m.Diagnostics
+	defer m.Close()
 	result.tokens, _, _ = lex(text) // if that fails, so did the script
 	if err == nil {
 		diagnostics = append(diagnostics, gates.All(ctx, m, o.Progress)...)

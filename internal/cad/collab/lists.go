@@ -217,7 +217,7 @@ func chain(c code) (list, bool) {
 // call splits code that is one call, such as box(1, 2, 3) or .fillet(1).
 func call(c code) (callee, arguments code, ok bool) {
 	i := c.find("(")
-	if i < 1 || c.next(i) != len(c) || !js.IsIdentifierName(c[i-1].kind) || i > 1 && !(i == 2 && c.is(0, ".")) {
+	if afterName := i == 1 || i == 2 && c.is(0, "."); !afterName || c.next(i) != len(c) || !js.IsIdentifierName(c[i-1].kind) {
 		return nil, nil, false
 	}
 	return c[:i], c[i:], true

@@ -61,8 +61,8 @@ func (o Options) judge(ctx context.Context, attempt Attempt) (*Verdict, error) {
 // build runs an attempt's script and the checks that need its solids.
 func (o Options) build(ctx context.Context, attempt Attempt, v *Verdict) {
 	m, err := model.Run(ctx, model.Source{File: attempt.File, Code: attempt.Code}, model.Options{Params: attempt.Params, Check: o.Check})
-	defer m.Close()
 	v.FeatureCount, v.ReviewFacts = len(m.Features), m.Diagnostics
+	defer m.Close()
 	if err != nil {
 		return
 	}
