@@ -1,9 +1,11 @@
 package decide
 
 import (
+	"path"
 	"slices"
 
 	"ksupervise/decide/internal/hint"
+	"ksupervise/decide/internal/home"
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/roots"
 	"ksupervise/diag"
@@ -51,8 +53,16 @@ func (p *Policy) refuseFile(o *Object, access Access, root string, kind roots.Ki
 	if access > Read {
 		g = hint.ToWrite(o.resolved(), access == Rename)
 	}
+	if file, ok := p.homes.Real(o.Path); ok && g.Setting == "read" {
+		if g.Value = file.Unit; file.Kind == home.Credentials {
+			g = diag.Grant{}
+		}
+	}
 	v.Hint = "Use a path inside the workspace " + p.Workspace
-	if p.mayPropose(g) {
+	if access > Read && kind == 0 && !p.PrivateTmp && (o.Path == Temporary || !o.Exists() && path.Dir(o.Path) == Temporary) {
+		v.Grant = diag.Grant{Setting: "private-tmp"}
+		v.Hint += ". If this is a temporary file of a program that ignores TMPDIR, use ksupervise --private-tmp, which removes it at the end"
+	} else if p.mayPropose(g) {
 		v.Grant = g
 		v.Hint += ", or allow it with ksupervise " + g.Flag()
 	}

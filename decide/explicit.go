@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/decide/internal/home"
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/roots"
 )
@@ -34,6 +35,10 @@ func (p *Policy) addExplicit(s Settings) error {
 		if err := p.addRoot(r); err != nil {
 			return err
 		}
+	}
+	p.homes, p.homeLinks = home.NewMap(p.Workspace+"/"+Scratch, p.Home), map[string]string{}
+	for _, r := range requests {
+		p.addHomeLinks(r)
 	}
 	p.exceptions = parseExceptions(s.AllowConnect)
 	for i, e := range p.exceptions {
@@ -88,9 +93,9 @@ func (p *Policy) addRoot(r request) error {
 // keepOutOfReach fails if the tree could reach the audit log, its key or the syslog socket, or could write
 // all of home. It compares identities as well as names, since a bind mount shows a directory under another name.
 func (p *Policy) keepOutOfReach(stateDir string, entrances []roots.Entrance) error {
-	home := roots.Lineage(p.Home)
+	aboveHome := roots.Lineage(p.Home)
 	for _, e := range entrances {
-		if same, ok := home[e.ID]; ok && p.roots.KindOf(e.Path) == roots.Writable {
+		if same, ok := aboveHome[e.ID]; ok && p.roots.KindOf(e.Path) == roots.Writable {
 			return fmt.Errorf("%s is a bind mount of %s, and would open all of home to the sandbox; name a project's own directory with --workspace DIR", e.Path, same)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/decide/internal/discover"
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/roots"
 	"ksupervise/diag"
@@ -50,6 +51,8 @@ type Verdict struct {
 	Outside bool `json:"outside,omitempty"`
 	// Pattern is the one that protects or hides the file, if that is the reason.
 	Pattern string `json:"pattern,omitempty"`
+
+	missed string // the file in the real home that the program looked for in the scratch
 }
 
 // SharedMemory is the directory in which the tree may use only what it made.
@@ -67,6 +70,11 @@ var processFiles = []string{"uid_map", "gid_map", "setgroups", "oom_score_adj", 
 // a refusal is not final: ask again without NoWait before acting on it.
 func (p *Policy) File(o *Object, access Access, tree Tree) Verdict {
 	v := p.reach(o, access, tree)
+	if v.Allowed && access <= Read {
+		if refusal, missed := p.missedInHome(o); missed {
+			return refusal
+		}
+	}
 	if !v.Allowed || access == Lookup || !p.patternsApply(o) {
 		return v
 	}
@@ -115,7 +123,7 @@ func (p *Policy) special(o *Object, access Access, tree Tree) bool {
 	}
 	switch access {
 	case Lookup:
-		return o.Is(unix.S_IFLNK) && !o.NoWait && p.leadsIn(o.Path, tree)
+		return o.Exists() && o.Path == p.Home || slices.Contains(discover.StandardDirectories, o.Path) || o.Is(unix.S_IFLNK) && !o.NoWait && p.leadsIn(o.Path, tree)
 	case Read:
 		return o.Path == "/proc"
 	case Write: // a file without a name, or asking whether one can be made

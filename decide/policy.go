@@ -3,9 +3,10 @@
 //
 // It enforces nothing. A verdict is about the moment at which it was given.
 //
-// The decisions are in file.go, change.go and net.go. The packages under internal do the work
-// around them: resolve follows paths, roots keeps what is opened up, discover finds what
-// programs need, protect applies patterns, setting reads settings, and hint gives advice.
+// The decisions are in file.go, change.go and net.go, and classify.go says how loudly a refusal
+// is told. The packages under internal do the work around them: resolve follows paths, roots
+// keeps what is opened up, discover finds what programs need, protect applies patterns, setting
+// reads settings, home and probe recognise what programs look for, and hint gives advice.
 package decide
 
 import (
@@ -15,6 +16,8 @@ import (
 	"slices"
 
 	"ksupervise/decide/internal/discover"
+	"ksupervise/decide/internal/home"
+	"ksupervise/decide/internal/probe"
 	"ksupervise/decide/internal/protect"
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/roots"
@@ -70,6 +73,9 @@ type Policy struct {
 	roots      *roots.Set
 	protected  *protect.Index // nil if there are no patterns
 	private    []string       // the places of the logs and the key, which no root may hold or lie in
+	homes      home.Map
+	homeLinks  map[string]string
+	searches   *probe.Searches
 	exceptions []exception
 	site       *site
 	superuser  bool
@@ -94,15 +100,15 @@ func newPolicy(asked Settings, site *site, program, stateDir string) (*Policy, e
 	s := site.withRequirements(chosen)
 	p := &Policy{
 		Read: []string{}, Write: []string{}, AllowConnect: []string{}, Watch: WatchAll, MaxLandlockABI: s.LandlockABI,
-		roots: roots.NewSet(), site: site, superuser: os.Geteuid() == 0,
+		roots: roots.NewSet(), searches: &probe.Searches{}, site: site, superuser: os.Geteuid() == 0,
 	}
 	s.copyTo(p)
 	if len(p.Hide) > 0 || p.PrivateTmp { // Landlock cannot tell these reads apart, so the supervisor must make them
 		p.Watch = WatchStrict
 	}
 	p.Audit.File, p.Audit.Key, p.Audit.Syslog = s.Audit, s.AuditKey, s.AuditSyslog
-	if home := userHome(); path.IsAbs(home) {
-		p.Home = resolve.Locate(home).Path
+	if dir := userHome(); path.IsAbs(dir) {
+		p.Home = resolve.Locate(dir).Path
 	}
 	if err := p.addExplicit(s); err != nil {
 		return nil, err
@@ -120,16 +126,16 @@ func newPolicy(asked Settings, site *site, program, stateDir string) (*Policy, e
 	if err := p.keepOutOfReach(stateDir, entrances); err != nil {
 		return nil, err
 	}
-	p.addImplicit(program)
+	p.addImplicit(program, stateDir)
 	if err := p.addPatterns(chosen, entrances); err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
-func (p *Policy) addImplicit(program string) {
+func (p *Policy) addImplicit(program, stateDir string) {
 	finder := discover.Finder{
-		Roots: p.roots, Home: p.Home, Workspace: p.Workspace, Private: p.private,
+		Roots: p.roots, Home: p.Home, Workspace: p.Workspace, Private: p.private, CacheDir: stateDir,
 		MayRead: func(name string) bool { return p.site.permits(diag.Grant{Setting: "read", Value: name}) },
 	}
 	finder.Find(program)

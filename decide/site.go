@@ -178,8 +178,6 @@ func (s *site) refusal(g diag.Grant) *SiteRefusal {
 			s.limits.AllowLoopback && want.insideLoopback())
 	case "keep-env":
 		ok = ok || !s.limits.DropSecrets
-	case "private-tmp": // it opens nothing that is not the tree's own
-		ok = true
 	}
 	switch {
 	case ok:

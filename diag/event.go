@@ -100,6 +100,7 @@ type Event struct {
 	Reason   string // why it was refused, is a mere probe, or deserves a warning
 	Hint     string // what to do about a refusal
 	Grant    Grant  // zero if nothing should allow it
+	Noticed  bool   `json:",omitzero"` // a Probe that is mentioned when the run ends, such as of the user's settings
 	Reported bool   // a process of the tree says so; Reason is its whole message
 
 	Tool      string // MCPCall
@@ -118,9 +119,11 @@ type FileState struct {
 	Modified, Changed int64
 }
 
-// MayExplainFailure reports whether e is a probe worth showing if the command
-// fails: one that hit something that exists, and is no known harmless habit.
-func (e *Event) MayExplainFailure() bool { return e.Decision == Probe && e.Exists && e.Hint != "" }
+// MayExplainFailure reports whether e is a probe worth showing if its process fails: one
+// that hit something that exists or tried a change, and is not known to be harmless.
+func (e *Event) MayExplainFailure() bool {
+	return e.Decision == Probe && (e.Exists || e.Write) && e.Hint != ""
+}
 
 // verbs completes "refused to …" where the Op does not.
 var verbs = map[string]string{

@@ -17,9 +17,6 @@ func (j judge) refuse(c *call, e diag.Event, v decide.Verdict, errno unix.Errno)
 	if e.Decision == diag.Deny || e.Exists {
 		if why := j.policy.Harmless(&e); why != "" {
 			e.Decision, e.Reason, e.Hint, e.Grant = diag.Probe, "harmless: "+why, "", diag.Grant{}
-			if e.Kind == diag.File && !e.Write {
-				errno = unix.ENOENT
-			}
 		}
 	}
 	return ruling{errno: errno, events: []diag.Event{e}}
@@ -31,22 +28,15 @@ func (j judge) refuseFile(r *resolved, t *target, a attempt, v decide.Verdict) r
 		// mv, ln and mkdir -p want to work in that directory, so the hint is for it and not for its parent.
 		v = j.policy.File(&t.Object, decide.Write, j.tree)
 	}
-	e, errno := t.event(a), unix.EACCES
-	switch e.Decision = diag.Probe; {
-	case a.op == "stat": // hidden, so that a program that looks before it opens moves on
-		errno = unix.ENOENT
-	case !t.Exists() && !a.creates:
-		errno = t.Err
-	default:
-		e.Decision = diag.Deny
-	}
-	return j.refuse(&r.call, e, v, errno)
+	e := t.event(a)
+	e.Exe = r.thread.Exe()
+	e, errno := j.policy.Explain(e, &t.Object, a.creates, v)
+	return ruling{errno: errno, events: []diag.Event{e}}
 }
 
 // forbid refuses a call whatever it names.
 func (j judge) forbid(c *call, reason string) ruling { return j.forbidAs(c, diag.Deny, reason) }
 
 func (j judge) forbidAs(c *call, decision diag.Decision, reason string) ruling {
-	const hint = "No setting allows this. Run this step outside the sandbox, or use a mode of the program that does without it."
-	return j.refuse(c, diag.Event{Kind: diag.Syscall, Op: c.Name, Decision: decision}, decide.Verdict{Reason: reason, Hint: hint}, unix.EPERM)
+	return j.refuse(c, diag.Event{Kind: diag.Syscall, Op: c.Name, Decision: decision}, decide.Verdict{Reason: reason, Hint: decide.CallHint(c.Name)}, unix.EPERM)
 }

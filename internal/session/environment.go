@@ -34,7 +34,7 @@ func environment(p *decide.Policy, s *scratch, keepHome bool) []string {
 	}
 	set := map[string]string{
 		decide.EnvSandbox: "1", decide.EnvWorkspace: p.Workspace, decide.EnvReadPaths: strings.Join(p.Read, ":"), decide.EnvAllowLoopback: loopback,
-		"KERNELCAD_TELEMETRY": "0", "DO_NOT_TRACK": "1", "KERNELCAD_PARTS_BASE_URL": "off",
+		"KERNELCAD_TELEMETRY": "0", "DO_NOT_TRACK": "1", "KERNELCAD_PARTS_BASE_URL": "off", "npm_config_update_notifier": "false",
 		"PLAYWRIGHT_BROWSERS_PATH": p.BrowserCache(), "NO_PROXY": p.DirectHosts(), "no_proxy": p.DirectHosts(),
 	}
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"} {
@@ -45,6 +45,9 @@ func environment(p *decide.Policy, s *scratch, keepHome bool) []string {
 	}
 	for _, name := range []string{"TMPDIR", "TMP", "TEMP"} {
 		set[name] = cmp.Or(s.alias, path.Join(p.Workspace, s.temp))
+	}
+	if old := os.Getenv("OLDPWD"); old != "" && !p.Check(decide.Own(), old, false).Allowed {
+		set["OLDPWD"] = "" // or bash would be refused a look at it whenever it starts
 	}
 	if keepHome {
 		delete(set, "HOME")

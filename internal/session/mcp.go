@@ -21,7 +21,7 @@ const mcpGrace = 100 * time.Millisecond
 func RunMCP(c Config) (int, error) {
 	// The session's own printer belongs to the trace thread.
 	out := newPrinter(c.Output)
-	defer out.close(false, "")
+	defer out.close("")
 	if d := wrap.CheckLauncher(c.Argv); d != nil {
 		out.print(&diag.Event{}, d)
 		return StatusFailed, nil

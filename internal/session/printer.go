@@ -6,7 +6,6 @@ import (
 	"hash/maphash"
 	"os"
 	"os/signal"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -24,7 +23,6 @@ type Output struct {
 const (
 	maxPrinted  = 200   // distinct refusals in text form; a screenful more would help nobody
 	maxMessages = 20000 // distinct messages of any kind, which bounds memory
-	maxSuspects = 5
 	// stuckAfter is how long the end of a run waits for a stderr that takes nothing.
 	stuckAfter = 2 * time.Second
 )
@@ -33,23 +31,52 @@ const (
 // it never waits for stderr.
 type printer struct {
 	Output
-	refused  bool
-	seed     maphash.Seed
-	seen     map[uint64]bool
-	unshown  bool
-	suspects []diag.Event // the latest probes that could explain a failure
+	refused   bool
+	seed      maphash.Seed
+	seen      map[uint64]bool
+	unshown   bool
+	suspects  map[int][]diag.Event // by process, the latest probes that could explain a failure
+	explained map[int]bool         // the processes that have had a refusal, which is the better explanation
+	notices   []string
+	// commandRuns says that the command may have written to stderr too.
+	commandRuns bool
 
-	queue   chan string
+	queue   chan message
 	written chan struct{} // ticks with progress, and is closed at the end
+}
+
+type message struct {
+	text         string
+	afterCommand bool
+}
+
+// atStartOfLine reports whether stderr is known to hold no unfinished line. Only a file can tell:
+// the command writes to a terminal or a pipe directly, and what it wrote cannot be read back.
+func atStartOfLine() bool {
+	var stat unix.Stat_t
+	if unix.Fstat(2, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG {
+		return false
+	}
+	file, err := os.Open("/proc/self/fd/2")
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	last := []byte{0}
+	_, _ = file.ReadAt(last, stat.Size-1)
+	return stat.Size == 0 || last[0] == '\n'
 }
 
 func newPrinter(o Output) *printer {
 	// A reader that has closed stderr must not end the run, as it would by Go's default.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
-	p := &printer{Output: o, seed: maphash.MakeSeed(), seen: map[uint64]bool{}, queue: make(chan string, 1024), written: make(chan struct{}, 1)}
+	p := &printer{Output: o, seed: maphash.MakeSeed(), seen: map[uint64]bool{}, suspects: map[int][]diag.Event{}, explained: map[int]bool{}, queue: make(chan message, 1024), written: make(chan struct{}, 1)}
 	go func() {
-		for text := range p.queue {
-			_, _ = os.Stderr.WriteString(text)
+		for m := range p.queue {
+			if m.afterCommand && !atStartOfLine() {
+				m.text = "\n" + m.text
+			}
+			_, _ = os.Stderr.WriteString(m.text)
 			select {
 			case p.written <- struct{}{}:
 			default:
@@ -62,7 +89,7 @@ func newPrinter(o Output) *printer {
 
 func (p *printer) send(text string) {
 	select {
-	case p.queue <- text:
+	case p.queue <- message{text, p.commandRuns}:
 	default:
 		p.unshown = true
 	}
@@ -70,21 +97,30 @@ func (p *printer) send(text string) {
 
 func (p *printer) event(e *diag.Event) {
 	p.refused = p.refused || e.Decision == diag.Deny
+	if e.Decision == diag.Deny && len(p.explained) < maxSuspectProcesses {
+		p.explained[e.PID] = true
+	}
 	switch {
 	case p.Quiet || e.Reported:
 	case e.Decision == diag.Deny, e.Decision == diag.Probe && p.Verbose:
 		if p.first(e) {
 			p.print(e, e.Diagnostic())
 		}
+	case e.Kind == diag.Exit:
+		p.exited(e)
+	case e.Noticed:
+		p.notice(e)
 	case e.MayExplainFailure():
-		p.suspects = slices.DeleteFunc(p.suspects, func(old diag.Event) bool { return old.Path == e.Path && old.Address == e.Address })
-		p.suspects = append(p.suspects[max(0, len(p.suspects)-maxSuspects+1):], *e)
+		p.suspect(e)
 	case e.Op == "listen" && e.Reason != "" && e.Decision == diag.Allow && p.first(e):
 		p.warn(fmt.Sprintf("%s listens on %s: %s", e.Exe, e.Address, e.Reason))
 	}
 }
 
 func (p *printer) key(e *diag.Event) uint64 {
+	if e.Grant.Setting == "read" && e.Decision == diag.Deny { // one message for all that one flag would mend
+		return maphash.Comparable(p.seed, [3]string{e.Exe, "read", e.Grant.Value})
+	}
 	subject := e.Path + e.Address
 	if subject == "" {
 		subject = e.Reason
@@ -124,27 +160,24 @@ func (p *printer) print(e *diag.Event, d *diag.Diagnostic) {
 	p.send(string(line) + "\n")
 }
 
-func (p *printer) warn(text string) {
+func (p *printer) warn(text string) { p.say("warning", diag.Warn, text) }
+
+// say prints a message of our own, which is about no single attempt.
+func (p *printer) say(label, severity, text string) {
 	switch {
 	case p.Quiet:
 	case p.JSON:
-		d := diag.New("ksupervise.warning", text, "")
-		d.Severity = diag.Warn
+		d := diag.New("ksupervise."+label, text, "")
+		d.Severity = severity
 		p.print(&diag.Event{}, d)
 	default:
-		p.send("ksupervise: warning: " + diag.Printable(text) + "\n")
+		p.send("ksupervise: " + label + ": " + diag.Printable(text) + "\n")
 	}
 }
 
-// close ends the output. A failure that no refusal explains gets the probes that might.
-func (p *printer) close(failed bool, log string) {
-	for i := range p.suspects {
-		if e := &p.suspects[i]; failed && !p.refused {
-			d := e.Diagnostic()
-			d.Severity, d.Message = diag.Warn, d.Message+" It was hidden from the command, which then failed."
-			p.print(e, d)
-		}
-	}
+// close ends the output. log is where the rest can be found.
+func (p *printer) close(log string) {
+	p.printNotices()
 	if p.unshown {
 		for len(p.queue) == cap(p.queue) && p.progress() {
 		}

@@ -30,11 +30,18 @@ var scratchVariables = map[string]string{
 	"XDG_CACHE_HOME": "cache", "XDG_CONFIG_HOME": "config", "XDG_DATA_HOME": "data", "XDG_STATE_HOME": "state", "XDG_RUNTIME_DIR": "run",
 }
 
+// homeDirectories are in every home. A program that does not find them gives up
+// before it names the file that it wants, and then we cannot say what it missed.
+var homeDirectories = []string{"home/.cache", "home/.config", "home/.local", "home/.local/share"}
+
 type scratch struct {
 	// workspace confines the supervisor, which is outside the policy, whatever links are planted.
 	workspace *os.Root
 	temp      string // this run's own, relative to the workspace
 	alias     string // a short link to temp, if one is needed
+
+	links    map[string]string // those that linkHome made, relative to the workspace, with their targets
+	linkLock *os.File
 }
 
 func newScratch(p *decide.Policy) (*scratch, error) {
@@ -68,15 +75,8 @@ func (s *scratch) make() error {
 	if err != nil {
 		return err
 	}
-	for _, dir := range slices.AppendSeq([]string{"", "tmp"}, maps.Values(scratchVariables)) {
-		dir = path.Join(scratchName, dir)
-		info, err := s.workspace.Lstat(dir)
-		if err != nil {
-			err = s.mkdirLike(top, dir)
-		} else if !info.IsDir() {
-			err = fmt.Errorf("%s is a link or a file", dir)
-		}
-		if err != nil {
+	for _, dir := range slices.Concat([]string{"", "tmp"}, slices.Collect(maps.Values(scratchVariables)), homeDirectories) {
+		if err := s.ensureDirectory(top, path.Join(scratchName, dir)); err != nil {
 			return err
 		}
 	}
@@ -89,6 +89,17 @@ func (s *scratch) make() error {
 		return err
 	}
 	return s.workspace.Mkdir(s.temp, 0o700)
+}
+
+// ensureDirectory makes dir if it is missing, and accepts no link in its place.
+func (s *scratch) ensureDirectory(workspace fs.FileInfo, dir string) error {
+	info, err := s.workspace.Lstat(dir)
+	if err != nil {
+		return s.mkdirLike(workspace, dir)
+	} else if !info.IsDir() {
+		return fmt.Errorf("%s is a link or a file", dir)
+	}
+	return nil
 }
 
 // mkdirLike makes a directory that whoever can write the workspace can write, so
@@ -117,6 +128,7 @@ func (s *scratch) mkdirLike(workspace fs.FileInfo, name string) error {
 
 // tidy keeps the run's temporary directory unless it is empty: tools put their default outputs there.
 func (s *scratch) tidy() {
+	s.unlinkHome()
 	_ = s.workspace.Remove(s.temp)
 	_ = s.workspace.Close()
 	if s.alias != "" {

@@ -14,5 +14,5 @@ func (s *Session) seal(status int, o Output) error {
 func (o Output) alert(text string) {
 	p := newPrinter(Output{JSON: o.JSON})
 	p.warn(text)
-	p.close(false, "")
+	p.close("")
 }

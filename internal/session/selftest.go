@@ -119,7 +119,7 @@ func SelfTest(p *decide.Policy) (diag.Layers, []Trial, error) {
 
 	// With reads unwatched, only the floor stands in the way.
 	unwatched := *p
-	unwatched.Watch = decide.WatchChanges
+	unwatched.Watch, unwatched.Hide, unwatched.PrivateTmp = decide.WatchChanges, nil, false
 	var trials []Trial
 	for _, t := range []struct {
 		layer, op, target, detail string

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -113,6 +114,7 @@ func Run(c Config) (int, error) {
 	if supervised() {
 		return StatusFailed, errNested
 	}
+	inheritedWarnings := closedDescriptors(c.Argv)
 	program, missing := findProgram(c.Argv[0])
 	policy, err := NewPolicy(c.Settings, program)
 	if err != nil {
@@ -133,6 +135,7 @@ func Run(c Config) (int, error) {
 		return StatusFailed, err
 	}
 	defer scratch.tidy()
+	policy.Warnings = slices.Concat(policy.Warnings, scratch.linkHome(policy), inheritedWarnings)
 	s.log, err = recorder.Create(recorder.Options{
 		File: policy.Audit.File, Dir: policy.Audit.Dir, KeyFile: policy.Audit.Key, Syslog: policy.Audit.Syslog,
 		Version: c.Version, Argv: c.Argv, Policy: policy, Layers: s.supervisor.Layers(), Failed: s.supervisor.Kill,
@@ -153,6 +156,7 @@ func (s *Session) run(c Config, program string, env []string) (int, error) {
 	if c.PolicyFile != "" && s.Policy.Writable(c.PolicyFile) {
 		out.warn("the sandbox can change the policy file " + c.PolicyFile + " for the next run; keep it outside the workspace")
 	}
+	out.commandRuns = true
 	ended := make(chan struct{})
 	cmd := supervisor.Command{
 		Path: program, Argv: c.Argv, Env: env,
@@ -191,7 +195,7 @@ func (s *Session) run(c Config, program string, env []string) (int, error) {
 	if sealing := s.seal(status, c.Output); sealing != nil && err == nil {
 		status, err = StatusFailed, sealing
 	}
-	out.close(status != 0, s.log.Path())
+	out.close(s.log.Path())
 	return status, err
 }
 

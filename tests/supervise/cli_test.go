@@ -123,17 +123,17 @@ func TestNothingPlantedInTheWorkspaceIsFollowed(t *testing.T) {
 func TestOutputForms(t *testing.T) {
 	l := newLab(t)
 	evil := l.Write(l.O+"/\x1b[2J\xff", "")
-	script := []string{"sh", "-c", `test -e $O/secret; cat "$0" 2>/dev/null; true`, evil}
-	if r := l.Run(join([]string{"ksupervise"}, script...)...).Says(`\x1b[2J\xff`); strings.Contains(r.Stderr, "\x1b") || !utf8.ValidString(r.Stderr) || strings.Contains(r.Stderr, "secret") {
+	script := []string{"sh", "-c", `test -e $O/absent; cat "$0" 2>/dev/null; true`, evil}
+	if r := l.Run(join([]string{"ksupervise"}, script...)...).Says(`\x1b[2J\xff`); strings.Contains(r.Stderr, "\x1b") || !utf8.ValidString(r.Stderr) || strings.Contains(r.Stderr, "absent") {
 		t.Errorf("%q", r.Stderr)
 	}
-	l.Run(join([]string{"ksupervise", "--verbose"}, script...)...).Says("INFO [cli.sandbox-path-denied]", "/secret")
+	l.Run(join([]string{"ksupervise", "--verbose"}, script...)...).Says("INFO [cli.sandbox-path-denied]", "/absent")
 	var refusal struct{ Code, Op, Exe, Hint string }
 	harness.Must(t, json.Unmarshal([]byte(l.Run(join([]string{"ksupervise", "--json"}, script...)...).Stderr), &refusal))
 	if refusal.Code != "cli.sandbox-path-denied" || refusal.Op != "read" || !strings.HasSuffix(refusal.Exe, "/cat") || refusal.Hint == "" {
 		t.Errorf("%+v", refusal)
 	}
-	l.Run("ksupervise", "sh", "-c", `test -e $O/secret`).Exit(1).Says("WARN [cli.sandbox-path-denied]", "--read "+l.O+"/secret")
+	l.Run("ksupervise", "sh", "-c", `test -e $O/secret`).Exit(1).Says(pathDenied, "--read "+l.O+"/secret")
 	l.Run("ksupervise", "sh", "-c", `cat $O/absent`).Exit(1).NoAlarm()
 	if r := l.Run("ksupervise", "cat", l.Write(l.H+"/.ssh/id", "")).Says(pathDenied); strings.Contains(r.Stderr, "--read") {
 		t.Error("the hint proposes a credential")

@@ -19,8 +19,8 @@ import (
 // TestOrdinaryWork has the kinds of work that sandboxes tend to break. None may raise an alarm.
 func TestOrdinaryWork(t *testing.T) {
 	for name, c := range map[string]struct{ script, want string }{
-		"unreadable optional config": {`echo '[core]' >~/.gitconfig; ks sh -c 'git init -q r && git -C r status -s && HOME=$0 git -C r status -s' ~`, ""},
-		"check, then open":           {`ks sh -c "test -r $O/secret && cat $O/secret || echo skipped"`, "skipped\n"},
+		"unreadable optional config": {`echo '[core]' >~/.gitconfig; ks --quiet --fail-on-refusal sh -c 'git init -q r && git -C r status -s && HOME=$0 git -C r status -s' ~`, ""},
+		"check, then open":           {`ks --quiet sh -c "test -r $O/secret && cat $O/secret || echo skipped"`, "skipped\n"},
 		"check, then write":          {`ks --read $O sh -c "test -w $O && touch $O/f || echo skipped"`, "skipped\n"},
 		"moves on ABI 1": {`mkdir -p a/b; touch f; ks --quiet --landlock-abi 1 python3 -c 'import os; os.rename("f", "a/b/f"); os.link("a/b/f", "g")'; stat -c %h g`,
 			"2\n"},
@@ -40,7 +40,7 @@ func TestOrdinaryWork(t *testing.T) {
 			PATH=~/v/bin:$PATH ks sh -c 'python3 -m m'`, "in\n"},
 		"private Node package": {`P=~/.nvm/versions/node/v20; M=$P/lib/node_modules/tool; mkdir -p $P/bin $M; cp $(command -v node) $P/bin; touch ~/other
 			printf '#!/usr/bin/env node\nconsole.log(require("./n"), process.execPath.includes("nvm"), require("fs").existsSync("%s"))' ~/other >$M/cli.js
-			echo 'module.exports = 1' >$M/n.js; chmod +x $M/cli.js; ln -s $M/cli.js $P/bin/tool; PATH=$P/bin:$PATH ks tool`, "1 true false\n"},
+			echo 'module.exports = 1' >$M/n.js; chmod +x $M/cli.js; ln -s $M/cli.js $P/bin/tool; PATH=$P/bin:$PATH ks --quiet tool`, "1 true false\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if r := newLab(t).Run("sh", "-ec", `ks() { ksupervise "$@"; }; `+c.script).Exit(0); r.Stdout != c.want || r.Stderr != "" {

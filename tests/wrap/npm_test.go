@@ -76,7 +76,7 @@ func TestFileServer(t *testing.T) {
 	g := sealedLog(l)
 	g.ties("read_text_file", inside, "allow")
 	g.ties("write_file", l.Path("made"), "allow")
-	g.ties("read_text_file", l.O, "probe")
+	g.ties("read_text_file", l.O, "deny")
 	g.ties("list_directory", filepath.Dir(l.W), "deny")
 	l.Run("ksupervise", "audit", "report", g.file, "-o", "report.html").Exit(0)
 	rows := strings.Split(l.Read("report.html"), "<tr")

@@ -23,6 +23,8 @@ type Finder struct {
 	Home, Workspace string
 	// Private are the places of the audit logs and their key.
 	Private []string
+	// CacheDir is one of those, in which results may be kept for the next start. It may be empty.
+	CacheDir string
 	// MayRead says whether the site policy permits reading a path that the user's environment names.
 	MayRead func(path string) bool
 
@@ -44,10 +46,15 @@ func (f *Finder) Find(program string) {
 			f.addSystem(dir + "/" + name)
 		}
 	}
-	interpreters, _ := filepath.Glob("/etc/python3*")
-	for _, name := range interpreters {
-		f.addSystem(name)
+	etc, _ := os.ReadDir("/etc")
+	for _, entry := range etc {
+		for prefix, rest := range versionedFiles {
+			if strings.HasPrefix(entry.Name(), prefix) {
+				f.addSystem("/etc/" + entry.Name() + rest)
+			}
+		}
 	}
+	f.addPackageConfig()
 	for _, name := range devices {
 		if l := resolve.Locate(name); l.Exists() {
 			f.Roots.Add(l, roots.Device)

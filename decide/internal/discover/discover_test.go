@@ -1,10 +1,15 @@
 package discover
 
 import (
+	"crypto/md5"
 	"errors"
+	"fmt"
 	"os"
+	"path"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/roots"
@@ -20,4 +25,36 @@ func TestAWorkspaceUnderASystemRootLeavesItsOtherDirectoriesReadable(t *testing.
 	if f.addSystem(usr); !slices.Equal(f.Implicit, []string{usr + "/lib"}) {
 		t.Errorf("roots: %v", f.Implicit)
 	}
+}
+
+func TestOnlyWhatAPackageShippedIsReadable(t *testing.T) {
+	dir := resolve.Locate(t.TempDir()).Path
+	write := func(name, content string) {
+		harness.Must(t, errors.Join(os.MkdirAll(path.Dir(dir+"/etc/"+name), 0o755), os.WriteFile(dir+"/etc/"+name, []byte(content), 0o644)))
+	}
+	status := "Package: p\nConffiles:\n"
+	for name := range strings.FieldsSeq("toolrc edited closed whole/a whole/sub/b mixed/a apt/a") {
+		write(name, name)
+		status += fmt.Sprintf(" %s/etc/%s %x\n", dir, name, md5.Sum([]byte(name)))
+	}
+	write("../status", status+"Description: x\n "+dir+fmt.Sprintf("/etc/local %x\n", md5.Sum(nil)))
+	write("local", "")
+	write("edited", "token")
+	write("mixed/password", "token")
+	harness.Must(t, os.Chmod(dir+"/etc/closed", 0o600))
+	expect := func(want string) {
+		t.Helper()
+		for range 2 { // the second answer comes from the cache
+			c := packageConfig{etc: dir + "/etc", database: dir + "/status", covered: func(string) bool { return false }}
+			if got := strings.ReplaceAll(strings.Join(c.roots(dir), " "), dir+"/etc/", ""); got != want {
+				t.Errorf("got %s, want %s", got, want)
+			}
+		}
+		time.Sleep(20 * time.Millisecond) // a ctime has the resolution of the kernel's tick
+	}
+	expect("mixed/a toolrc whole")
+	write("whole/sub/password", "token")
+	expect("mixed/a toolrc whole/a whole/sub/b")
+	write("whole/sub/b", "token")
+	expect("mixed/a toolrc whole/a")
 }

@@ -1,5 +1,7 @@
 package discover
 
+import "strings"
+
 // ProgramRoots hold the programs and libraries of the system.
 var ProgramRoots = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
 
@@ -9,8 +11,8 @@ var systemFiles = map[string]string{
 		passwd group nsswitch.conf hosts host.conf resolv.conf gai.conf services protocols shells os-release debian_version
 		lsb-release mime.types magic inputrc terminfo bash.bashrc profile profile.d gitconfig gitattributes
 		ssl/openssl.cnf ssl/certs pki/tls/openssl.cnf pki/tls/certs pki/ca-trust crypto-policies gnutls gcrypt
-		fonts vulkan glvnd drirc OpenCL chromium chromium.d opt/chrome/policies perl tcltk papersize libnl-3`,
-	"/var/cache": `fontconfig`,
+		fonts vulkan glvnd drirc OpenCL chromium chromium.d opt/chrome/policies perl tcltk papersize libnl-3 matplotlibrc`,
+	"/var/cache": `fontconfig man`,
 	"/proc": `cpuinfo meminfo stat loadavg uptime version filesystems cgroups vmstat
 		sys/kernel/osrelease sys/kernel/ostype sys/kernel/pid_max sys/kernel/threads-max sys/kernel/ngroups_max
 		sys/kernel/cap_last_cap sys/kernel/overflowuid sys/kernel/overflowgid sys/kernel/random/uuid sys/kernel/yama
@@ -19,7 +21,15 @@ var systemFiles = map[string]string{
 	"/sys": `devices/system/cpu devices/system/node kernel/mm/transparent_hugepage kernel/mm/hugepages fs/cgroup`,
 }
 
+// versionedFiles are more of those, in directories of /etc whose names start so and end with a version.
+// Sites often edit Java's file to set their rules for ciphers, and no Java program starts without it.
+var versionedFiles = map[string]string{"python3": "", "java-": "/security/java.security"}
+
 var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx"}
 
 // ownPaths lead to what the tree owns, so they may be looked up.
 var ownPaths = []string{"/dev/shm", "/dev/pts", "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr", "/proc/self", "/proc/thread-self", "/proc/mounts", "/proc/net", "/etc/mtab"}
+
+// StandardDirectories are on nearly every machine, so looking one up tells nothing, and the true answer changes no result.
+var StandardDirectories = strings.Fields(`/boot /home /media /mnt /opt /srv /tmp /run /run/host /run/lock /run/systemd /run/user
+	/var /var/cache /var/lib /var/lock /var/log /var/run /var/tmp /etc/opt /etc/xdg`)

@@ -2,6 +2,7 @@
 package hint
 
 import (
+	"cmp"
 	"os"
 	"path"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/decide/internal/discover"
+	"ksupervise/decide/internal/home"
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/roots"
 	"ksupervise/diag"
@@ -29,21 +31,23 @@ var systemSecrets = []string{
 
 // SafeToRead reports whether name may be proposed as a read-only root. It may not if it is or holds
 // /, home, credentials or the audit logs' default place.
-func SafeToRead(name, home string) bool {
-	if !path.IsAbs(name) || path.Clean(name) != name || name == "/" || resolve.Within(home, name) {
+func SafeToRead(name, homeDir string) bool {
+	if !path.IsAbs(name) || path.Clean(name) != name || name == "/" || resolve.Within(homeDir, name) {
 		return false
 	}
-	for _, secret := range append([]string{home + "/.local/state", home + "/.local/share/keyrings"}, systemSecrets...) {
+	for _, secret := range append([]string{homeDir + "/.local/state", homeDir + "/.local/share/keyrings"}, systemSecrets...) {
 		if roots.Overlap(name, secret) {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return slices.Contains(credentials, part) })
+	return !slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
+		return slices.Contains(credentials, part) && (part != ".config" || !home.IsSettings(name, homeDir))
+	})
 }
 
 // SafeToWrite is SafeToRead for a writable root, which may not be a part of the system either.
-func SafeToWrite(name, home string) bool {
-	return SafeToRead(name, home) && !roots.WithinAny(name, append([]string{"/etc", "/sys", "/boot"}, discover.ProgramRoots...))
+func SafeToWrite(name, homeDir string) bool {
+	return SafeToRead(name, homeDir) && !strings.Contains(name+"/", "/.config/") && !roots.WithinAny(name, append([]string{"/etc", "/sys", "/boot"}, discover.ProgramRoots...))
 }
 
 // IsGateway reports whether a Unix socket's service runs programs, resolves names or signs for its clients.
@@ -90,4 +94,15 @@ func NearestExisting(name string) string {
 func forWorktree(o *resolve.Object) (diag.Grant, bool) {
 	repository, _, ok := strings.Cut(o.Path, "/.git/worktrees/")
 	return diag.Grant{Setting: "write", Value: repository + "/.git"}, ok
+}
+
+// callHints are for the forbidden system calls that an ordinary program can be told to do without.
+var callHints = map[string]string{"clone": leakCheck, "ptrace": leakCheck}
+
+const leakCheck = "If the program was built with AddressSanitizer or LeakSanitizer, this is its check for leaks: set ASAN_OPTIONS=detect_leaks=0 " +
+	"or LSAN_OPTIONS=detect_leaks=0. Otherwise run this step outside the sandbox."
+
+// ForCall returns the hint for a system call that is refused whatever it names.
+func ForCall(call string) string {
+	return cmp.Or(callHints[call], "No setting allows this. Run this step outside the sandbox, or use a mode of the program that does without it.")
 }

@@ -1,0 +1,68 @@
+package session
+
+import (
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ksupervise/diag"
+)
+
+// What the printer holds back: probes, until their process fails, and notices, until the end of the run.
+
+const (
+	maxSuspects         = 5    // for one process
+	maxSuspectProcesses = 1000 // which bounds memory
+	maxNotices          = 20
+)
+
+// suspect keeps the latest probes of a process, one for each file or remedy.
+func (p *printer) suspect(e *diag.Event) {
+	kept, known := p.suspects[e.PID]
+	if !known && len(p.suspects) >= maxSuspectProcesses {
+		return
+	}
+	kept = slices.DeleteFunc(kept, func(old diag.Event) bool {
+		return old.Path == e.Path && old.Address == e.Address || e.Grant.Value != "" && old.Grant == e.Grant
+	})
+	p.suspects[e.PID] = append(kept[max(0, len(kept)-maxSuspects+1):], *e)
+}
+
+// exited shows the probes of a process that has failed. Being told to stop is no failure.
+func (p *printer) exited(exit *diag.Event) {
+	suspects, explained := p.suspects[exit.PID], p.explained[exit.PID]
+	delete(p.explained, exit.PID)
+	delete(p.suspects, exit.PID)
+	stopped := slices.Contains([]unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGKILL, unix.SIGPIPE, unix.SIGTERM}, unix.Signal(exit.Status-128))
+	if exit.Status == 0 || exit.Leftover || stopped || explained {
+		return
+	}
+	for i := range suspects {
+		if e := &suspects[i]; p.first(e) {
+			d := e.Diagnostic()
+			d.Severity, d.Message = diag.Warn, d.Message+" The process then failed."
+			p.print(e, d)
+		}
+	}
+}
+
+// notice keeps the words for a file that the command went without.
+func (p *printer) notice(e *diag.Event) {
+	text := e.Path
+	if e.Grant.Setting != "" {
+		text = e.Grant.Value + " (" + e.Grant.Flag() + ")"
+	}
+	if len(p.notices) <= maxNotices && !slices.Contains(p.notices, text) {
+		p.notices = append(p.notices, text)
+	}
+}
+
+func (p *printer) printNotices() {
+	if len(p.notices) > maxNotices {
+		p.notices[maxNotices] = "and more, which the log has"
+	}
+	if len(p.notices) > 0 {
+		p.say("note", diag.Info, "the command looked for these and went without: "+strings.Join(p.notices, ", "))
+	}
+}
