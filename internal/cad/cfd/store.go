@@ -132,7 +132,7 @@ func (r *run) lock(ctx context.Context, dir string) (release func(), waited bool
 			return func() { file.Close() }, waited, nil
 		}
 		if file.Close(); !waited {
-			r.Options.report("Waiting for another run in %s", dir)
+			r.Options.report("Waiting for another run in the output directory")
 		}
 		select {
 		case <-ctx.Done():
