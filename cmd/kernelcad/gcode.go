@@ -21,7 +21,7 @@ func exportGCode(cmd *cobra.Command, file string, target model.ExportOptions, pa
 		}
 	}
 	if len(parts) > 1 || cmd.Flag("parts").Changed {
-		return errors.New("G-code is one file: slice the whole model, or one --part")
+		return errors.New("the format gcode is one file: slice the whole model, or one --part")
 	} else if len(parts) == 1 {
 		target.Part = parts[0]
 	}

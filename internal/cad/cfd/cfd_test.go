@@ -37,7 +37,7 @@ func near(got, want float64) bool { return math.Abs(got-want) <= 0.01*want }
 
 func TestPlans(t *testing.T) {
 	m, err := model.Run(t.Context(), model.Source{Code: shapes}, model.Options{})
-	defer m.Close()
+	t.Cleanup(m.Close)
 	harness.Must(t, err)
 	type changes = map[string]any
 	planOf := func(name string, c changes) (*plan, error) {

@@ -144,7 +144,7 @@ func (p *plan) through() float64 {
 		p.Block.bounds.Min[i] -= size[i] / count
 		p.Block.bounds.Max[i] += size[i] / count
 	}
-	return p.volume / math.Pow(p.cell, 3)
+	return p.volume / (p.cell * p.cell * p.cell)
 }
 
 // around plans external flow, and returns about how many cells that takes.
@@ -181,7 +181,7 @@ func (p *plan) around() float64 {
 
 	skin := surfaceArea(p.surface)
 	wakeVolume := math.Pi * p.Wake.Radius * p.Wake.Radius * p.Wake.To.Sub(p.Wake.From).Len()
-	return 8*skin/(p.cell*p.cell) + (skin*p.Near+wakeVolume/8)/math.Pow(p.cell, 3)
+	return 8*skin/(p.cell*p.cell) + (skin*p.Near+wakeVolume/8)/(p.cell*p.cell*p.cell)
 }
 
 // Inflow is the velocity of an external flow, in m/s.
@@ -193,7 +193,7 @@ func (p *plan) K() float64 {
 	if p.External {
 		intensity = 0.01
 	}
-	return 1.5 * math.Pow(intensity*p.Speed, 2)
+	return 1.5 * intensity * intensity * p.Speed * p.Speed
 }
 
 // Omega is the rate at which that energy dissipates, for eddies of 7 % of the length.

@@ -48,11 +48,11 @@ var checks = []trial{
 
 func (r *Report) run(ctx context.Context, t trial, dir string) {
 	m, err := model.Run(ctx, model.Source{Code: t.script}, model.Options{})
-	defer m.Close()
 	var got float64
 	if err == nil {
 		got, err = t.measure(r, ctx, m, dir)
 	}
+	m.Close()
 	if err != nil {
 		d := model.Diagnose(err)
 		r.Diagnostics = append(r.Diagnostics, diag.New(d.Code, fmt.Sprintf("The %s check could not run: %s", t.Name, d.Message), d.Hint))
