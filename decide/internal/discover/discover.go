@@ -54,7 +54,7 @@ func (f *Finder) Find(program string) {
 			}
 		}
 	}
-	f.addPackageConfig()
+	addPackageConfig := f.findPackageConfig()
 	for _, name := range devices {
 		if l := resolve.Locate(name); l.Exists() {
 			f.Roots.Add(l, roots.Device)
@@ -76,6 +76,7 @@ func (f *Finder) Find(program string) {
 	if named := resolve.Locate(os.Getenv("PWD")); named.Path == here.Path {
 		f.Roots.AddAncestors(named)
 	}
+	addPackageConfig()
 	slices.Sort(f.Implicit)
 }
 

@@ -40,15 +40,20 @@ type entry struct {
 // administration is read only by the system's own services. Leaving it out shortens every start.
 var administration = strings.Fields(`PackageKit apache2 apparmor.d apt cron.d cron.daily cron.hourly cron.monthly cron.weekly dbus-1 dhcp grub.d init.d
 	initramfs-tools kernel lighttpd logcheck logrotate.d modprobe.d network NetworkManager pam.d ppp rsyslog.d security selinux skel ssh sudoers sudoers.d
-	sysctl.d systemd udev update-motd.d`)
+	sysctl.d sysctl.conf systemd udev update-motd.d adduser.conf deluser.conf debconf.conf ucf.conf e2scrub.conf mke2fs.conf nftables.conf
+	pam.conf rsyslog.conf`)
 
-// addPackageConfig adds the shipped files as roots.
-func (f *Finder) addPackageConfig() {
-	c := packageConfig{etc: "/etc", database: "/var/lib/dpkg/status", covered: func(name string) bool { return f.Roots.KindOf(name) == roots.Implicit }}
-	for _, name := range c.roots(f.CacheDir) {
-		// No link leads to these, and they have just been seen to exist.
-		if l := (resolve.Location{Object: resolve.Object{Path: name}}); f.exposes(l) == "" {
-			f.add(l)
+// findPackageConfig starts looking for the shipped files on another core. The function that it returns adds them as roots.
+func (f *Finder) findPackageConfig() (finish func()) {
+	readable, found := slices.Clone(f.Implicit), make(chan []string, 1)
+	c := packageConfig{etc: "/etc", database: "/var/lib/dpkg/status", covered: func(name string) bool { return roots.WithinAny(name, readable) }}
+	go func() { found <- c.roots(f.CacheDir) }()
+	return func() {
+		for _, name := range <-found {
+			// No link leads to these, and they have just been seen to exist.
+			if l := (resolve.Location{Object: resolve.Object{Path: name}}); f.exposes(l) == "" {
+				f.add(l)
+			}
 		}
 	}
 }

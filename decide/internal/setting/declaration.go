@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Declaration is all that is said of one setting.
@@ -57,13 +58,21 @@ type Field struct {
 // FieldOf returns the field with the given key in its toml tag. It panics if there is none.
 func FieldOf(structure any, key string) Field {
 	value := reflect.ValueOf(structure).Elem()
-	for field := range value.Type().Fields() {
-		if tagged, _, _ := strings.Cut(field.Tag.Get("toml"), ","); tagged == key {
-			return Field{value.FieldByIndex(field.Index), field.Name}
+	fields, known := fieldsByKey.Load(value.Type())
+	if !known {
+		byKey := map[string]reflect.StructField{}
+		for field := range value.Type().Fields() {
+			tagged, _, _ := strings.Cut(field.Tag.Get("toml"), ",")
+			byKey[tagged] = field
 		}
+		fields, _ = fieldsByKey.LoadOrStore(value.Type(), byKey)
 	}
-	panic("no field is tagged " + key)
+	field := fields.(map[string]reflect.StructField)[key]
+	return Field{value.Field(field.Index[0]), field.Name}
 }
+
+// fieldsByKey has a map for each type of struct, since reading tags is slow.
+var fieldsByKey sync.Map
 
 // Texts returns the field's values as they are typed after a flag. A switch that is on has one, which is empty.
 func (f Field) Texts() []string {
