@@ -51,7 +51,7 @@ func (p *Policy) Explain(e diag.Event, o *Object, creates bool, v Verdict) (diag
 // describe fills in what follows from where the file lies.
 func (p *Policy) describe(s *situation, e *diag.Event) {
 	s.machine = probe.DescribesMachine(e.Path, s.looksUp)
-	s.projectFile = !s.missed && probe.FoundOnTheWayUp(e.Path, p.roots)
+	s.projectFile = !s.missed && probe.FoundOnTheWayUp(e.Path, s.looksUp, p.roots)
 	s.passing = e.Op == "list" && p.roots.IsAncestor(e.Path) && p.searches.Passes(e.Exe, e.Path)
 	if file, ok := p.homes.Real(e.Path); ok {
 		s.kind = file.Kind

@@ -71,7 +71,7 @@ func Parse(text string) (*Pattern, error) {
 	}
 	for i, name := range names {
 		if name == ".." {
-			return nil, errors.New("a pattern cannot leave its root with ..")
+			return nil, errors.New("a pattern cannot leave its root")
 		}
 		if name == "**" {
 			if anyDepth = true; i < len(names)-1 {

@@ -117,11 +117,18 @@ func DescribesMachine(name string, onlyLooksUp bool) bool {
 }
 
 // projectFiles are what tools look for in each directory on their way up to /.
-var projectFiles = strings.Fields(`.git .hg .svn .gitignore .ignore .editorconfig package.json node_modules tsconfig.json jsconfig.json .npmrc .nvmrc
+var projectFiles = strings.Fields(`.git .hg .svn .gitignore .ignore .editorconfig package.json node_modules tsconfig.json jsconfig.json .nvmrc
 	pyproject.toml setup.cfg setup.py tox.ini pytest.ini conftest.py pyvenv.cfg .python-version .tool-versions go.mod go.work Cargo.toml .cargo .mvn .clang-format`)
 
+// firstLooks are the files by which tools judge such a directory, once they have found it.
+var firstLooks = []string{"HEAD", "package.json", "config.toml"}
+
 // FoundOnTheWayUp reports whether name is one of a project's usual files, in a directory above a root.
-func FoundOnTheWayUp(name string, set *roots.Set) bool {
+// What lies inside one counts only as long as the program is still looking around.
+func FoundOnTheWayUp(name string, onlyLooksUp bool, set *roots.Set) bool {
+	if !onlyLooksUp && !set.IsAncestor(path.Dir(name)) && !slices.Contains(firstLooks, path.Base(name)) {
+		return false
+	}
 	for ; name != "/" && name != "." && !set.IsAncestor(name); name = path.Dir(name) {
 		if set.IsAncestor(path.Dir(name)) {
 			return slices.Contains(projectFiles, path.Base(name))
