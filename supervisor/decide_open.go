@@ -150,7 +150,8 @@ func surelyOpens(r *resolved) bool {
 	if t.Stat.Uid == ownUID {
 		return t.Stat.Mode&unix.S_IRUSR != 0
 	}
-	return ownUID != 0 && unix.Access(t.held(), unix.R_OK) == nil // root's tracees may have dropped their capabilities
+	// Root's tracees may have dropped their capabilities.
+	return ownUID != 0 && unix.Faccessat2(t.FD, "", unix.R_OK, unix.AT_EMPTY_PATH) == nil
 }
 
 // isLibrary reports whether a path ends like libz.so or libz.so.1.

@@ -173,8 +173,9 @@ func (r *resolved) errnoOfSource() unix.Errno {
 }
 
 func (s resolver) view(q *request) decide.View {
-	// Where the supervisor will act on the object itself, it must be the very one that the program means.
-	exact := q.mayBePerformed() && (q.Class != syscalls.Open || q.opensToChange() || q.first.dir != unix.AT_FDCWD) || q.Class == syscalls.Connect
+	// A program gives a directory's descriptor in order to reach that very one, even if another takes its name.
+	byDescriptor := q.first.dir != unix.AT_FDCWD || q.second.lookUp != nothing && q.second.dir != unix.AT_FDCWD
+	exact := byDescriptor && q.mayBePerformed() || q.Class == syscalls.Connect
 	return decide.View{PID: q.thread.PID, TID: q.thread.TID, Chrooted: s.tree.Chrooted.Load(), Quick: !exact, NoWait: !q.mayWait, Tree: s.tree}
 }
 

@@ -25,15 +25,14 @@ func (w *Walker) fastPath(dirfd int, name string, follow bool) (Object, bool) {
 	if !w.ByName || name == "" {
 		return Object{}, false
 	}
-	link := w.directory(dirfd)
-	dir, err := readlink(unix.AT_FDCWD, link)
+	dir, err := w.startName(dirfd)
 	if err != nil || !path.IsAbs(dir) || strings.HasSuffix(dir, deleted) {
 		return Object{}, false
 	}
 	// Another descriptor may be that of a link, which the kernel would not follow.
 	o, ok := w.fromOwnRoot(dir+"/"+name, follow, dirfd == unix.AT_FDCWD)
 	if ok && !o.Exists() { // unless that is because the directory has just moved
-		again, _ := readlink(unix.AT_FDCWD, link)
+		again, _ := w.startName(dirfd)
 		ok = again == dir
 	}
 	return o, ok

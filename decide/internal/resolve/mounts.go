@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,11 +28,15 @@ func (m slowMounts) holds(name string) bool {
 	return slices.ContainsFunc(m, func(point string) bool { return Within(name, point) })
 }
 
+// mountsLast is how long one look at the mount table is believed.
+const mountsLast = time.Millisecond
+
 var mountTable struct {
 	sync.Mutex // guards the fields below
 	file       *os.File
 	fd         int32
 	slow       slowMounts
+	checked    time.Time
 }
 
 // currentSlowMounts reads the mount table again whenever it has changed. If it cannot be read, everything is slow.
@@ -39,11 +44,15 @@ func currentSlowMounts() slowMounts {
 	t := &mountTable
 	t.Lock()
 	defer t.Unlock()
-	if t.file == nil {
+	if time.Since(t.checked) < mountsLast {
+		return t.slow
+	}
+	if t.checked = time.Now(); t.file == nil {
 		// Opened by hand, or Go's own poller would take the news of a change.
 		fd, err := unix.Open("/proc/self/mountinfo", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 		if err != nil {
-			return slowMounts{"/"}
+			t.slow = slowMounts{"/"}
+			return t.slow
 		}
 		t.file, t.fd = os.NewFile(uintptr(fd), "the mount table"), int32(fd)
 	} else if changed, err := unix.Poll([]unix.PollFd{{Fd: t.fd, Events: unix.POLLPRI}}, 0); changed == 0 && err == nil {

@@ -19,8 +19,8 @@ import (
 
 type root struct {
 	path string   // as the policy knows it
-	held *os.File // tells where it is now; nil for a directory of the system
-	link string   // the link in /proc to held
+	held *os.File // nil for a directory of the system
+	link *os.File // the link in /proc to held, which tells where it is now
 
 	mu         sync.Mutex
 	lastChange Moment // guarded by mu
@@ -54,7 +54,12 @@ func Open(writable, system []string) (*Set, error) {
 			s.Close()
 			return nil, &os.PathError{Op: "open", Path: path, Err: err}
 		}
-		s.roots = append(s.roots, &root{path: path, held: os.NewFile(uintptr(fd), path), link: proc.OwnDescriptor(fd)})
+		r := &root{path: path, held: os.NewFile(uintptr(fd), path)}
+		s.roots = append(s.roots, r)
+		if r.link, err = os.OpenFile(proc.OwnDescriptor(fd), unix.O_PATH|unix.O_NOFOLLOW, 0); err != nil {
+			s.Close()
+			return nil, err
+		}
 	}
 	for _, path := range system {
 		if s.holding(path) == nil {
@@ -76,7 +81,7 @@ func (s *Set) Close() {
 			}
 			time.Sleep(time.Millisecond)
 		}
-		_ = r.held.Close()
+		_, _ = r.held.Close(), r.link.Close()
 	}
 }
 
@@ -168,7 +173,7 @@ func (s *Set) Original(path string, moved func(Move)) (string, bool) {
 			continue
 		}
 		var buffer [unix.PathMax]byte
-		n, err := unix.Readlink(r.link, buffer[:])
+		n, err := unix.Readlinkat(int(r.link.Fd()), "", buffer[:])
 		// A root that was removed or replaced stays known by its name, as for a single file that an editor saves.
 		if err != nil || string(buffer[:n]) == r.path || string(buffer[:n]) == r.path+" (deleted)" {
 			continue
