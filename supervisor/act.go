@@ -74,9 +74,10 @@ func (a actor) letThrough(r *resolved, d ruling) reply {
 	case r.Operation == syscalls.MakeSocket:
 		return a.makeSocket(r)
 	case r.Operation == syscalls.GetIPC && r.int(0) == unix.IPC_PRIVATE && !r.ipc.ownNamespace:
+		kind := r.Op
 		return passOn.then(func(id int64) {
 			if id >= 0 {
-				a.tree.IPC.Add(sysv.Object{Kind: r.Op, ID: int(id)})
+				a.tree.IPC.Add(sysv.Object{Kind: kind, ID: int(id)})
 			}
 		})
 	}

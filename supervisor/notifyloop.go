@@ -31,6 +31,9 @@ type notifyLoop struct {
 
 const maxReceivers = 4
 
+// receivers returns how many there are. One is busy only while a tracee waits, and that tracee needs a core afterwards.
+func receivers() int { return min(max(runtime.NumCPU()/2, 1), maxReceivers) }
+
 // start takes over the listener that the stub has sent.
 func (n *notifyLoop) start(fd int) {
 	listener := notify.NewListener(fd, n.notification)
@@ -38,8 +41,7 @@ func (n *notifyLoop) start(fd int) {
 		listener.Close()
 		return
 	}
-	// A receiver is busy only while a tracee waits, and that tracee needs a core afterwards.
-	for i := range min(max(runtime.NumCPU()/2, 1), maxReceivers) {
+	for i := range receivers() {
 		go n.receive(listener, &n.awake[i])
 	}
 }

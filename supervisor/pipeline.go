@@ -59,7 +59,7 @@ func (p *pipeline) serve(c call) reply {
 			return reply{}, err
 		}
 		resolved, err := p.resolver.resolve(request)
-		defer resolved.release()
+		defer resolved.recycle()
 		if err != nil {
 			return reply{}, err
 		}
@@ -92,15 +92,23 @@ func (p *pipeline) guarded(c call, stages func() (reply, error)) (r reply) {
 	}
 	r, err := stages()
 	if errors.Is(err, errWouldWait) && !c.mayWait {
-		c.mayWait = true
-		return later(func() reply { return p.serve(c) })
+		return p.serveOnWorker(c)
 	} else if err != nil {
 		return p.failed(c, err)
 	}
-	if rest := r.rest; rest != nil {
-		r.rest = func() reply { return p.guarded(c, func() (reply, error) { return rest(), nil }) }
+	if r.rest != nil {
+		r.rest = p.guardedLater(c, r.rest)
 	}
 	return r
+}
+
+func (p *pipeline) serveOnWorker(c call) reply {
+	c.mayWait = true
+	return later(func() reply { return p.serve(c) })
+}
+
+func (p *pipeline) guardedLater(c call, rest func() reply) func() reply {
+	return func() reply { return p.guarded(c, func() (reply, error) { return rest(), nil }) }
 }
 
 // mayBePerformed reports whether the supervisor may make this call itself, on a file or a System V object.

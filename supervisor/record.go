@@ -73,17 +73,18 @@ func (l *recorder) recordOutcome(r *resolved, d ruling, answer reply) reply {
 	if answer.kind == replyDescriptor || answer.kind == replyResult && answer.result == 0 {
 		made = r.stateOfNewFile(d)
 	}
+	process, change, ifSucceeds := r.thread.Process, d.change, d.ifSucceeds
 	filesAreHeld := answer.kind != replyLetThrough && answer.kind != replyLater
 	return answer.then(func(result int64) {
-		if d.change != nil {
-			l.emit(r.thread.Process, outcomeOf(*d.change, result, made))
+		if change != nil {
+			l.emit(process, outcomeOf(*change, result, made))
 		}
-		for _, e := range d.ifSucceeds {
+		for _, e := range ifSucceeds {
 			if !filesAreHeld {
 				e.Held = ""
 			}
 			if result >= 0 {
-				l.emit(r.thread.Process, e)
+				l.emit(process, e)
 			}
 		}
 	})

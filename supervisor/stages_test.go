@@ -44,13 +44,13 @@ func (m fakeMemory) ReadString(address uint64) (string, error) {
 // A bench is a pipeline over a workspace, with a file f, a protected file kept and a directory d, and a file outside it.
 type bench struct {
 	*pipeline
-	t                  *testing.T
+	t                  testing.TB
 	workspace, outside string
 	log                []diag.Event
 	logError, killed   error
 }
 
-func newBench(t *testing.T) *bench {
+func newBench(t testing.TB) *bench {
 	top, err := filepath.EvalSymlinks(t.TempDir())
 	harness.Must(t, err)
 	b := &bench{t: t, workspace: top + "/w", outside: top + "/outside"}

@@ -64,6 +64,11 @@ func (s *Supervisor) Layers() diag.Layers { return s.setup.layers() }
 // its exit status, or 128+n after signal n. Meanwhile it passes the calling
 // process's signals on, and stops that process when the terminal stops the command.
 func (s *Supervisor) Run(cmd Command) (status int, err error) {
+	// The trace thread and the receivers sleep in system calls. If they hold all of Go's
+	// processors, its scheduler takes those away at each call, which costs more than the call.
+	if needed := receivers() + 3; runtime.GOMAXPROCS(0) < needed {
+		runtime.GOMAXPROCS(needed)
+	}
 	done := make(chan struct{})
 	go func() {
 		// This is the trace thread. It is never unlocked, so it ends with this

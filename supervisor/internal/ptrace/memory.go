@@ -20,12 +20,12 @@ type Memory int
 
 // Read fills into, or fails with EFAULT.
 func (m Memory) Read(address uint64, into []byte) error {
-	return m.transfer(unix.SYS_PROCESS_VM_READV, unix.Pread, address, into)
+	return m.transfer(unix.SYS_PROCESS_VM_READV, address, into)
 }
 
 // Write writes all of from, or fails with EFAULT.
 func (m Memory) Write(address uint64, from []byte) error {
-	return m.transfer(unix.SYS_PROCESS_VM_WRITEV, unix.Pwrite, address, from)
+	return m.transfer(unix.SYS_PROCESS_VM_WRITEV, address, from)
 }
 
 // ReadString reads a C string that, with its end, must fit into a path.
@@ -46,8 +46,8 @@ func (m Memory) ReadString(address uint64) (string, error) {
 }
 
 // transfer uses the system call trap. Where a container's profile denies that, as
-// Docker 20.10's does, it uses throughFile on /proc/TID/mem, which is slower.
-func (m Memory) transfer(trap uintptr, throughFile func(int, []byte, int64) (int, error), address uint64, buffer []byte) error {
+// Docker 20.10's does, it uses /proc/TID/mem, which is slower.
+func (m Memory) transfer(trap uintptr, address uint64, buffer []byte) error {
 	if len(buffer) == 0 {
 		return nil
 	}
@@ -61,7 +61,11 @@ func (m Memory) transfer(trap uintptr, throughFile func(int, []byte, int64) (int
 			return err
 		}
 		defer unix.Close(fd)
-		n, err = throughFile(fd, buffer, int64(address))
+		if trap == unix.SYS_PROCESS_VM_READV {
+			n, err = unix.Pread(fd, buffer, int64(address))
+		} else {
+			n, err = unix.Pwrite(fd, buffer, int64(address))
+		}
 	}
 	if err == nil && n < len(buffer) || errors.Is(err, unix.EIO) || errors.Is(err, unix.EINVAL) {
 		return unix.EFAULT

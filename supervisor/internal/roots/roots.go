@@ -31,6 +31,9 @@ type root struct {
 type Set struct {
 	roots []*root // the longest path first
 	clock atomic.Uint64
+
+	opened       time.Time
+	inPlaceUntil atomic.Int64 // a time.Duration after opened; see Original
 }
 
 // A Moment is a point in the order of changes.
@@ -44,7 +47,7 @@ func within(name, dir string) bool {
 // Open takes hold of the policy's writable roots, and adds the system's directories in
 // which the tree may make entries. A writable root inside another shares that one's lock.
 func Open(writable, system []string) (*Set, error) {
-	s := &Set{}
+	s := &Set{opened: time.Now()}
 	for i, path := range writable {
 		if slices.Contains(writable[:i], path) || slices.ContainsFunc(writable, func(outer string) bool { return outer != path && within(path, outer) }) {
 			continue
@@ -167,7 +170,17 @@ type Move struct{ From, To string }
 // only if its root has been renamed. It reports false for a path that has the name
 // which such a root had, and so is not in it. moved is told once of each rename.
 func (s *Set) Original(path string, moved func(Move)) (string, bool) {
-	vacated := false
+	// While all roots are in place, one look at them is believed for a moment.
+	now := time.Since(s.opened)
+	if s.Holds(path) && now < time.Duration(s.inPlaceUntil.Load()) {
+		return path, true
+	}
+	vacated, inPlace := false, true
+	defer func() {
+		if inPlace {
+			s.inPlaceUntil.Store(int64(now + time.Millisecond))
+		}
+	}()
 	for _, r := range s.roots {
 		if r.held == nil {
 			continue
@@ -178,12 +191,13 @@ func (s *Set) Original(path string, moved func(Move)) (string, bool) {
 		if err != nil || string(buffer[:n]) == r.path || string(buffer[:n]) == r.path+" (deleted)" {
 			continue
 		}
-		now := string(buffer[:n])
-		if before := r.movedTo.Swap(&now); before == nil || *before != now {
-			moved(Move{r.path, now})
+		place := string(buffer[:n])
+		inPlace = false
+		if before := r.movedTo.Swap(&place); before == nil || *before != place {
+			moved(Move{r.path, place})
 		}
-		if within(path, now) {
-			return r.path + path[len(now):], true
+		if within(path, place) {
+			return r.path + path[len(place):], true
 		}
 		vacated = vacated || within(path, r.path)
 	}
