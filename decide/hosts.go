@@ -31,10 +31,22 @@ func (p *Policy) resolveHosts() error {
 			p.Hosts = map[string][]netip.Addr{}
 		}
 		for _, address := range addresses {
-			p.Hosts[e.name] = append(p.Hosts[e.name], Destination(address))
+			if address = Destination(address); !p.mayLeadTo(e, address) {
+				return badValue("allow-connect", p.AllowConnect[i], "it leads to %s, on this machine or its link, which a name's owner must not choose; "+
+					"if you mean that address, allow it as well", address)
+			}
+			p.Hosts[e.name] = append(p.Hosts[e.name], address)
 		}
 	}
 	return nil
+}
+
+// mayLeadTo reports whether a named host may have this address. Whoever owns a name chooses its
+// addresses, so one on loopback or on the link needs an exception of its own.
+func (p *Policy) mayLeadTo(named exception, address netip.Addr) bool {
+	direct := exception{hosts: netip.PrefixFrom(address, address.BitLen()), ports: named.ports}
+	return !address.IsLoopback() && !address.IsLinkLocalUnicast() || named.name == "localhost" ||
+		p.AllowLoopback && direct.insideLoopback() || slices.ContainsFunc(p.exceptions, direct.inside)
 }
 
 // LookUp is the decision on a DNS query of the tree. No query leaves: an allowed

@@ -22,7 +22,7 @@ type actor struct {
 }
 
 func (a actor) act(r *resolved, d ruling) reply {
-	if d.action == answer {
+	if d.action == returnErrno {
 		return fail(d.errno)
 	}
 	if d.action == askForHost {
@@ -70,18 +70,18 @@ func (a actor) remember(r *resolved) {
 func (a actor) letThrough(r *resolved, d ruling) reply {
 	switch {
 	case d.checkAfterwards:
-		return passOn.then(a.checkOpened(r))
+		return letThroughReply.then(a.checkOpened(r))
 	case r.Operation == syscalls.MakeSocket:
 		return a.makeSocket(r)
 	case r.Operation == syscalls.GetIPC && r.int(0) == unix.IPC_PRIVATE && !r.ipc.ownNamespace:
 		kind := r.Op
-		return passOn.then(func(id int64) {
+		return letThroughReply.then(func(id int64) {
 			if id >= 0 {
 				a.tree.IPC.Add(sysv.Object{Kind: kind, ID: int(id)})
 			}
 		})
 	}
-	return passOn
+	return letThroughReply
 }
 
 func (a actor) perform(r *resolved) reply {
@@ -151,7 +151,7 @@ func (a actor) replyToQuery(r *resolved) reply {
 		r.thread.KeepRefusals()
 		message.Policy = a.policy
 	case query.Check:
-		message.Answer = r.answer
+		message.Answer = r.checked
 	case query.Refusals:
 		message.Events, message.Mark = r.thread.Refusals.Load().Since(r.query.Mark)
 	}

@@ -17,9 +17,9 @@ type standIns chan struct{}
 
 const maxStandIns = 256
 
-// wait lets the stand-ins record what a tree that has ended asked last.
+// wait lets the stand-ins record what a tree that has ended asked last. Its connections are closed, so that is quick.
 func (s standIns) wait() {
-	for deadline := time.Now().Add(250 * time.Millisecond); len(s) > 0 && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(5 * time.Second); len(s) > 0 && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 	}
 }
@@ -49,6 +49,11 @@ func (a actor) standIn(r *resolved, unnamed ruling) reply {
 	go func() {
 		defer func() { <-a.standIns }()
 		defer conn.Drop()
+		defer func() {
+			if recover() != nil { // the request is the tree's own bytes
+				record(unnamed)
+			}
+		}()
 		if !isProxy {
 			if !conn.ServeDNS(datagrams, lookUp) {
 				record(unnamed)

@@ -29,7 +29,7 @@ func (a actor) makeSocket(r *resolved) reply {
 			}
 		})
 	}
-	return passOn
+	return letThroughReply
 }
 
 // connect connects our copy of the tracee's socket to the address or the file that was judged.

@@ -37,6 +37,9 @@ func (a actor) open(r *resolved) reply {
 	if errors.Is(err, unix.EEXIST) && !r.has(unix.O_EXCL) { // somebody outside the tree has just made it, so it is judged anew
 		return restart(ptrace.RestartAlways)
 	}
+	if err == nil && (a.roots.InSystemDirectory(r.file.Path) || r.has(unix.O_TMPFILE)) {
+		a.tree.Shared.AddFile(fd)
+	}
 	if err == nil && len(r.file.Path) > unix.PathMax/2 {
 		// The kernel cannot name a file past PATH_MAX, so the resolver must have seen it by name before fchmod gives it by descriptor.
 		made := decide.Own().Resolve(dir, name, false)

@@ -10,10 +10,9 @@ import (
 // Stage 3, decide: ask package decide about what was resolved, and rule on the call. This stage changes nothing.
 
 // A ruling says what becomes of a call, and what the log must have of it.
-// The zero ruling makes the call return 0 without running.
 type ruling struct {
 	action action
-	errno  unix.Errno // for answer
+	errno  unix.Errno // for returnErrno
 
 	events     []diag.Event // recorded before the call goes on
 	change     *diag.Event  // likewise, and its outcome afterwards
@@ -30,13 +29,18 @@ type ruling struct {
 type action int
 
 const (
-	answer     action = iota // the call returns errno, and nothing is done
-	letThrough               // the program makes the call
-	perform                  // the supervisor makes it, on what was resolved
-	askForHost               // the supervisor connects the socket to a stand-in of its own, and judges what is asked there
+	returnErrno action = iota // the call returns errno, and nothing is done
+	letThrough                // the program makes the call
+	perform                   // the supervisor makes it, on what was resolved
+	askForHost                // the supervisor connects the socket to a stand-in of its own, and judges what is asked there
 )
 
-var allowed = ruling{action: letThrough}
+var (
+	// allowed lets the program make the call, with nothing to record.
+	allowed = ruling{action: letThrough}
+	// pretendSuccess makes the call return 0 without running. It is the zero ruling, so a forgotten case lets nothing through.
+	pretendSuccess = ruling{}
+)
 
 // failWith gives the errno that the kernel would give too. It is no refusal, and is not recorded.
 func failWith(errno unix.Errno) ruling { return ruling{errno: errno} }
@@ -46,7 +50,7 @@ type judge struct{ *world }
 func (j judge) decide(r *resolved) (ruling, error) {
 	decision := j.rule(r)
 	// Explaining a refusal may need a look at the file system.
-	if decision.action == answer && len(decision.events) > 0 && r.file.NoWait {
+	if decision.action == returnErrno && len(decision.events) > 0 && r.file.NoWait {
 		return ruling{}, errWouldWait
 	}
 	return decision, nil

@@ -7,6 +7,7 @@ import (
 
 	"ksupervise/decide"
 	"ksupervise/diag"
+	"ksupervise/supervisor/internal/strategy"
 	"ksupervise/syscalls"
 )
 
@@ -26,10 +27,20 @@ func (j judge) verdict(r *resolved, t *target, a attempt) decide.Verdict {
 		return j.policy.Create(&t.Object, unix.S_IFREG, j.tree)
 	case a.creates && r.mode&unix.S_IFMT != 0:
 		return j.policy.Create(&t.Object, r.mode&unix.S_IFMT, j.tree)
-	case r.Operation == syscalls.SetMode, r.isAccessList(): // an ACL counts as taking every permission away
+	case r.Operation == syscalls.SetMode, r.isAccessList(): // an ACL of another kind than POSIX counts as mode 0
 		return j.policy.Chmod(&t.Object, r.mode, j.tree)
 	}
-	return j.policy.File(&t.Object, a.access, j.tree)
+	v := j.policy.File(&t.Object, a.access, j.tree)
+	if a.access != decide.Lookup && j.isOutsidersRemovedFile(&t.Object, v) {
+		return decide.Verdict{Reason: "the supervised tree did not make it", Hint: "Use a path inside the workspace " + j.policy.Workspace + "."}
+	}
+	return v
+}
+
+// isOutsidersRemovedFile reports whether the policy took a file for the tree's only because it has
+// lost its name in a shared directory. The tree can get hold of anyone's, by racing an O_PATH open.
+func (w *world) isOutsidersRemovedFile(o *decide.Object, v decide.Verdict) bool {
+	return v.Shared && o.Is(unix.S_IFREG) && o.Stat.Nlink == 0 && w.performs(strategy.OpenToChange) && !w.tree.Shared.Made(o.FD)
 }
 
 // admit asks the policy about one target. It reports false, with the ruling, if the call is refused or must fail.
@@ -102,7 +113,7 @@ func (j judge) performChange(r *resolved, a attempt) ruling {
 }
 
 func (j judge) look(r *resolved) ruling {
-	if r.first.lookUp == nothing {
+	if r.operand.lookUp == nothing {
 		return allowed
 	}
 	a := attempt{op: r.Op, access: decide.Lookup}
@@ -142,10 +153,10 @@ func (j judge) exec(r *resolved) ruling {
 		why := decide.Verdict{Reason: "it can be run but not read, which would hide its calls from the supervisor", Hint: "Make it readable: chmod +r."}
 		return j.refuse(&r.call, e, why, unix.EACCES)
 	}
-	// The floor would refuse the program's interpreter too, but without a word.
-	if r.interpreter.given != "" {
-		if v := j.verdict(r, &r.interpreter, a); !v.Allowed {
-			return j.refuseFile(r, &r.interpreter, a, v)
+	// The floor would refuse an interpreter outside the roots too, but without a word.
+	for i := range r.interpreters {
+		if v := j.verdict(r, &r.interpreters[i], a); !v.Allowed {
+			return j.refuseFile(r, &r.interpreters[i], a, v)
 		}
 	}
 	if v.Record {
@@ -260,7 +271,7 @@ func (j judge) alter(r *resolved) ruling {
 		}
 	case syscalls.SetTimesInSeconds, syscalls.SetTimesInMicroseconds, syscalls.SetTimesInNanoseconds:
 		if t.Is(unix.S_IFCHR) && j.policy.File(&t.Object, decide.Write, j.tree).Allowed {
-			return ruling{} // touch /dev/null
+			return pretendSuccess // touch /dev/null
 		}
 	}
 	decision := j.performChange(r, a)

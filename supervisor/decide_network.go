@@ -88,8 +88,11 @@ func (j judge) connectInet(r *resolved, own func() bool) ruling {
 		return j.forbid(&r.call, "a bound socket must name the host that it connects to")
 	}
 	if k.datagram { // it would send nothing, and the C library does it to sort localhost's addresses
-		if decide.IsResolver(k.to) {
+		if isNameServer(k.to) {
 			return j.askForHost(j.connection(r, probe.Address, j.policy.Send(k.to)))
+		}
+		if decide.IsResolver(k.to) {
+			probe.Decision = diag.Deny
 		}
 		probe.Exists = !k.to.Addr().IsLoopback()
 		return j.refuse(&r.call, probe, j.policy.Send(k.to), unix.ENETUNREACH)
@@ -98,7 +101,7 @@ func (j judge) connectInet(r *resolved, own func() bool) ruling {
 	switch {
 	case !v.Allowed && k.listener == sockets.Nobody && j.sockets.Ports.Get(k.to.Port()):
 		return j.refuse(&r.call, probe, decide.Verdict{Reason: "the tree's own listener is not open"}, unix.ECONNREFUSED)
-	case !v.Allowed && (decide.IsDeadProxy(k.to) || decide.IsResolver(k.to)):
+	case !v.Allowed && (decide.IsDeadProxy(k.to) || isNameServer(k.to)):
 		return j.askForHost(j.connection(r, probe.Address, v))
 	case !v.Allowed && k.listener == sockets.Redirected:
 		v = decide.Verdict{
@@ -107,6 +110,12 @@ func (j judge) connectInet(r *resolved, own func() bool) ruling {
 		}
 	}
 	return j.connection(r, probe.Address, v)
+}
+
+// isNameServer reports whether an address is that of one of this machine's DNS servers. A program that
+// connects to another is more likely to test whether it is online, and must not be led to think so.
+func isNameServer(to netip.AddrPort) bool {
+	return decide.IsResolver(to) && standin.IsNameServer(to.Addr())
 }
 
 // askForHost puts off the refusal of a connection to the dead proxy or a DNS server, until the program has named the host that it wants.
@@ -152,7 +161,7 @@ func (j judge) connection(r *resolved, address string, v decide.Verdict) ruling 
 // bind judges only the file that a Unix socket makes. Where a socket listens is judged at listen.
 func (j judge) bind(r *resolved) ruling {
 	switch {
-	case r.first.lookUp == nothing:
+	case r.operand.lookUp == nothing:
 		return allowed
 	case j.visible(&r.file):
 		return failWith(unix.EADDRINUSE)

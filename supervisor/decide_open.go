@@ -10,6 +10,7 @@ import (
 
 	"ksupervise/decide"
 	"ksupervise/diag"
+	"ksupervise/supervisor/internal/proc"
 	"ksupervise/supervisor/internal/strategy"
 )
 
@@ -101,11 +102,25 @@ func (j judge) errnoOfOpen(r *resolved) unix.Errno {
 		errno = unix.ELOOP
 	case t.Is(unix.S_IFDIR) && r.opensToChange() && !r.has(unix.O_TMPFILE):
 		errno = unix.EISDIR
+	case creates && t.Exists() && plantedInStickyDirectory(t):
+		errno = unix.EACCES
 	}
 	if errno != 0 && j.policy.File(&t.Object, decide.Lookup, j.tree).Allowed {
 		return errno
 	}
 	return 0
+}
+
+// plantedInStickyDirectory applies the sysctls fs.protected_regular and fs.protected_fifos, which keep O_CREAT
+// from opening what another user has put into a directory such as /tmp. The kernel cannot, since we open the file by descriptor.
+func plantedInStickyDirectory(t *target) bool {
+	dir := &t.dir.Stat
+	if !t.dir.Exists() || dir.Mode&unix.S_ISVTX == 0 || t.Stat.Uid == dir.Uid || t.Stat.Uid == ownUID {
+		return false
+	}
+	sysctl := map[uint32]string{unix.S_IFREG: "protected_regular", unix.S_IFIFO: "protected_fifos"}[t.Stat.Mode&unix.S_IFMT]
+	level := strings.TrimSpace(proc.Read("/proc/sys/fs/" + sysctl))
+	return dir.Mode&unix.S_IWOTH != 0 && level != "0" || dir.Mode&unix.S_IWGRP != 0 && level == "2"
 }
 
 // whoOpens chooses between the supervisor and the program, for an allowed open.

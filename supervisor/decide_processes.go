@@ -58,7 +58,7 @@ func (j judge) control(r *resolved) ruling {
 		return j.answerQuery(r)
 	case r.Operation == syscalls.ControlProcess && r.args[1] == 0:
 		// A process that is not dumpable is hidden from an unprivileged tracer, so it is only told that it worked.
-		return ruling{}
+		return pretendSuccess
 	case r.Operation == syscalls.Clone && r.args[0]&unix.CLONE_UNTRACED != 0:
 		return j.forbid(&r.call, r.Reason)
 	case r.Operation == syscalls.SetSignalOwner && r.int(r.Value) == unix.F_SETOWN_EX && j.refuses(strategy.SetSignalOwner):
@@ -75,10 +75,10 @@ func (j judge) answerQuery(r *resolved) ruling {
 	switch r.query.Op {
 	case query.Policy, query.Refusals:
 	case query.Check:
-		if !r.answer.Allowed { // the answer tells where an outside link leads
+		if !r.checked.Allowed { // the answer tells where an outside link leads
 			decision.events = []diag.Event{{
-				Kind: diag.File, Op: "stat", Path: r.answer.Resolved, Given: string(r.query.Path),
-				Decision: diag.Probe, Code: diag.PathDenied, Reason: r.answer.Reason,
+				Kind: diag.File, Op: "stat", Path: r.checked.Resolved, Given: string(r.query.Path),
+				Decision: diag.Probe, Code: diag.PathDenied, Reason: r.checked.Reason,
 			}}
 		}
 	case query.Notice:

@@ -19,8 +19,8 @@ import (
 // A request is a call with its operands in our own memory. Which fields are set depends on the operation.
 type request struct {
 	call
-	flags         int
-	first, second operand
+	flags                 int
+	operand, otherOperand operand
 
 	mode    uint32 // of a new file, with its type, or for chmod
 	text    string // a symbolic link's text, or an attribute's name
@@ -41,12 +41,12 @@ type operand struct {
 type lookUp int
 
 const (
-	nothing       lookUp = iota
-	followLink           // the file, after a last symbolic link
-	keepLink             // the last link itself, unless a slash comes after it
-	name                 // a name in its directory, to be made or removed
-	nameAfterLink        // likewise, but where a last link leads
-	openFile             // dir is the file, and must not be an O_PATH descriptor
+	nothing        lookUp = iota
+	followLink            // the file, after a last symbolic link
+	keepLink              // the last link itself, unless a slash comes after it
+	entry                 // a name in its directory, to be made or removed
+	entryAfterLink        // likewise, but where a last link leads
+	openFile              // dir is the file, and must not be an O_PATH descriptor
 )
 
 func followUnless(keep bool) lookUp {
@@ -119,11 +119,11 @@ func (r *request) decodeOpen(m memory) (err error) {
 	}
 	how := followUnless(r.has(unix.O_NOFOLLOW))
 	if r.has(unix.O_CREAT) {
-		if how = nameAfterLink; r.has(unix.O_EXCL) || r.has(unix.O_NOFOLLOW) {
-			how = name
+		if how = entryAfterLink; r.has(unix.O_EXCL) || r.has(unix.O_NOFOLLOW) {
+			how = entry
 		}
 	}
-	r.first, err = r.readOperand(m, r.Path, how, false)
+	r.operand, err = r.readOperand(m, r.Path, how, false)
 	return err
 }
 
@@ -134,8 +134,8 @@ func (r *request) decodeLook(m memory) (err error) {
 		return nil
 	}
 	keep := r.NoFollow || r.has(unix.AT_SYMLINK_NOFOLLOW) || r.Operation == syscalls.WatchFile && r.args[r.Value]&unix.IN_DONT_FOLLOW != 0
-	if r.first, err = r.readOperand(m, r.Path, followUnless(keep), mayBeEmpty); r.first.given == "" && onlyLooks {
-		r.first = operand{} // like fstat, it asks about a descriptor that it has already
+	if r.operand, err = r.readOperand(m, r.Path, followUnless(keep), mayBeEmpty); r.operand.given == "" && onlyLooks {
+		r.operand = operand{} // like fstat, it asks about a descriptor that it has already
 	}
 	return err
 }
@@ -160,7 +160,7 @@ func (r *request) decodeName(m memory) (err error) {
 		return unix.EINVAL
 	}
 	if err == nil {
-		r.first, err = r.readOperand(m, r.Path, name, false)
+		r.operand, err = r.readOperand(m, r.Path, entry, false)
 	}
 	return err
 }
@@ -168,14 +168,14 @@ func (r *request) decodeName(m memory) (err error) {
 func (r *request) decodeMove(m memory) (err error) {
 	switch {
 	case r.Operation == syscalls.LinkFile && r.flags&^(unix.AT_SYMLINK_FOLLOW|unix.AT_EMPTY_PATH) == 0:
-		r.first, err = r.readOperand(m, r.Path, followUnless(!r.has(unix.AT_SYMLINK_FOLLOW)), r.has(unix.AT_EMPTY_PATH))
+		r.operand, err = r.readOperand(m, r.Path, followUnless(!r.has(unix.AT_SYMLINK_FOLLOW)), r.has(unix.AT_EMPTY_PATH))
 	case r.Operation == syscalls.RenameFile && (r.flags == 0 || r.flags == unix.RENAME_NOREPLACE || r.flags == unix.RENAME_EXCHANGE):
-		r.first, err = r.readOperand(m, r.Path, name, false)
+		r.operand, err = r.readOperand(m, r.Path, entry, false)
 	default: // RENAME_WHITEOUT too, which would make a device
 		return unix.EINVAL
 	}
 	if err == nil {
-		r.second, err = r.readOperand(m, r.Other, name, false)
+		r.otherOperand, err = r.readOperand(m, r.Other, entry, false)
 	}
 	return err
 }
@@ -200,11 +200,11 @@ func (r *request) decodeAlteration(m memory) (err error) {
 	switch {
 	case err != nil:
 	case r.Path.Name == syscalls.None:
-		r.first = operand{lookUp: openFile, dir: r.int(r.Path.Dir)}
+		r.operand = operand{lookUp: openFile, dir: r.int(r.Path.Dir)}
 	case setsTimes && r.Path.Dir != syscalls.None && r.args[r.Path.Name] == 0 && r.int(r.Path.Dir) != unix.AT_FDCWD: // futimens
-		r.first = operand{lookUp: openFile, dir: r.int(r.Path.Dir)}
+		r.operand = operand{lookUp: openFile, dir: r.int(r.Path.Dir)}
 	default:
-		r.first, err = r.readOperand(m, r.Path, followUnless(r.NoFollow || r.has(unix.AT_SYMLINK_NOFOLLOW)), r.has(unix.AT_EMPTY_PATH))
+		r.operand, err = r.readOperand(m, r.Path, followUnless(r.NoFollow || r.has(unix.AT_SYMLINK_NOFOLLOW)), r.has(unix.AT_EMPTY_PATH))
 	}
 	return err
 }
@@ -247,7 +247,22 @@ func (r *request) decodeAttribute(m memory, args []uint64) (err error) {
 		return unix.E2BIG
 	}
 	r.data = make([]byte, args[2])
-	return m.Read(args[1], r.data)
+	if err = m.Read(args[1], r.data); r.text == "system.posix_acl_access" {
+		r.mode = modeOfACL(r.data)
+	}
+	return err
+}
+
+// modeOfACL returns the permissions that setting a POSIX ACL gives a file. cp -a sets modes that way.
+func modeOfACL(acl []byte) (mode uint32) {
+	const header, entrySize, owner, group, mask, other = 4, 8, 0x01, 0x04, 0x10, 0x20
+	shifts := map[uint16]int{owner: 6, group: 3, mask: 3, other: 0} // the mask comes after the group, and takes its place
+	for at := header; at+entrySize <= len(acl); at += entrySize {
+		if shift, ok := shifts[binary.LittleEndian.Uint16(acl[at:])]; ok {
+			mode = mode&^(7<<shift) | uint32(acl[at+2]&7)<<shift
+		}
+	}
+	return mode
 }
 
 func readAddress(m memory, pointer uint64, length int) (sockets.Address, error) {
@@ -266,9 +281,9 @@ func (r *request) decodeSocketAddress(m memory) (err error) {
 	if r.address, err = readAddress(m, r.args[1], r.int(2)); err != nil || r.address.Path() == "" {
 		return err
 	}
-	r.first = operand{lookUp: followLink, dir: unix.AT_FDCWD, given: r.address.Path()}
+	r.operand = operand{lookUp: followLink, dir: unix.AT_FDCWD, given: r.address.Path()}
 	if r.Operation == syscalls.BindSocket {
-		r.first.lookUp, r.mode = name, unix.S_IFSOCK
+		r.operand.lookUp, r.mode = entry, unix.S_IFSOCK
 	}
 	return nil
 }
@@ -314,7 +329,7 @@ func (r *request) opensToChange() bool {
 	return r.Class == syscalls.Open && r.flags&syscalls.WriteFlags != 0
 }
 
-// isAccessList reports whether the request sets a POSIX ACL, which can change a file's permissions as chmod does.
+// isAccessList reports whether the request sets an access control list, which can change a file's permissions as chmod does.
 func (r *request) isAccessList() bool {
 	return r.Operation == syscalls.SetAttribute && strings.HasPrefix(r.text, "system.") && !strings.HasSuffix(r.text, "_default")
 }

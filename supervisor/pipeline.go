@@ -8,7 +8,7 @@ import (
 
 	"ksupervise/supervisor/internal/creds"
 	"ksupervise/supervisor/internal/ptrace"
-	"ksupervise/supervisor/internal/roots"
+	"ksupervise/supervisor/internal/rootlock"
 	"ksupervise/supervisor/internal/sockets"
 	"ksupervise/supervisor/internal/tree"
 	"ksupervise/syscalls"
@@ -47,7 +47,7 @@ type pipeline struct {
 type world struct {
 	*setup
 	tree    *tree.Tree
-	roots   *roots.Set
+	roots   *rootlock.Set
 	sockets *sockets.Registry
 }
 
@@ -75,8 +75,9 @@ func (p *pipeline) serve(c call) reply {
 	})
 }
 
-// guarded runs stages with no more privilege than the tracee has, and turns an error or a
-// panic into a reply. It does the same for whatever the reply leaves to be done later.
+// guarded runs stages with no more privilege than the tracee has, and turns their error into
+// a reply: errWouldWait starts the call anew on a worker, and any other, or a panic, fails it.
+// Whatever the reply leaves to be done later is guarded too.
 func (p *pipeline) guarded(c call, stages func() (reply, error)) (r reply) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -150,7 +151,7 @@ func newPipeline(s *setup, cmd *Command, kill func(error)) (*pipeline, error) {
 	if err := s.addStreamsToFloor(w.tree.Streams); err != nil {
 		return nil, err
 	}
-	if w.roots, err = roots.Open(writableRoots(s.policy), sharedDirectories(s.policy)); err != nil {
+	if w.roots, err = rootlock.Open(writableRoots(s.policy), sharedDirectories(s.policy)); err != nil {
 		return nil, err
 	}
 	recorder := &recorder{record: cmd.Record, prepare: cmd.Prepare, kill: kill}

@@ -41,7 +41,8 @@ func (a actor) checkLoaded(thread *tree.Thread) (ok bool) {
 	readable := func(o *decide.Object) bool {
 		defer o.Close()
 		o.Path, ok = a.roots.Original(o.Path, a.recorder.rootMoved)
-		return ok && o.Exists() && a.policy.File(o, decide.Read, a.tree).Allowed
+		v := a.policy.File(o, decide.Read, a.tree)
+		return ok && o.Exists() && v.Allowed && !a.isOutsidersRemovedFile(o, v)
 	}
 	// The kernel's names are from our own root, whatever the tracee's is.
 	programName, _ := os.Readlink(proc.Path(thread.TID, "exe"))

@@ -11,7 +11,7 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/supervisor/internal/ptrace"
-	"ksupervise/supervisor/internal/roots"
+	"ksupervise/supervisor/internal/rootlock"
 	"ksupervise/supervisor/internal/tree"
 )
 
@@ -144,7 +144,7 @@ func (l *recorder) isNewLibrary(e *diag.Event) bool {
 	return true
 }
 
-func (l *recorder) rootMoved(m roots.Move) {
+func (l *recorder) rootMoved(m rootlock.Move) {
 	l.emit(nil, diag.Event{Kind: diag.Notice, Reason: fmt.Sprintf("%s was renamed to %s during the run; the log goes on using its first name", m.From, m.To)})
 }
 

@@ -39,7 +39,7 @@ const (
 	replyLater                       // a worker must go on with it
 )
 
-var passOn = reply{kind: replyLetThrough}
+var letThroughReply = reply{kind: replyLetThrough}
 
 func fail(errno unix.Errno) reply { return reply{result: -int64(errno)} }
 

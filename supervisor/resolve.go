@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,7 +14,7 @@ import (
 
 	"ksupervise/decide"
 	"ksupervise/supervisor/internal/proc"
-	"ksupervise/supervisor/internal/roots"
+	"ksupervise/supervisor/internal/rootlock"
 	"ksupervise/supervisor/internal/strategy"
 	"ksupervise/syscalls"
 )
@@ -24,18 +25,18 @@ import (
 // resolved is a request with the facts on which it is decided. Whoever gets one releases it.
 type resolved struct {
 	request
-	file, other target // for the operands first and second
-	lock        roots.Lock
+	file, other target // for operand and otherOperand
+	lock        rootlock.Lock
 
-	interpreter    target // exec: what the program's first line or ELF header names, if anything
-	unreadable     bool   // exec: the program can be run but not read
-	hasEntries     bool   // rmdir, outside the roots: the directory is not empty
-	forProgramOnly bool   // open: see onlyProgramCanOpen
+	interpreters   []target // exec: what the program's first line or ELF header names, what that names, and so on
+	unreadable     bool     // exec: the program can be run but not read
+	hasEntries     bool     // rmdir, outside the roots: the directory is not empty
+	forProgramOnly bool     // open: see onlyProgramCanOpen
 
-	socket socketFacts
-	aim    aim
-	ipc    ipcFacts
-	answer decide.Answer // to a query that asks about a path
+	socket  socketFacts
+	aim     aim
+	ipc     ipcFacts
+	checked decide.Answer // to a query that asks about a path
 }
 
 // A target is a file operand, resolved.
@@ -60,7 +61,9 @@ func (r *resolved) release() {
 	r.lock.Release()
 	r.file.close()
 	r.other.close()
-	r.interpreter.close()
+	for i := range r.interpreters {
+		r.interpreters[i].close()
+	}
 	r.socket.copy.Close()
 	r.socket.copy = nil
 }
@@ -84,12 +87,18 @@ func (r *resolved) detach() *resolved {
 
 type resolver struct {
 	*world
-	rootMoved func(roots.Move)
+	rootMoved func(rootlock.Move)
 }
 
 func (s resolver) resolve(request request) (*resolved, error) {
 	r := spareResolved.Get().(*resolved)
 	*r = resolved{request: request}
+	defer func() {
+		if cause := recover(); cause != nil { // the caller never gets r, so its lock would stay taken
+			r.release()
+			panic(cause)
+		}
+	}()
 	q := &r.request
 	if !q.mayWait && s.needsWorker(q) {
 		return r, errWouldWait
@@ -113,7 +122,7 @@ func (s resolver) resolve(request request) (*resolved, error) {
 		r.ipc = s.resolveIPC(q)
 	}
 	if q.query != nil && len(q.query.Path) > 0 {
-		r.answer = s.policy.Check(s.view(q), string(q.query.Path), q.query.Write)
+		r.checked = s.policy.Check(s.view(q), string(q.query.Path), q.query.Write)
 	}
 	return r, err
 }
@@ -124,7 +133,7 @@ func (s resolver) needsWorker(q *request) bool {
 	case syscalls.Rename:
 		return s.policy.Protects() // the decision reads all of a directory that moves
 	case syscalls.Bind:
-		return q.first.lookUp != nothing
+		return q.operand.lookUp != nothing
 	case syscalls.Connect:
 		return q.address.Inet().IsValid() // the way to a listener is tried first
 	}
@@ -134,7 +143,7 @@ func (s resolver) needsWorker(q *request) bool {
 // resolveFiles resolves the file operands. Where that must stay true until the call has been
 // made, it then locks their roots, and resolves them again if the tree changed something there meanwhile.
 func (s resolver) resolveFiles(r *resolved) error {
-	if r.first.lookUp == nothing {
+	if r.operand.lookUp == nothing {
 		return nil
 	}
 	began := s.roots.Now()
@@ -170,10 +179,10 @@ func (s resolver) pathsToLock(r *resolved) []string {
 func (s resolver) resolveOperands(r *resolved) error {
 	r.other.close()
 	r.other = target{}
-	if err := s.resolveOperand(&r.request, r.first, &r.file); err != nil || r.second.lookUp == nothing || r.errnoOfSource() != 0 {
+	if err := s.resolveOperand(&r.request, r.operand, &r.file); err != nil || r.otherOperand.lookUp == nothing || r.errnoOfSource() != 0 {
 		return err
 	}
-	return s.resolveOperand(&r.request, r.second, &r.other)
+	return s.resolveOperand(&r.request, r.otherOperand, &r.other)
 }
 
 // errnoOfSource returns the errno with which a rename or link fails before the kernel looks at the new name.
@@ -186,9 +195,11 @@ func (r *resolved) errnoOfSource() unix.Errno {
 
 func (s resolver) view(q *request) decide.View {
 	// A program gives a directory's descriptor in order to reach that very one, even if another takes its name.
-	byDescriptor := q.first.dir != unix.AT_FDCWD || q.second.lookUp != nothing && q.second.dir != unix.AT_FDCWD
+	byDescriptor := q.operand.dir != unix.AT_FDCWD || q.otherOperand.lookUp != nothing && q.otherOperand.dir != unix.AT_FDCWD
 	exact := byDescriptor && q.mayBePerformed() || q.Class == syscalls.Connect
-	return decide.View{PID: q.thread.PID, TID: q.thread.TID, Chrooted: s.tree.Chrooted.Load(), Quick: !exact, NoWait: !q.mayWait, Tree: s.tree}
+	// Both ends of a rename or link must be reached through the same mounts, which may be the tracee's own copies.
+	ownRoot := s.tree.Chrooted.Load() || exact && q.otherOperand.lookUp != nothing && !proc.SharesNamespace(q.thread.TID, "mnt")
+	return decide.View{PID: q.thread.PID, TID: q.thread.TID, Chrooted: ownRoot, Quick: !exact, NoWait: !q.mayWait, Tree: s.tree}
 }
 
 // resolveOperand finds what the kernel would reach, and puts it into t.
@@ -196,8 +207,8 @@ func (s resolver) resolveOperand(q *request, o operand, t *target) error {
 	t.close()
 	*t = target{given: o.given}
 	switch o.lookUp {
-	case name, nameAfterLink:
-		t.dir, t.name, t.Object = s.view(q).Entry(o.dir, o.given, o.lookUp == nameAfterLink)
+	case entry, entryAfterLink:
+		t.dir, t.name, t.Object = s.view(q).Entry(o.dir, o.given, o.lookUp == entryAfterLink)
 	case openFile:
 		var link unix.Stat_t // its mode is that of the descriptor, and 0 for O_PATH
 		if unix.Lstat(proc.Descriptor(q.thread.TID, o.dir), &link) != nil || link.Mode&0o600 == 0 {
@@ -237,16 +248,22 @@ func (s resolver) resolveProgram(r *resolved) error {
 		return nil
 	}
 	r.unreadable = unix.Access(r.file.held(), unix.R_OK) != nil
-	interpreter := decide.Interpreter(r.file.held())
-	if interpreter == "" {
-		return nil
+	const longestChain = 6 // the kernel runs five scripts in a row, and then a program's loader
+	for program := &r.file; program.Is(unix.S_IFREG) && len(r.interpreters) < longestChain; {
+		named := decide.Interpreter(program.held())
+		if named == "" {
+			break
+		}
+		var next target
+		if err := s.resolveOperand(&r.request, operand{followLink, unix.AT_FDCWD, named}, &next); err != nil {
+			if next.close(); errors.Is(err, errWouldWait) {
+				return err
+			}
+			break // the kernel will say what is wrong with it
+		}
+		r.interpreters, program = append(r.interpreters, next), &next
 	}
-	err := s.resolveOperand(&r.request, operand{followLink, unix.AT_FDCWD, interpreter}, &r.interpreter)
-	if err != nil && r.interpreter.Err != unix.EAGAIN { // the kernel will say what is wrong with it
-		r.interpreter.close()
-		r.interpreter, err = target{}, nil
-	}
-	return err
+	return nil
 }
 
 func hasEntries(dir string) bool {
@@ -256,7 +273,7 @@ func hasEntries(dir string) bool {
 	}
 	defer f.Close()
 	_, err = f.Readdirnames(1)
-	return err != io.EOF
+	return !errors.Is(err, io.EOF)
 }
 
 // onlyProgramCanOpen reports whether an open has its effect only if the program makes it, and
@@ -265,6 +282,8 @@ func hasEntries(dir string) bool {
 func (s resolver) onlyProgramCanOpen(r *resolved) bool {
 	thread := r.thread
 	switch {
+	case r.flags&unix.O_ACCMODE == unix.O_RDONLY && r.has(unix.O_TRUNC): // an old floor would let a race empty any file
+		return false
 	case strings.HasPrefix(r.file.Path, "/proc/") && slices.Contains([]string{"uid_map", "gid_map", "setgroups"}, path.Base(r.file.Path)):
 		if proc.SharesNamespace(thread.TID, "user") {
 			return false

@@ -42,7 +42,7 @@ func (s resolver) resolveSocket(r *resolved) (err error) {
 		return err
 	}
 	k.datagram, k.local = s.sockets.Datagram.Get(k.inode), s.sockets.Bound.Get(k.inode)
-	if s.performs(strategy.Connect) && (r.Class == syscalls.Connect || r.Class == syscalls.Listen || r.first.lookUp != nothing) {
+	if s.performs(strategy.Connect) && (r.Class == syscalls.Connect || r.Class == syscalls.Listen || r.operand.lookUp != nothing) {
 		if k.copy, err = sockets.Copy(r.thread.PID, tid, fd, k.inode); err != nil {
 			return err
 		}
@@ -71,7 +71,7 @@ func (s resolver) resolveListener(r *resolved) {
 		k.listener = s.sockets.AbstractOwner(r.address.Abstract())
 	case !r.file.Exists():
 		k.listener = sockets.Nobody
-	case r.first.lookUp != nothing && s.policy.File(&r.file.Object, decide.Rename, s.tree).Allowed: // the tree can bind nowhere else
+	case r.operand.lookUp != nothing && s.policy.File(&r.file.Object, decide.Rename, s.tree).Allowed: // the tree can bind nowhere else
 		k.listener = s.sockets.FileOwner(r.file.FD, &r.file.Stat, r.thread.TID)
 	}
 }

@@ -122,7 +122,7 @@ func TestDecodeCopiesTheOperands(t *testing.T) {
 	} {
 		r, err := decode(newCall(uint64(c[0].(int)), c[1:]...))
 		show := func(o operand) string { return fmt.Sprintf("{%d %d %q}", o.lookUp, o.dir, o.given) }
-		got := strings.TrimSpace(fmt.Sprintf("%#x %s %s 0%o %s", r.flags, show(r.first), show(r.second), r.mode, r.text))
+		got := strings.TrimSpace(fmt.Sprintf("%#x %s %s 0%o %s", r.flags, show(r.operand), show(r.otherOperand), r.mode, r.text))
 		if r.times != nil {
 			got += fmt.Sprint(r.times)
 		}
@@ -199,7 +199,7 @@ func TestDecideRules(t *testing.T) {
 		r := b.resolved(uint64(c.call[0].(int)), c.call[1:]...)
 		d, err := b.judge.decide(r)
 		r.release()
-		got := map[action]string{answer: unix.ErrnoName(d.errno), letThrough: "let through", perform: "perform"}[d.action]
+		got := map[action]string{returnErrno: unix.ErrnoName(d.errno), letThrough: "let through", perform: "perform"}[d.action]
 		for _, e := range d.events {
 			got += fmt.Sprintf("; %s %s", e.Decision, e.Op)
 		}
@@ -240,7 +240,7 @@ func TestWhatCannotBeRecordedOrPreparedIsNotDone(t *testing.T) {
 		t.Errorf("not ready: %v, %v", err, b.log)
 	}
 	b.recorder.prepare = func(diag.Event, bool) (bool, error) { return false, errors.New("the store is full") }
-	if d, err := b.recorder.recordRuling(r.call, b.judge.rule(r)); err != nil || d.action != answer || d.errno == 0 || b.log[0].Reason != "the store is full" {
+	if d, err := b.recorder.recordRuling(r.call, b.judge.rule(r)); err != nil || d.action != returnErrno || d.errno == 0 || b.log[0].Reason != "the store is full" {
 		t.Errorf("not prepared: %+v, %v", d, err)
 	}
 	b.recorder.prepare, b.logError = nil, errors.New("the disk is full")

@@ -8,22 +8,23 @@ import (
 )
 
 // inOwnNetwork runs a shell script where a DNS server of the test's own knows mirror.lab.test and other.test
-// as 127.0.0.2, on whose port 8000 a web server answers. $O/queries gets a line for each query that the server hears.
+// as 192.0.2.2, which is on loopback there, and local.test as 127.0.0.2. On the first one's port 8000 a web server answers. $O/queries gets a line for each query that the server hears.
 func inOwnNetwork(l *harness.Lab, script string) harness.Result {
 	l.Write(l.O+"/resolv.conf", "nameserver 127.0.0.1\nsearch lab.test\n")
 	l.Write(l.O+"/page", "the page\n")
 	return l.Run(join([]string{"unshare", "-cmn", "--keep-caps"}, append(python(`
 import functools, http.server, socketserver
-fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 1)) # up
+subprocess.check_call("PATH=$PATH:/usr/sbin:/sbin; ip link set lo up; ip address add 192.0.2.2 dev lo", shell=True)
 call(nr(165, 40), (O + "/resolv.conf").encode(), b"/etc/resolv.conf", 0, 4096, 0)
 dns = socket.socket(type=socket.SOCK_DGRAM); dns.bind(("127.0.0.1", 53))
 def resolve():
     while True:
         query, client = dns.recvfrom(512); question = query[12:query.index(0, 12) + 5]; print(question, file=open(O + "/queries", "a"))
-        known = question[:-4] in (b"\6mirror\3lab\4test\0", b"\5other\4test\0"); record = b"\xc0\x0c\0\1\0\1\0\0\0\1\0\4\x7f\0\0\2" * (known and question[-3] == 1)
+        known = question[:-4] in (b"\6mirror\3lab\4test\0", b"\5other\4test\0", b"\5local\4test\0"); record = b"\xc0\x0c\0\1\0\1\0\0\0\1\0\4" * (known and question[-3] == 1)
+        record += record and socket.inet_aton("127.0.0.2" if b"local" in question else "192.0.2.2")
         dns.sendto(query[:2] + struct.pack(">5H", 0x8180 if known else 0x8183, 1, bool(record), 0, 0) + question + record, client)
 http.server.SimpleHTTPRequestHandler.log_message = lambda *_: None
-web = socketserver.TCPServer(("127.0.0.2", 8000), functools.partial(http.server.SimpleHTTPRequestHandler, directory=O))
+web = socketserver.TCPServer(("192.0.2.2", 8000), functools.partial(http.server.SimpleHTTPRequestHandler, directory=O))
 for serve in resolve, web.serve_forever: threading.Thread(target=serve, daemon=True).start()
 call(nr(157, 167), 47, 4, 0, 0, 0) # children get no capability
 sys.exit(subprocess.call(["sh", "-c", sys.argv[1]]))`), script)...)...)
@@ -38,8 +39,8 @@ var clients = map[string]string{
 
 func TestARefusedLookUpOrRequestNamesItsHost(t *testing.T) {
 	for name, c := range map[string]struct{ script, free, says string }{
-		"getent":        {`getent hosts other.test`, "127.0.0.2", "look up the host other.test:"},
-		"DNS over TCP":  {`env RES_OPTIONS=${KERNELCAD_SANDBOX:+use-vc} getent hosts other.test`, "127.0.0.2", "look up the host other.test:"},
+		"getent":        {`getent hosts other.test`, "192.0.2.2", "look up the host other.test:"},
+		"DNS over TCP":  {`env RES_OPTIONS=${KERNELCAD_SANDBOX:+use-vc} getent hosts other.test`, "192.0.2.2", "look up the host other.test:"},
 		"node":          {clients["node"], "the page", "--allow-connect other.test:PORT"},
 		"curl":          {clients["curl"], "the page", "--allow-connect other.test:8000"},
 		"curl, by TLS":  {`curl -sS https://name:password@other.test/x || curl -sS $URL`, "the page", "connect to other.test:443:"},
@@ -65,11 +66,18 @@ func TestAnAllowedHostIsReachedWithNoQueryOfTheTreesOwn(t *testing.T) {
 		l.Env = append(l.Env, "URL=http://"+host+":8000/page")
 		l.Write("job", "echo; read go\n"+clients["curl"]+"\n"+clients["urllib"]+"\n"+clients["node"])
 		r := inOwnNetwork(l, `mkfifo $O/go; ksupervise --allow-connect `+host+`:7999-8001 sh -e job <$O/go | { exec 3>$O/go; read started; rm $O/queries; echo >&3; cat; }`).NoAlarm()
-		if log := l.Read(onlyLog(l)); strings.Count(r.Stdout, "the page") != 3 || l.Exists(l.O+"/queries") || !strings.Contains(log, `"hosts":{"`+host+`":["127.0.0.2"]}`) {
+		if log := l.Read(onlyLog(l)); strings.Count(r.Stdout, "the page") != 3 || l.Exists(l.O+"/queries") || !strings.Contains(log, `"hosts":{"`+host+`":["192.0.2.2"]}`) {
 			t.Errorf("%s: %q, %s; a query left: %v\n%s", host, r.Stdout, r.Stderr, l.Exists(l.O+"/queries"), log)
 		}
 	}
 	inOwnNetwork(newLab(t), `ksupervise --allow-connect absent.test:80 true`).Exit(125).Says("absent.test:80", "cannot be found")
+	inOwnNetwork(newLab(t), `ksupervise --allow-connect local.test:80 true`).Exit(125).Says("leads to 127.0.0.2")
+	inOwnNetwork(newLab(t), `ksupervise --allow-connect local.test:80 --allow-connect 127.0.0.2:80 true`).Exit(0)
+}
+
+func TestAnotherMachinesPort53DoesNotSeemToAnswer(t *testing.T) {
+	inOwnNetwork(newLab(t), `for prefix in "" ksupervise; do $prefix python3 -c 'import socket; print(socket.socket(type=2).connect_ex(("192.0.2.2", 53)), socket.socket().connect_ex(("192.0.2.2", 53)))'; done`).
+		Prints("0 111\n101 101\n").Says("192.0.2.2:53")
 }
 
 func TestASuggestedPolicyAllowsTheHostThatWasAskedFor(t *testing.T) {

@@ -146,3 +146,60 @@ func TestRacesAgainstPatternsOnOtherCalls(t *testing.T) {
 		func(t *testing.T, swing, op string) { neverLeaksGuarded(t, "--protect", "150", swing, op) })
 	eachRace(t, map[string]string{"symlink": "exec"}, func(t *testing.T, swing, op string) { neverLeaksGuarded(t, "--hide", "150", swing, op) })
 }
+
+// flipping is Python that gives path, a string in shared memory which another process flips between two of the same length.
+const flipping = `
+def flip(one, other):
+    shared = mmap.mmap(-1, 4096); done, alive = os.pipe(); os.set_blocking(done, False)
+    if os.fork() == 0:
+        os.close(alive)
+        while outcome(os.read, done, 1) != "ok":
+            for _ in range(999): shared[:len(one)] = one; shared[:len(other)] = other
+        os._exit(0)
+    return ctypes.addressof(ctypes.c_char.from_buffer(shared)), shared
+`
+
+func TestTheOpenThatGivesASessionItsTerminalCannotBeRaced(t *testing.T) {
+	code := python(flipping + `
+master, terminal = os.openpty(); name = os.ttyname(terminal).encode() + b"\0"
+path, _ = flip(name, b"twin".ljust(len(name), b"\0"))
+for i in range(60):
+    if (child := os.fork()) == 0:
+        os.setsid(); fd = libc.syscall(nr(257, 56), -100, ctypes.c_long(path), [os.O_NONBLOCK, os.O_TRUNC][i // 30])
+        if fd >= 0 and not os.isatty(fd): os.write(1, os.read(fd, 9))
+        os._exit(0)
+    os.waitpid(child, 0)`)
+	harness.Eventually(t, "a won race, unsupervised", func() bool {
+		l := guardedLab(t)
+		return strings.Contains(l.Run(code...).Exit(0).Stdout, "secret") && l.Read("twin") == ""
+	})
+	l := guardedLab(t)
+	if r := l.Run(join([]string{"ksupervise", "--landlock-abi", "2", "--hide", "up/g/f"}, code...)...).Exit(0); r.Stdout != "" || l.Read("twin") != "secret\n" {
+		t.Errorf("it read %q, and left %q", r.Stdout, l.Read("twin"))
+	}
+}
+
+func TestOnlyTheTreesOwnRemovedSharedFileCanBeOpenedAgain(t *testing.T) {
+	// The outsider's file comes as stdin, opened with O_PATH, which is what a won race would give.
+	inner := `import os; own = "/dev/shm/ks-own-%d" % os.getpid(); fd = os.open(own, os.O_CREAT | os.O_RDWR); os.unlink(own); os.write(fd, b"mine")
+for fd in fd, 0: print(open("/proc/self/fd/%d" % fd, "r+").read(), flush=True)`
+	newLab(t).Run(append(python(`
+name = "/dev/shm/ks-theirs-%d" % os.getpid(); open(name, "w").write("theirs"); held = os.open(name, os.O_PATH); os.unlink(name)
+for prefix in [], ["ksupervise", "--watch", "strict"]: print(subprocess.call(prefix + ["python3", "-c", sys.argv[1]], stdin=held), flush=True)`), inner)...).
+		Prints("mine\ntheirs\n0\nmine\n1\n").Says("did not make it")
+}
+
+func TestAHiddenScriptCannotServeAsAnInterpreter(t *testing.T) {
+	l := newLab(t)
+	l.Sh(`echo '#!/bin/echo secret' >h.sh; echo "#!$W/h.sh" >b; echo "#!$W/b" >a; chmod +x h.sh a b; ./a`).Prints("secret")
+	if r := l.Run("ksupervise", "--hide", "h.sh", "env", "./a").Says(pathDenied, "h.sh"); r.Stdout != "" {
+		t.Errorf("it printed %q", r.Stdout)
+	}
+}
+
+func TestCopyingModesAndLinkingInAMountNamespaceWork(t *testing.T) {
+	l := newLab(t)
+	l.Sh(`mkdir template d; touch .env template/f`).Exit(0)
+	l.Run("ksupervise", "--protect", ".env", "sh", "-ec", `cp -a template/. .
+		unshare -Urm --propagation unchanged python3 -c 'import os; os.link("f", os.getcwd() + "/g", src_dir_fd=os.open(".", 0))'`).Exit(0).NoAlarm()
+}

@@ -87,6 +87,9 @@ func (w Walker) Entry(dirfd int, name string, follow bool) (dir Object, last str
 		if links > MaxLinks {
 			return dir, last, w.finish(o.failed(unix.ELOOP, ""))
 		}
+		if plantedLink(&dir, &o) {
+			return dir, last, w.finish(o.failed(unix.EACCES, ""))
+		}
 		next, target := w.follow(dir, o, component)
 		dir.Close()
 		if target == "" || !next.Exists() {
@@ -191,6 +194,10 @@ func (w *Walker) walk(at Object, rest string, follow bool) Object {
 				at.Close()
 				return next.failed(unix.ELOOP, "")
 			}
+			if rest == "" && plantedLink(&at, &next) {
+				at.Close()
+				return next.failed(unix.EACCES, "")
+			}
 			var target string
 			next, target = w.follow(at, next, name)
 			rest = target + rest
@@ -225,6 +232,16 @@ func (w *Walker) step(at Object, name string) Object {
 		parent.Path = at.Path
 	}
 	return parent
+}
+
+// plantedLink applies the sysctl fs.protected_symlinks: a last link that another user has put into a directory such as /tmp is not followed.
+func plantedLink(dir, link *Object) bool {
+	const shared = unix.S_ISVTX | unix.S_IWOTH
+	if dir.Stat.Mode&shared != shared || link.Stat.Uid == dir.Stat.Uid || int(link.Stat.Uid) == os.Geteuid() {
+		return false
+	}
+	level, _ := os.ReadFile("/proc/sys/fs/protected_symlinks")
+	return string(level) != "0\n"
 }
 
 // follow follows link, the entry name of dir, and closes it. It returns where the

@@ -11,49 +11,24 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/supervisor/internal/proc"
+	"ksupervise/supervisor/internal/recent"
 )
 
 // A Registry is what the supervisor remembers of the tree's sockets, by inode. It holds
 // no descriptor, which would keep a closed port open. It is safe for concurrent use.
 type Registry struct {
 	// Datagram has the sockets that were asked for as UDP. Forgetting one only changes an explanation.
-	Datagram Recent[uint64, bool]
+	Datagram recent.Map[uint64, bool]
 	// Bound has the addresses that TCP sockets were bound to.
-	Bound Recent[uint64, netip.AddrPort]
+	Bound recent.Map[uint64, netip.AddrPort]
 	// Ports has the ports on which the tree has listened.
-	Ports Recent[uint16, bool]
+	Ports recent.Map[uint16, bool]
 
-	answers Recent[route, bool] // see TCPOwner
+	answers recent.Map[route, bool] // see TCPOwner
 
 	mu        sync.Mutex      // guards the fields below
 	listening map[uint64]bool // true if seen since the last clean-up
 	listens   int
-}
-
-// Recent is a map that forgets all but its latest entries. It is safe for concurrent use.
-type Recent[K comparable, V any] struct {
-	mu         sync.Mutex // guards the maps
-	young, old map[K]V
-}
-
-// Put adds an entry.
-func (r *Recent[K, V]) Put(key K, value V) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.young == nil || len(r.young) >= 4096 {
-		r.old, r.young = r.young, map[K]V{}
-	}
-	r.young[key] = value
-}
-
-// Get returns an entry, or the zero value.
-func (r *Recent[K, V]) Get(key K) V {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if value, ok := r.young[key]; ok {
-		return value
-	}
-	return r.old[key]
 }
 
 // AddListener notes a socket as the tree's, before it starts to listen. Now and

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -69,16 +70,27 @@ func HostInQuery(datagram []byte) string {
 	return ""
 }
 
-// searchDomains are those that the C library appends to a name that it is asked for.
-var searchDomains = sync.OnceValue(func() (domains []string) {
+// resolverSettings returns the machine's DNS servers, and the domains that the C library appends to a name that it is asked for.
+var resolverSettings = sync.OnceValues(func() (servers []netip.Addr, domains []string) {
 	text, _ := os.ReadFile("/etc/resolv.conf")
 	for line := range strings.Lines(strings.ToLower(string(text))) {
-		if words := strings.Fields(line); len(words) > 1 && (words[0] == "search" || words[0] == "domain") {
+		switch words := strings.Fields(line); {
+		case len(words) < 2:
+		case words[0] == "search", words[0] == "domain":
 			domains = words[1:]
+		case words[0] == "nameserver":
+			server, _ := netip.ParseAddr(words[1])
+			servers = append(servers, server.WithZone("").Unmap())
 		}
 	}
-	return domains
+	return servers, domains
 })
+
+// IsNameServer reports whether a resolver library would ask this address. With no server configured, it asks loopback.
+func IsNameServer(address netip.Addr) bool {
+	servers, _ := resolverSettings()
+	return address.IsLoopback() || slices.Contains(servers, address)
+}
 
 func hostOf(query dnsmessage.Message) string {
 	return strings.ToLower(strings.TrimSuffix(query.Questions[0].Name.String(), "."))
@@ -86,7 +98,8 @@ func hostOf(query dnsmessage.Message) string {
 
 // WithoutSearchDomain returns the name that a program most likely gave, if the resolver library has appended a search domain to it.
 func WithoutSearchDomain(host string) string {
-	for _, domain := range searchDomains() {
+	_, domains := resolverSettings()
+	for _, domain := range domains {
 		if short, ok := strings.CutSuffix(host, "."+strings.TrimSuffix(domain, ".")); ok {
 			return short
 		}

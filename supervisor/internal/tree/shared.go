@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/decide"
+	"ksupervise/supervisor/internal/recent"
 )
 
 // Shared is the entries that the tree has made in directories that it shares with
@@ -18,6 +19,7 @@ import (
 type Shared struct {
 	mu      sync.Mutex // guards entries
 	entries map[string]*sharedEntry
+	files   recent.Map[fileID, bool] // the latest files that the tree has made there
 }
 
 type sharedEntry struct {
@@ -45,6 +47,31 @@ func (e *sharedEntry) isAt(path string) bool {
 	made, _ := e.file.Stat()
 	now, _ := os.Lstat(path)
 	return os.SameFile(made, now)
+}
+
+// A fileID tells files apart even if an inode number is used again.
+type fileID struct {
+	device, inode uint64
+	born          unix.StatxTimestamp
+}
+
+func identify(fd int) (fileID, error) {
+	var s unix.Statx_t
+	err := unix.Statx(fd, "", unix.AT_EMPTY_PATH, unix.STATX_INO|unix.STATX_BTIME, &s)
+	return fileID{unix.Mkdev(s.Dev_major, s.Dev_minor), s.Ino, s.Btime}, err
+}
+
+// AddFile notes that the tree has made the file that our descriptor holds.
+func (s *Shared) AddFile(fd int) {
+	if id, err := identify(fd); err == nil {
+		s.files.Put(id, true)
+	}
+}
+
+// Made reports whether AddFile has had this file. That is how one without a name is known as the tree's.
+func (s *Shared) Made(fd int) bool {
+	id, err := identify(fd)
+	return err == nil && s.files.Get(id)
 }
 
 // Changing is called before an allowed call that may make, replace or remove path.

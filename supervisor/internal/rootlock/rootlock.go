@@ -1,8 +1,8 @@
-// Package roots holds the directories in which the tree may make changes, each with a lock.
+// Package rootlock holds the directories in which the tree may make changes, each with a lock.
 //
 // A change is resolved, judged, logged and made under its root's lock. So the tree cannot
 // move anything between the decision and the act, and the log has the changes in their true order.
-package roots
+package rootlock
 
 import (
 	"os"
