@@ -77,6 +77,7 @@ type Policy struct {
 	homeLinks  map[string]string
 	searches   *probe.Searches
 	exceptions []exception
+	standIns   map[string]string // see AddStandIn
 	site       *site
 	superuser  bool
 }

@@ -49,6 +49,10 @@ func (s resolver) resolveSocket(r *resolved) (err error) {
 	}
 	switch {
 	case r.Class == syscalls.Connect:
+		if server := s.policy.StandIn(r.file.Path); server != "" && k.copy != nil { // only if we make the connection
+			r.file.Close()
+			r.file.Object = decide.Own().Resolve(unix.AT_FDCWD, server, false)
+		}
 		s.resolveListener(r)
 	case r.Class == syscalls.Listen && k.copy != nil:
 		k.local, k.abstract = k.copy.Local()

@@ -22,6 +22,7 @@ import (
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/keep"
 	"ksupervise/internal/audit/recorder"
+	"ksupervise/internal/session/accounts"
 	"ksupervise/supervisor"
 	"ksupervise/supervisor/inside"
 	"ksupervise/syscalls"
@@ -135,6 +136,12 @@ func Run(c Config) (int, error) {
 		return StatusFailed, err
 	}
 	defer scratch.tidy()
+	if names, err := accounts.Start(); err != nil {
+		policy.Warnings = append(policy.Warnings, "the user's name will not resolve in the sandbox: "+err.Error())
+	} else if names != nil {
+		defer names.Close()
+		policy.AddStandIn(accounts.Socket, names.Path)
+	}
 	policy.Warnings = slices.Concat(policy.Warnings, scratch.linkHome(policy), inheritedWarnings)
 	s.log, err = recorder.Create(recorder.Options{
 		File: policy.Audit.File, Dir: policy.Audit.Dir, KeyFile: policy.Audit.Key, Syslog: policy.Audit.Syslog,
