@@ -121,24 +121,20 @@ func (j judge) look(r *resolved) ruling {
 	case syscalls.WatchFile:
 		a.access = decide.Read
 	case syscalls.TestAccess:
-		a.op = "stat"
+		if a.op = "stat"; r.args[r.Value]&unix.R_OK != 0 && r.file.Is(unix.S_IFREG) {
+			a.access = decide.Read // a program that asks first would otherwise do without a hidden file in silence
+		}
 	}
 	v, failure, ok := j.admit(r, &r.file, a)
 	switch {
 	case !ok:
 		return failure
-	case r.Operation == syscalls.TestAccess && !j.wouldAllow(&r.file, r.int(r.Value)):
+	case r.Operation == syscalls.TestAccess && r.args[r.Value]&unix.W_OK != 0 && !j.policy.File(&r.file.Object, decide.Write, j.tree).Allowed:
 		return failWith(unix.EACCES) // the true answer, so that the program does not try
-	case v.Record && a.access == decide.Read:
+	case v.Record && r.Operation == syscalls.WatchFile:
 		return ruling{action: letThrough, ifSucceeds: []diag.Event{r.file.allowedEvent(a)}}
 	}
 	return allowed
-}
-
-// wouldAllow answers access(2) for the policy's part. A directory counts as readable if it can be entered.
-func (j judge) wouldAllow(t *target, wanted int) bool {
-	allows := func(access decide.Access) bool { return j.policy.File(&t.Object, access, j.tree).Allowed }
-	return (wanted&unix.W_OK == 0 || allows(decide.Write)) && (wanted&unix.R_OK == 0 || !t.Is(unix.S_IFREG) || allows(decide.Read))
 }
 
 func (j judge) exec(r *resolved) ruling {

@@ -1,10 +1,13 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"os"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -18,25 +21,46 @@ import (
 // waits at the gate, a socket to us, and leaves if that is closed before we open it.
 type stubProcess struct {
 	pid  int
-	gate *os.File
+	gate int
 	said chan string // gets all that it wrote to the gate, once it has closed its end
 }
 
 const limitsHint = "the limits on processes (ulimit -u) or on memory (ulimit -v) may be too low"
 
-// startStub starts the stub. gotListener is called, on another goroutine, with the seccomp listener that it sends.
-func startStub(s *setup, cmd *Command, gotListener func(fd int)) (*stubProcess, error) {
+// earlyStub is a stub that StartEarly has begun to start, until a run takes it.
+var earlyStub atomic.Pointer[func() (*stubProcess, error)]
+
+// StartEarly makes the next Run in this process a few milliseconds quicker, if it is called before the
+// policy is made. It starts, on another core, the process that is to become the command. That process
+// waits, holds nothing of the caller's, and ends with the caller. It has the caller's umask and limits as they are now.
+func StartEarly() {
+	start := sync.OnceValues(startStub)
+	if earlyStub.CompareAndSwap(nil, &start) {
+		go func() { _, _ = start() }()
+	}
+}
+
+// takeStub returns a stub that waits at its gate. gotListener is called, on another goroutine, with the seccomp listener that it will send.
+func takeStub(gotListener func(fd int)) (*stubProcess, error) {
+	start := startStub
+	if early := earlyStub.Swap(nil); early != nil {
+		start = *early
+	}
+	p, err := start()
+	if err == nil {
+		go p.listen(gotListener)
+	}
+	return p, err
+}
+
+func startStub() (*stubProcess, error) {
 	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
 	defer unix.Close(ends[1])
-	floor := -1
-	if s.floor != nil {
-		floor = s.floor.FD
-	}
-	files := stub.Files(ends[1], [3]uintptr{cmd.Streams[0].Fd(), cmd.Streams[1].Fd(), cmd.Streams[2].Fd()}, floor)
-	pid, err := syscall.ForkExec("/proc/self/exe", []string{"ksupervise-stub"}, &syscall.ProcAttr{Dir: cmd.Dir, Env: stub.Environment, Files: files})
+	files := slices.Repeat([]uintptr{uintptr(ends[1])}, 3)
+	pid, err := syscall.ForkExec("/proc/self/exe", []string{"ksupervise-stub"}, &syscall.ProcAttr{Env: stub.Environment, Files: files})
 	if err != nil {
 		unix.Close(ends[0])
 		if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.ENOMEM) {
@@ -44,22 +68,20 @@ func startStub(s *setup, cmd *Command, gotListener func(fd int)) (*stubProcess, 
 		}
 		return nil, fmt.Errorf("starting the command: %w", err)
 	}
-	p := &stubProcess{pid: pid, gate: os.NewFile(uintptr(ends[0]), "the stub's gate"), said: make(chan string, 1)}
-	go p.listen(ends[0], gotListener)
-	return p, nil
+	return &stubProcess{pid: pid, gate: ends[0], said: make(chan string, 1)}, nil
 }
 
 // listen reads the gate until the stub has become the command or has ended.
-func (p *stubProcess) listen(gate int, gotListener func(fd int)) {
-	defer p.gate.Close()
+func (p *stubProcess) listen(gotListener func(fd int)) {
 	var said strings.Builder
 	text, control := make([]byte, 1024), make([]byte, unix.CmsgSpace(4))
 	for {
-		n, controlLength, _, _, err := unix.Recvmsg(gate, text, control, unix.MSG_CMSG_CLOEXEC)
+		n, controlLength, _, _, err := unix.Recvmsg(p.gate, text, control, unix.MSG_CMSG_CLOEXEC)
 		if errors.Is(err, unix.EINTR) {
 			continue
 		} else if err != nil || n == 0 {
 			p.said <- said.String()
+			close(p.said)
 			return
 		}
 		said.Write(text[:n])
@@ -77,29 +99,41 @@ func (p *stubProcess) seize(s *setup, cmd *Command) error {
 	if err != nil {
 		return err
 	}
-	plan := stub.Plan{Floor: s.floor != nil, Filter: filter, FilterFlags: s.notification.FilterFlags(), Path: cmd.Path, Argv: cmd.Argv, Env: cmd.Env}
+	dir, err := unix.Open(cmp.Or(cmd.Dir, "/proc/self/cwd"), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return fmt.Errorf("starting the command: %w", err)
+	}
+	defer unix.Close(dir)
+	plan := stub.Plan{Dir: dir, Floor: -1, Filter: filter, FilterFlags: s.notification.FilterFlags(), Path: cmd.Path, Argv: cmd.Argv, Env: cmd.Env}
+	for i, stream := range cmd.Streams {
+		plan.Streams[i] = int(stream.Fd())
+	}
+	if s.floor != nil {
+		plan.Floor = s.floor.FD
+	}
 	if len(cmd.Argv) > 0 {
 		plan.Name = diag.Printable(cmd.Argv[0])
 	}
-	encoded, err := plan.Encode()
-	if err != nil {
-		return err
-	}
 	// A long plan waits for its reader, so this comes before the stub can stop for its tracer.
-	if _, err := p.gate.Write(encoded); err != nil {
+	if err := plan.Send(p.gate); err != nil {
 		return err
 	}
 	return ptrace.Seize(p.pid)
 }
 
 // openGate lets the stub go on. If it has died, the trace loop will hear of that.
-func (p *stubProcess) openGate() { _, _ = p.gate.Write([]byte{1}) }
+func (p *stubProcess) openGate() { _ = unix.Send(p.gate, []byte{1}, unix.MSG_NOSIGNAL) }
+
+// close releases the gate, once the stub has ended or has become the command.
+func (p *stubProcess) close() {
+	_ = unix.Shutdown(p.gate, unix.SHUT_RDWR)
+	<-p.said
+	unix.Close(p.gate)
+}
 
 // abandon sees out a stub that could not be seized, and returns the results of the run.
 func (p *stubProcess) abandon(cause error) (int, error) {
-	if gate, err := p.gate.SyscallConn(); err == nil {
-		_ = gate.Control(func(fd uintptr) { _ = unix.Shutdown(int(fd), unix.SHUT_WR) })
-	}
+	_ = unix.Shutdown(p.gate, unix.SHUT_WR)
 	var status unix.WaitStatus
 	_, _ = unix.Wait4(p.pid, &status, 0, nil)
 	if failure := p.failure(status); failure == nil || !errors.Is(failure, errStubSilent) { // it had ended first

@@ -44,9 +44,10 @@ func newTraceLoop(p *pipeline, mail *wake.Mailbox) *traceLoop {
 
 // run starts the command, and serves the tree until no process is left.
 func (l *traceLoop) run(cmd *Command) (status int, err error) {
-	if l.stub, err = startStub(l.setup, cmd, l.notifications.start); err != nil {
+	if l.stub, err = takeStub(l.notifications.start); err != nil {
 		return 0, err
 	}
+	defer l.stub.close()
 	defer l.notifications.stop()
 	defer l.jobs.Relay()() // while the stub starts
 	if err := l.stub.seize(l.setup, cmd); err != nil {

@@ -1,11 +1,17 @@
 package sandbox
 
 import (
+	"slices"
+
 	"ksupervise/decide"
 	"ksupervise/mcpserver/wrap"
 )
 
 // Told returns the part of a policy that an agent is told.
 func Told(p *decide.Policy) wrap.Sandbox {
-	return wrap.Sandbox{Workspace: p.Workspace, Read: p.Read, Write: p.Write, Loopback: p.AllowLoopback, Connect: p.AllowConnect}
+	protect := p.Protect
+	if p.ProtectAutorun {
+		protect = append(slices.Clip(protect), "git's hooks and configuration, and the settings of agents and editors")
+	}
+	return wrap.Sandbox{Protect: protect, Hide: p.Hide, Workspace: p.Workspace, Read: p.Read, Write: p.Write, Loopback: p.AllowLoopback, Connect: p.AllowConnect}
 }

@@ -115,6 +115,7 @@ func Run(c Config) (int, error) {
 	if supervised() {
 		return StatusFailed, errNested
 	}
+	supervisor.StartEarly()
 	inheritedWarnings := closedDescriptors(c.Argv)
 	program, missing := findProgram(c.Argv[0])
 	policy, err := NewPolicy(c.Settings, program)

@@ -23,6 +23,8 @@ type Sandbox struct {
 	Write     []string // what is writable beside the workspace
 	Loopback  bool
 	Connect   []string // the addresses that the user allowed
+	// Protect and Hide are the patterns of what cannot be changed, and of what cannot be read either.
+	Protect, Hide []string
 }
 
 // Instructions states the constraints, for the start of a server's instructions.
@@ -30,6 +32,7 @@ func (s Sandbox) Instructions() string {
 	text := modeIsOn + ". Files: read and write only inside the workspace " + diag.Printable(s.Workspace) +
 		"; a symbolic link that leads out of it is refused." +
 		listing(" Also writable: ", s.Write) + listing(" Read-only: ", s.Read) +
+		listing(" Cannot be changed (patterns as in .gitignore): ", s.Protect) + listing(" Cannot be read or changed: ", s.Hide) +
 		" Network: outbound connections and DNS are refused"
 	if s.Loopback {
 		text += ", but loopback is allowed."

@@ -64,6 +64,7 @@ func TestWhatIsProtectedCannotBeChangedByAnyWay(t *testing.T) {
 func TestWhatIsHiddenCannotBeReadByAnyWay(t *testing.T) {
 	for name, script := range map[string]string{
 		"read":                 `cat up/g/f`,
+		"asking first":         `test -r twin && cat twin`,
 		"an old hard link":     `cat twin`,
 		"a new hard link":      `ln up/g/f mine && cat mine`,
 		"a symbolic link":      `ln -s up/g link && cat link/f`,

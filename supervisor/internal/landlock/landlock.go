@@ -58,7 +58,8 @@ type Ruleset struct {
 	FD int
 
 	handled Rights
-	pinned  []int // see Allow
+	pinned  []int           // see Allow
+	is9p    map[uint64]bool // by device
 }
 
 // New makes a ruleset. It fails with an errno if the kernel has no Landlock.
@@ -73,7 +74,7 @@ func New(o Options) (*Ruleset, error) {
 		attr := attributes(abi, o)
 		fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 		if errno == 0 {
-			return &Ruleset{ABI: abi, Reported: reported, FD: int(fd), handled: Rights(attr.Handled_access_fs)}, nil
+			return &Ruleset{ABI: abi, Reported: reported, FD: int(fd), handled: Rights(attr.Handled_access_fs), is9p: map[uint64]bool{}}, nil
 		}
 		if errno != unix.EINVAL && errno != unix.E2BIG || abi == 1 {
 			return nil, errno
@@ -104,10 +105,12 @@ func attributes(version int, o Options) (attr unix.LandlockRulesetAttr) {
 func (r *Ruleset) Allow(path string, rights Rights) error {
 	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
 	if err == nil {
-		err = r.AllowDescriptor(fd, rights)
+		var stat unix.Stat_t
+		if err = unix.Fstat(fd, &stat); err == nil {
+			err = r.addRule(fd, &stat, rights)
+		}
 		// On 9p, such as WSL2's /mnt/c, a rule is lost as soon as nothing holds its file open.
-		var fs unix.Statfs_t
-		if unix.Fstatfs(fd, &fs) == nil && fs.Type == unix.V9FS_MAGIC {
+		if r.isOn9p(fd, stat.Dev) {
 			r.pinned = append(r.pinned, fd)
 		} else {
 			unix.Close(fd)
@@ -119,12 +122,24 @@ func (r *Ruleset) Allow(path string, rights Rights) error {
 	return nil
 }
 
+func (r *Ruleset) isOn9p(fd int, device uint64) bool {
+	if _, known := r.is9p[device]; !known {
+		var fs unix.Statfs_t
+		r.is9p[device] = unix.Fstatfs(fd, &fs) == nil && fs.Type == unix.V9FS_MAGIC
+	}
+	return r.is9p[device]
+}
+
 // AllowDescriptor gives rights on an open file. A pipe, socket or memory file needs no rule, and gets none.
 func (r *Ruleset) AllowDescriptor(fd int, rights Rights) error {
 	var stat unix.Stat_t
 	if err := unix.Fstat(fd, &stat); err != nil {
 		return err
 	}
+	return r.addRule(fd, &stat, rights)
+}
+
+func (r *Ruleset) addRule(fd int, stat *unix.Stat_t, rights Rights) error {
 	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
 		rights &= onFiles
 	}

@@ -11,7 +11,10 @@ import (
 
 // A Plan is what a stub is to do. None of its strings may hold a NUL.
 type Plan struct {
-	Floor       bool // there is a Landlock ruleset
+	// These are descriptors. Floor is the Landlock ruleset, or -1.
+	Streams    [3]int
+	Dir, Floor int
+
 	Filter      []unix.SockFilter
 	FilterFlags uint32 // if they ask for a listener, the stub sends it through the gate
 	Name        string // the command, fit for a terminal
@@ -21,18 +24,31 @@ type Plan struct {
 
 // header starts an encoded plan. The filter follows, and then the strings, joined by NULs.
 type header struct {
-	Floor                                   bool
 	FilterFlags, Instructions, Args, Length uint32
 }
 
-// Encode returns what the stub reads at its gate.
-func (p *Plan) Encode() ([]byte, error) {
+// Send gives the plan, with its descriptors, to the stub at the other end of gate.
+func (p *Plan) Send(gate int) error {
+	rest, err := p.encode()
+	descriptors := slices.DeleteFunc(append(p.Streams[:], p.Dir, p.Floor), func(fd int) bool { return fd < 0 })
+	for control := unix.UnixRights(descriptors...); err == nil && len(rest) > 0; {
+		var n int
+		if n, err = unix.SendmsgN(gate, rest, control, nil, unix.MSG_NOSIGNAL); err == nil {
+			rest, control = rest[n:], nil
+		} else if errors.Is(err, unix.EINTR) {
+			err = nil
+		}
+	}
+	return err
+}
+
+func (p *Plan) encode() ([]byte, error) {
 	words := slices.Concat([]string{p.Name, p.Path}, p.Argv, p.Env)
 	text := strings.Join(words, "\x00")
 	if len(p.Argv) == 0 || strings.Count(text, "\x00") != len(words)-1 {
 		return nil, errors.New("the command has no name, or a NUL in its arguments or variables")
 	}
-	encoded, _ := binary.Append(nil, binary.NativeEndian, header{p.Floor, p.FilterFlags, uint32(len(p.Filter)), uint32(len(p.Argv)), uint32(len(text))})
+	encoded, _ := binary.Append(nil, binary.NativeEndian, header{p.FilterFlags, uint32(len(p.Filter)), uint32(len(p.Argv)), uint32(len(text))})
 	encoded, err := binary.Append(encoded, binary.NativeEndian, p.Filter)
 	return append(encoded, text...), err
 }
@@ -40,10 +56,12 @@ func (p *Plan) Encode() ([]byte, error) {
 // readPlan reports false unless the whole plan came.
 func readPlan(fd int) (p Plan, ok bool) {
 	var h header
-	if !readValue(fd, &h) {
+	descriptors := readDescriptors(fd)
+	if len(descriptors) < 4 || !readValue(fd, &h) {
 		return p, false
 	}
-	p.Floor, p.FilterFlags, p.Filter = h.Floor, h.FilterFlags, make([]unix.SockFilter, h.Instructions)
+	p.Streams, p.Dir, p.Floor = [3]int(descriptors), descriptors[3], append(descriptors, -1)[4]
+	p.FilterFlags, p.Filter = h.FilterFlags, make([]unix.SockFilter, h.Instructions)
 	text := make([]byte, h.Length)
 	if !readValue(fd, p.Filter) || !readFull(fd, text) {
 		return p, false
@@ -51,6 +69,23 @@ func readPlan(fd int) (p Plan, ok bool) {
 	words := strings.Split(string(text), "\x00")
 	p.Name, p.Path, p.Argv, p.Env = words[0], words[1], words[2:2+h.Args], words[2+h.Args:]
 	return p, true
+}
+
+// readDescriptors takes those that come with the plan's first byte, which it leaves to be read.
+func readDescriptors(fd int) []int {
+	control := make([]byte, unix.CmsgSpace(5*4))
+	for {
+		_, length, _, _, err := unix.Recvmsg(fd, make([]byte, 1), control, unix.MSG_PEEK|unix.MSG_CMSG_CLOEXEC)
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		messages, _ := unix.ParseSocketControlMessage(control[:max(length, 0)])
+		if len(messages) == 0 {
+			return nil
+		}
+		descriptors, _ := unix.ParseUnixRights(&messages[0])
+		return descriptors
+	}
 }
 
 func readValue(fd int, into any) bool {

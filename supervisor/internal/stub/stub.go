@@ -20,29 +20,13 @@ import (
 // Environment is the whole environment of a stub. The command's own comes with the Plan.
 var Environment = []string{"KSUPERVISE_STUB=1", "GOMAXPROCS=1"}
 
-// The stub's descriptors.
-const (
-	// gateFD is a socket to the supervisor. It gives an encoded Plan, and then one more byte
-	// when the stub is being traced. It is also the stub's stderr, so that if the Go runtime
-	// fails, the supervisor gets the message and the command's stderr does not.
-	gateFD = 2
-	// streamsFD is the first of the command's three standard streams.
-	streamsFD = 3
-	// floorFD is the Landlock ruleset, if the Plan has one.
-	floorFD = 6
-)
+// gateFD is a socket to the supervisor. It gives a Plan, and then one more byte when the stub is
+// being traced. It is the stub's stdin, stdout and stderr, so that if the Go runtime fails, the
+// supervisor gets the message and the command's stderr does not.
+const gateFD = 2
 
 // Failed is the exit status of a stub that could not confine itself. It has then written why to the gate.
 const Failed = 125
-
-// Files returns the descriptors with which a stub is started. floor is -1 if there is none.
-func Files(gate int, streams [3]uintptr, floor int) []uintptr {
-	files := append([]uintptr{uintptr(gate), uintptr(gate), uintptr(gate)}, streams[:]...)
-	if floor >= 0 {
-		files = append(files, uintptr(floor))
-	}
-	return files
-}
 
 // KeptCapabilities let root work in a workspace that belongs to someone else. The
 // floor and the supervisor bound them as they do the owner's rights. Without
@@ -63,8 +47,8 @@ func init() {
 		_, _ = unix.Write(gateFD, []byte(step+": "+err.Error()))
 		unix.Exit(Failed)
 	}
-	for fd := range 3 {
-		if unix.Dup3(streamsFD+fd, fd, 0) != nil {
+	for fd, stream := range plan.Streams {
+		if unix.Dup3(stream, fd, 0) != nil {
 			unix.Exit(Failed)
 		}
 	}
@@ -86,6 +70,9 @@ func quit(status int, step string, err error) {
 // confine puts the calling thread under the floor and the filter, or says which
 // step failed. The process's other threads end at exec.
 func confine(plan *Plan) (step string, err error) {
+	if err := unix.Fchdir(plan.Dir); err != nil {
+		return "entering the working directory", err
+	}
 	if err := closeInherited(); err != nil {
 		return "closing inherited descriptors", err
 	}
@@ -95,8 +82,8 @@ func confine(plan *Plan) (step string, err error) {
 	if err := dropCapabilities(); err != nil {
 		return "dropping capabilities", err
 	}
-	if plan.Floor {
-		if _, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_RESTRICT_SELF, floorFD, 0, 0); errno != 0 {
+	if plan.Floor >= 0 {
+		if _, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(plan.Floor), 0, 0); errno != 0 {
 			return "the Landlock floor was refused; it needs a container profile that allows it, and fewer than 16 Landlock sandboxes around it", errno
 		}
 	}

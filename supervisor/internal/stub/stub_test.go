@@ -1,7 +1,6 @@
 package stub
 
 import (
-	"os"
 	"os/exec"
 	"reflect"
 	"slices"
@@ -19,26 +18,34 @@ func TestItDoesNotWaitForOS(t *testing.T) {
 }
 
 func TestOnlyAWholePlanIsRead(t *testing.T) {
-	want := Plan{Floor: true, Filter: []unix.SockFilter{{Code: 6, Jt: 1, Jf: 2, K: 3}}, Name: "a", Path: "/a", Argv: []string{"a", ""}, Env: []string{"B=\xff"}}
-	encoded, err := want.Encode()
+	want := Plan{Floor: -1, Filter: []unix.SockFilter{{Code: 6, Jt: 1, Jf: 2, K: 3}}, Name: "a", Path: "/a", Argv: []string{"a", ""}, Env: []string{"B=\xff"}}
+	encoded, err := want.encode()
 	if err != nil {
 		t.Fatal(err)
 	}
-	for length := range len(encoded) + 1 {
-		r, w, err := os.Pipe()
+	for length := 1; length <= len(encoded); length++ {
+		ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 		if err != nil {
 			t.Fatal(err)
 		}
-		_, _ = w.Write(encoded[:length])
-		w.Close()
-		got, ok := readPlan(int(r.Fd()))
-		r.Close()
-		if ok != (length == len(encoded)) || ok && !reflect.DeepEqual(got, want) {
-			t.Errorf("from %d of %d bytes: %+v, %v", length, len(encoded), got, ok)
+		if length == len(encoded) {
+			err = want.Send(ends[1])
+		} else {
+			err = unix.Sendmsg(ends[1], encoded[:length], unix.UnixRights(0, 0, 0, 0), nil, 0)
+		}
+		unix.Close(ends[1])
+		got, ok := readPlan(ends[0])
+		for _, fd := range append(got.Streams[:], got.Dir, ends[0]) {
+			if fd > 2 {
+				unix.Close(fd)
+			}
+		}
+		if got.Streams, got.Dir = want.Streams, want.Dir; err != nil || ok != (length == len(encoded)) || ok && !reflect.DeepEqual(got, want) {
+			t.Errorf("from %d of %d bytes: %+v, %v, %v", length, len(encoded), got, ok, err)
 		}
 	}
 	want.Argv[1] = "x\x00PATH=/"
-	if _, err := want.Encode(); err == nil {
+	if _, err := want.encode(); err == nil {
 		t.Error("a NUL was taken")
 	}
 }
