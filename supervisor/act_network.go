@@ -66,9 +66,13 @@ func (a actor) bind(r *resolved) error {
 	if !errors.Is(err, creds.ErrShared) {
 		return err
 	}
+	// No thread of ours can take the tracee's directory, so a relative path is made absolute, if that fits.
 	to := sockets.UnixAddress(t.entry())
+	whole := target{given: t.dir.Path + "/" + t.name, dir: t.dir, name: t.name}
 	if path.IsAbs(t.given) && t.givenLeadsToDirectory() {
 		to = r.address
+	} else if len(whole.given) < len(unix.RawSockaddrUnix{}.Path) && whole.givenLeadsToDirectory() {
+		to = sockets.UnixAddress(whole.given)
 	}
 	if err = socket.Bind(to); err == nil {
 		setPermissions(t.entry(), 0o777&^mask)

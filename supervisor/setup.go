@@ -29,6 +29,9 @@ type setup struct {
 }
 
 func newSetup(policy *decide.Policy) (*setup, error) {
+	if err := checkNeededCalls(); err != nil {
+		return nil, err
+	}
 	s := &setup{policy: policy, notification: notify.Probe()}
 	// Linux 5.19 brought both, so imitating an older Landlock imitates that kernel's notification too.
 	if limit := policy.MaxLandlockABI; limit != nil && *limit == 1 {

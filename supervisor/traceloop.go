@@ -182,6 +182,9 @@ func (l *traceLoop) deliver(t *tree.Thread, stoppedAt *ptrace.Syscall, r reply) 
 		err = tracee.Skip(r.result)
 	}
 	if err != nil { // the call can be neither judged nor vetoed
+		if !errors.Is(err, unix.ESRCH) {
+			l.end(fmt.Errorf("ptrace cannot change the registers of a call (%w); it needs a container profile that allows all of ptrace", err))
+		}
 		_ = unix.Tgkill(t.PID, t.TID, unix.SIGKILL)
 		r.discard()
 		return
