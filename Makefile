@@ -2,7 +2,7 @@ export CGO_ENABLED = 0
 
 LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
-.PHONY: build demo test lint stress compat field bench clean
+.PHONY: build demo test lint stress compat field cluster bench clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION) -E main.checkLimits' -o bin/ ./cmd/ksupervise
@@ -32,6 +32,10 @@ field:
 	@scripts/setup field
 	go test -count=1 -timeout 60m -tags field ./tests/field/...
 
+cluster:
+	@scripts/setup cluster
+	go test -count=1 -timeout 30m -v -tags cluster ./tests/cluster
+
 bench:
 	@scripts/setup bench
 	go test -count=1 -timeout 60m -v -tags bench -run '^$$' -bench . -benchtime 1x ./tests/bench
@@ -40,6 +44,6 @@ bench:
 	go test -count=1 -run '^$$' -bench Keep -benchtime 7x ./tests/evidence
 
 clean:
-	rm -rf bin dist demo-report.html tests/node/node_modules tests/field/*/node_modules tests/field/*/.conda
+	rm -rf bin dist demo-report.html tests/node/node_modules tests/field/*/node_modules tests/field/*/.conda tests/field/*/.debian tests/cluster/.debian
 
 include packaging/dist.mk
