@@ -94,18 +94,21 @@ func (n *notifyLoop) received(listener *notify.Listener, received notify.Call) {
 	t.Open.Blocked.Store(false)
 	deliver := func(r reply) { n.deliver(listener, received.ID, c, r) }
 	if n.notification.Undisturbed {
-		n.finish(c, n.serve(c), deliver)
+		n.serveToTheEnd(c, deliver)
 	} else {
 		n.serveOnce(c, deliver)
 	}
 }
 
-func (n *notifyLoop) finish(c call, r reply, deliver func(reply)) {
-	if r.kind == replyLater {
-		finishOnWorker(c, r, deliver)
-	} else {
-		deliver(r)
-	}
+// serveToTheEnd serves a call, on a worker if need be.
+func (n *notifyLoop) serveToTheEnd(c call, deliver func(reply)) {
+	n.serve(c, func(r reply) {
+		if r.kind == replyLater {
+			finishOnWorker(c, r, deliver)
+		} else {
+			deliver(r)
+		}
+	})
 }
 
 // serveOnce is for kernels on which a signal takes the thread out of a call that we are
@@ -113,18 +116,19 @@ func (n *notifyLoop) finish(c call, r reply, deliver func(reply)) {
 // calls are served in turn, and a descriptor that came too late is kept for the next.
 func (n *notifyLoop) serveOnce(c call, deliver func(reply)) {
 	open := &c.thread.Open
-	serve := func() reply {
-		if kept, ok := open.TakeKept(c.args, func() (string, error) { return ptrace.Memory(c.thread.TID).ReadString(c.args[c.Path.Name]) }); ok {
-			return reply{kind: replyDescriptor, descriptor: kept.FD, closeOnExec: kept.CloseOnExec, changedPath: kept.Path}
-		}
-		return n.serve(c)
-	}
 	inTurn := func(r reply) {
 		defer open.Turn.Unlock()
 		deliver(r)
 	}
+	serve := func() {
+		if kept, ok := open.TakeKept(c.args, func() (string, error) { return ptrace.Memory(c.thread.TID).ReadString(c.args[c.Path.Name]) }); ok {
+			inTurn(reply{kind: replyDescriptor, descriptor: kept.FD, closeOnExec: kept.CloseOnExec, changedPath: kept.Path})
+		} else {
+			n.serveToTheEnd(c, inTurn)
+		}
+	}
 	if open.Turn.TryLock() {
-		n.finish(c, serve(), inTurn)
+		serve()
 		return
 	}
 	go func() {
@@ -132,7 +136,7 @@ func (n *notifyLoop) serveOnce(c call, deliver func(reply)) {
 		defer runtime.UnlockOSThread()
 		open.Turn.Lock()
 		if c.waiting() {
-			n.finish(c, serve(), inTurn)
+			serve()
 		} else {
 			open.Turn.Unlock()
 		}

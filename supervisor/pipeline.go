@@ -51,15 +51,17 @@ type world struct {
 	sockets *sockets.Registry
 }
 
-// serve takes one call through the five stages, and returns the reply to give.
-func (p *pipeline) serve(c call) reply {
-	return p.guarded(c, func() (reply, error) {
+// serve takes one call through the five stages, and gives the reply to deliver.
+func (p *pipeline) serve(c call, deliver func(reply)) {
+	var resolved *resolved
+	defer func() { resolved.recycle() }() // after the reply, so that the thread does not wait for the closing of files
+	deliver(p.guarded(c, func() (reply, error) {
 		request, err := decode(c, ptrace.Memory(c.thread.TID))
 		if err != nil {
 			return reply{}, err
 		}
-		resolved, err := p.resolver.resolve(request)
-		defer resolved.recycle()
+		resolved, err = p.resolver.resolve(request)
+		defer resolved.unlock()
 		if err != nil {
 			return reply{}, err
 		}
@@ -72,7 +74,7 @@ func (p *pipeline) serve(c call) reply {
 			return reply{}, err
 		}
 		return p.recorder.recordOutcome(resolved, ruling, p.actor.act(resolved, ruling)), nil
-	})
+	}))
 }
 
 // guarded runs stages with no more privilege than the tracee has, and turns their error into
@@ -105,7 +107,10 @@ func (p *pipeline) guarded(c call, stages func() (reply, error)) (r reply) {
 
 func (p *pipeline) serveOnWorker(c call) reply {
 	c.mayWait = true
-	return later(func() reply { return p.serve(c) })
+	return later(func() (result reply) {
+		p.serve(c, func(r reply) { result = r })
+		return result
+	})
 }
 
 func (p *pipeline) guardedLater(c call, rest func() reply) func() reply {

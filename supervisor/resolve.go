@@ -56,16 +56,21 @@ func (t *target) close() {
 	t.dir.Close()
 }
 
-// release gives up the lock and the descriptors. It may be called twice.
-func (r *resolved) release() {
+// unlock gives up what others would notice once the thread runs again: the lock, and our copy of a socket, which keeps its port open.
+func (r *resolved) unlock() {
 	r.lock.Release()
+	r.socket.copy.Close()
+	r.socket.copy = nil
+}
+
+// release also closes the files. It may be called twice.
+func (r *resolved) release() {
+	r.unlock()
 	r.file.close()
 	r.other.close()
 	for i := range r.interpreters {
 		r.interpreters[i].close()
 	}
-	r.socket.copy.Close()
-	r.socket.copy = nil
 }
 
 // spareResolved saves each call an allocation that would cost a tenth of its time.
@@ -73,8 +78,10 @@ var spareResolved = sync.Pool{New: func() any { return new(resolved) }}
 
 // recycle releases r for good. No function that outlives the call may have kept it.
 func (r *resolved) recycle() {
-	r.release()
-	spareResolved.Put(r)
+	if r != nil {
+		r.release()
+		spareResolved.Put(r)
+	}
 }
 
 // detach gives up the lock, and hands the descriptors to the result, for work that is left for later.

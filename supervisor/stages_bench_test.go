@@ -30,9 +30,11 @@ func BenchmarkServe(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
-				if r := bench.serve(c); r.result != 0 {
-					b.Fatal(r.result)
-				}
+				bench.serve(c, func(r reply) {
+					if r.result != 0 {
+						b.Fatal(r.result)
+					}
+				})
 			}
 		})
 	}

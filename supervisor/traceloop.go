@@ -142,12 +142,13 @@ func (l *traceLoop) stopped(t *tree.Thread) {
 	if c.Class == syscalls.Exec { // the kernel refuses to run a file that we still have open for writing
 		l.notifications.betweenHandOvers(func() {})
 	}
-	r := l.serve(c)
-	if r.kind != replyLater {
-		l.deliver(t, &info, r)
-		return
-	}
-	finishOnWorker(c, r, func(r reply) { l.mail.Post(func() { l.deliver(t, &info, r) }) })
+	l.serve(c, func(r reply) {
+		if r.kind == replyLater {
+			finishOnWorker(c, r, func(r reply) { l.mail.Post(func() { l.deliver(t, &info, r) }) })
+		} else {
+			l.deliver(t, &info, r)
+		}
+	})
 }
 
 // stoppedForUs reports false if a thread that we had stopped has been killed since.
