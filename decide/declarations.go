@@ -32,6 +32,7 @@ type Settings struct {
 	AllowLoopback      bool     `toml:"allow-loopback,omitempty"`
 	AllowConnect       []string `toml:"allow-connect,omitempty"`
 	ListenLoopbackOnly bool     `toml:"listen-loopback-only,omitempty"`
+	BindLoopback       bool     `toml:"bind-loopback,omitempty"`
 	Watch              string   `toml:"watch,omitempty"`
 	LandlockABI        *int     `toml:"landlock-abi,omitempty"`
 	Audit              string   `toml:"audit,omitempty"`
@@ -79,6 +80,8 @@ var declarations = []setting.Declaration{
 		Help: "allow connections to one `ADDRESS`: HOST:PORT, IP[/BITS]:PORT or unix:PATH; a port may be LOW-HIGH (repeatable)"},
 	{Name: "listen-loopback-only", Site: setting.Requirement,
 		Help: "refuse listeners that other machines could reach"},
+	{Name: "bind-loopback", Site: setting.Requirement,
+		Help: "give a program loopback where it asks to listen on every address, as MPI does"},
 	{Name: "watch", Variable: "KERNELCAD_SANDBOX_WATCH", Choices: []string{WatchAll, WatchChanges, WatchStrict}, Site: setting.Requirement,
 		Help: "the `MODE`: all (default); strict, where the supervisor makes every open itself; or changes, where reads are confined, but neither explained nor recorded"},
 	{Name: "landlock-abi", Check: checkNotNegative,

@@ -16,7 +16,7 @@ import (
 // the system, a resolver, the dead proxy, or a socket that starts programs.
 func Suggestible(g diag.Grant, home string) bool {
 	switch g.Setting {
-	case "allow-loopback":
+	case "allow-loopback", "bind-loopback":
 		return true
 	case "allow-connect":
 		e, err := parseException(g.Value)

@@ -106,6 +106,12 @@ func (p *Policy) Listen(on netip.Addr) Verdict {
 	switch {
 	case on.Unmap().IsLoopback():
 		return Verdict{Allowed: true}
+	case p.ListenLoopbackOnly && on.Unmap().IsUnspecified() && !p.BindLoopback:
+		return Verdict{
+			Reason: "the policy has listen-loopback-only",
+			Hint:   "Make the program listen on 127.0.0.1 or ::1, or have that done for it with ksupervise --bind-loopback.",
+			Grant:  diag.Grant{Setting: "bind-loopback"},
+		}
 	case p.ListenLoopbackOnly:
 		return Verdict{Reason: "the policy has listen-loopback-only", Hint: "Make the program listen on 127.0.0.1 or ::1."}
 	}

@@ -40,6 +40,8 @@ type Policy struct {
 	Hosts              map[string][]netip.Addr `json:"hosts,omitempty"`
 	ListenLoopbackOnly bool                    `json:"listenLoopbackOnly"`
 	Watch              string                  `json:"watch"`
+	// BindLoopback gives a TCP socket a loopback address where it asks for every address.
+	BindLoopback bool `json:"bindLoopback,omitempty"`
 	// Protect and Hide hold patterns as in .gitignore. What matches cannot be changed, and under Hide not read.
 	Protect []string `json:"protect,omitempty"`
 	Hide    []string `json:"hide,omitempty"`

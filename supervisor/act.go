@@ -93,11 +93,14 @@ func (a actor) perform(r *resolved) reply {
 	case syscalls.Alter:
 		return resultOf(alter(r))
 	case syscalls.Bind:
+		if r.socket.moved {
+			return resultOf(r.socket.copy.BindTCP(r.socket.local))
+		}
 		return resultOf(a.bind(r))
 	case syscalls.Connect:
 		return connect(r.detach())
 	case syscalls.Listen:
-		return resultOf(r.socket.copy.ListenOn(r.socket.local.Addr(), r.int(1)))
+		return resultOf(listen(r))
 	case syscalls.Signal:
 		return resultOf(sendSignal(r.aim.recipients, r.signal()))
 	case syscalls.IPC:

@@ -43,6 +43,17 @@ func connect(r *resolved) reply {
 	return blocking(r, func() reply { return resultOf(r.socket.copy.Connect(to)) })
 }
 
+// listen makes our copy of the tracee's socket listen on the address that was judged.
+func listen(r *resolved) error {
+	k := &r.socket
+	if k.moved {
+		if err := k.copy.BindTCP(k.local); err != nil {
+			return err
+		}
+	}
+	return k.copy.ListenOn(k.local.Addr(), r.int(1))
+}
+
 // bind makes a Unix socket's file. Programs ask the socket for its path and pass that on,
 // so we bind to the path as it was given, if that leads us to the directory that was judged.
 // It cannot lead elsewhere a moment later, because every root is locked.

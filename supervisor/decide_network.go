@@ -69,15 +69,24 @@ func (j judge) connect(r *resolved) ruling {
 	case a.Family() != unix.AF_UNIX:
 		return failWith(unix.EAFNOSUPPORT)
 	case a.Abstract() != "":
-		return j.connection(r, "unix:"+a.Abstract(), j.policy.ConnectUnix(a.Abstract(), own))
+		address, v := "unix:"+a.Abstract(), j.policy.ConnectUnix(a.Abstract(), own)
+		if r.socket.listener == sockets.Nobody && !v.Allowed {
+			return j.nothingListens(r, address)
+		}
+		return j.connection(r, address, v)
 	case a.Path() == "":
 		return failWith(unix.EINVAL)
 	}
 	address, v := "unix:"+r.file.Path, j.policy.ConnectUnix(r.file.Path, own)
 	if r.socket.listener == sockets.Nobody && (!v.Allowed || !r.file.Exists()) {
-		return j.refuse(&r.call, netEvent("connect", address, diag.Probe), decide.Verdict{Reason: "nothing listens there"}, cmp.Or(r.file.Err, unix.ECONNREFUSED))
+		return j.nothingListens(r, address)
 	}
 	return j.connection(r, address, v)
+}
+
+// nothingListens gives the answer that a connection would get without the sandbox too.
+func (j judge) nothingListens(r *resolved, address string) ruling {
+	return j.refuse(&r.call, netEvent("connect", address, diag.Probe), decide.Verdict{Reason: "nothing listens there"}, cmp.Or(r.file.Err, unix.ECONNREFUSED))
 }
 
 func (j judge) connectInet(r *resolved, own func() bool) ruling {
@@ -101,6 +110,8 @@ func (j judge) connectInet(r *resolved, own func() bool) ruling {
 	switch {
 	case !v.Allowed && k.listener == sockets.Nobody && j.sockets.Ports.Get(k.to.Port()):
 		return j.refuse(&r.call, probe, decide.Verdict{Reason: "the tree's own listener is not open"}, unix.ECONNREFUSED)
+	case !v.Allowed && k.listener == sockets.Nobody && isDisplayPort(k.to.Port()):
+		return j.nothingListens(r, probe.Address)
 	case !v.Allowed && (decide.IsDeadProxy(k.to) || isNameServer(k.to)):
 		return j.askForHost(j.connection(r, probe.Address, v))
 	case !v.Allowed && k.listener == sockets.Redirected:
@@ -117,6 +128,9 @@ func (j judge) connectInet(r *resolved, own func() bool) ruling {
 func isNameServer(to netip.AddrPort) bool {
 	return decide.IsResolver(to) && standin.IsNameServer(to.Addr())
 }
+
+// isDisplayPort reports whether X11's libraries try this port, when a display has no Unix socket.
+func isDisplayPort(port uint16) bool { return 6000 <= port && port <= 6063 }
 
 // askForHost puts off the refusal of a connection to the dead proxy or a DNS server, until the program has named the host that it wants.
 func (j judge) askForHost(refusal ruling) ruling {
@@ -161,6 +175,8 @@ func (j judge) connection(r *resolved, address string, v decide.Verdict) ruling 
 // bind judges only the file that a Unix socket makes. Where a socket listens is judged at listen.
 func (j judge) bind(r *resolved) ruling {
 	switch {
+	case r.socket.moved:
+		return ruling{action: perform}
 	case r.operand.lookUp == nothing:
 		return allowed
 	case j.visible(&r.file):
@@ -178,7 +194,7 @@ func (j judge) bind(r *resolved) ruling {
 func (j judge) listen(r *resolved) ruling {
 	k, decision := &r.socket, allowed
 	// The descriptor could be swapped for one with another address, which matters only where some are refused.
-	if j.policy.ListenLoopbackOnly {
+	if j.policy.ListenLoopbackOnly || k.moved {
 		decision.action = j.actionFor(strategy.Connect)
 	}
 	switch {

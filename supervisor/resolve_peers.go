@@ -26,6 +26,8 @@ type socketFacts struct {
 	datagram bool           // it was asked for as UDP
 	local    netip.AddrPort // the TCP address that it has, if it has one and that is known
 	abstract string         // listen: its abstract name, if it has one
+	// moved says that the socket asks for every address, and that we are to bind it to local, on loopback, instead.
+	moved bool
 	// copy is our own descriptor for it, where the supervisor may make the call.
 	copy *sockets.Socket
 
@@ -42,7 +44,9 @@ func (s resolver) resolveSocket(r *resolved) (err error) {
 		return err
 	}
 	k.datagram, k.local = s.sockets.Datagram.Get(k.inode), s.sockets.Bound.Get(k.inode)
-	if s.performs(strategy.Connect) && (r.Class == syscalls.Connect || r.Class == syscalls.Listen || r.operand.lookUp != nothing) {
+	mayMove := s.policy.BindLoopback && !k.datagram &&
+		(r.Class == syscalls.Listen || r.Class == syscalls.Bind && r.address.Inet().Addr().IsUnspecified())
+	if s.performs(strategy.Connect) && (r.Class == syscalls.Connect || r.Class == syscalls.Listen || mayMove || r.operand.lookUp != nothing) {
 		if k.copy, err = sockets.Copy(r.thread.PID, tid, fd, k.inode); err != nil {
 			return err
 		}
@@ -58,6 +62,13 @@ func (s resolver) resolveSocket(r *resolved) (err error) {
 		k.local, k.abstract = k.copy.Local()
 	case r.Class == syscalls.Listen && !k.local.IsValid() && !sockets.IsUnix(tid, fd): // listen without bind opens every address
 		k.local = netip.AddrPortFrom(netip.IPv4Unspecified(), 0)
+	}
+	if mayMove && k.copy != nil && k.copy.Unbound() {
+		var port uint16
+		if r.Class == syscalls.Bind {
+			port = r.address.Inet().Port()
+		}
+		k.moved, k.local = true, netip.AddrPortFrom(k.copy.Loopback(), port)
 	}
 	return nil
 }

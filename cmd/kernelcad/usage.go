@@ -28,7 +28,7 @@ func wrongArguments(cmd *cobra.Command, problem string) error {
 }
 
 // supervisorFlags are the flags of ksupervise that refusals and manuals propose.
-var supervisorFlags = strings.Fields(`--read --write --allow-loopback --allow-connect --listen-loopback-only --policy
+var supervisorFlags = strings.Fields(`--read --write --allow-loopback --allow-connect --listen-loopback-only --bind-loopback --policy
 	--audit --audit-key --audit-syslog --watch --landlock-abi --fail-on-refusal --quiet --verbose`)
 
 // usageError gives a hint to cobra's error, which suggests commands on further lines.

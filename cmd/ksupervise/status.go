@@ -86,7 +86,7 @@ func (s *status) print() {
 	row("For programs", wrapWords(p.Implicit, 100)...)
 	row("Network", "outbound refused, except to the tree's own listeners", either(p.AllowLoopback, "loopback allowed", ""))
 	row("Exceptions", p.AllowConnect...)
-	row("Listeners", either(p.ListenLoopbackOnly, "loopback only", "allowed and recorded"))
+	row("Listeners", either(p.ListenLoopbackOnly, "loopback only", "allowed and recorded")+either(p.BindLoopback, "; loopback in place of every address", ""))
 	row("Watch", p.Watch)
 	row("Site policy", cmp.Or(p.Site, "none"))
 	row("Audit log", s.Audit)

@@ -142,6 +142,7 @@ type Policy struct {
 	AllowConnect       []Text `json:"allowConnect"`
 	AllowLoopback      bool   `json:"allowLoopback"`
 	ListenLoopbackOnly bool   `json:"listenLoopbackOnly"`
+	BindLoopback       bool   `json:"bindLoopback,omitempty"`
 	Watch              Text   `json:"watch"`
 	Protect            []Text `json:"protect,omitempty"`
 	Hide               []Text `json:"hide,omitempty"`

@@ -59,6 +59,8 @@ func environment(p *decide.Policy, s *scratch, keepHome bool) []string {
 		for _, name := range desktopVariables {
 			set[name] = ""
 		}
+		// MPI's survey of the hardware would try every display, whatever DISPLAY says.
+		set["HWLOC_COMPONENTS"] = cmp.Or(os.Getenv("HWLOC_COMPONENTS"), "-gl")
 	}
 	for _, name := range p.Dropped {
 		if _, replaced := set[name]; !replaced {

@@ -132,6 +132,24 @@ func TestListenersBeyondLoopback(t *testing.T) {
 	l.Run(join([]string{"ksupervise", "--listen-loopback-only"}, code...)...).Prints("ok EACCES EACCES").Says(networkDenied)
 }
 
+func TestBindLoopbackTakesThePlaceOfEveryAddress(t *testing.T) {
+	l := newLab(t)
+	code := python(`
+unbound = socket.socket(); unbound.listen()
+fixed, six = socket.create_server(("0.0.0.0", 7311)), dict(family=socket.AF_INET6)
+for s, client in [(fixed, "127.0.0.1"), (unbound, "127.0.0.1"),
+		(socket.create_server(("::", 0), **six), "::1"), (socket.create_server(("::", 0), dualstack_ipv6=True, **six), "127.0.0.1")]:
+	host, port = s.getsockname()[:2]
+	print(host, port == 7311, outcome(socket.create_connection, (client, port)))
+print(outcome(socket.create_server, ("0.0.0.0", 7311)))`)
+	l.Run(code...).Exit(0).Prints("0.0.0.0 True ok\n0.0.0.0 False ok\n:: False ok\n:: False ok\nEADDRINUSE\n")
+	l.Run(join([]string{"ksupervise", "--listen-loopback-only"}, code...)...).Exit(1).Says("ksupervise --bind-loopback")
+	l.Sh(`ksupervise audit suggest >$O/policy.toml; cat $O/policy.toml`).Prints("listen-loopback-only = true", "bind-loopback = true")
+	for _, flags := range [][]string{{"ksupervise", "--bind-loopback"}, {"ksupervise", "--policy", l.O + "/policy.toml"}} {
+		l.Run(join(flags, code...)...).Exit(0).NoAlarm().Prints("127.0.0.1 True ok\n127.0.0.1 False ok\n::1 False ok\n::ffff:127.0.0.1 False ok\nEADDRINUSE\n")
+	}
+}
+
 func TestBlockedCallsStallNobody(t *testing.T) {
 	newLab(t).Run(join([]string{"ksupervise"}, python(`
 os.mkfifo("fifo")

@@ -122,6 +122,9 @@ func (r *Run) PolicyFacts() []Fact {
 	if p.ListenLoopbackOnly {
 		network = append(network, "listeners on loopback only")
 	}
+	if p.BindLoopback {
+		network = append(network, "loopback in place of every address")
+	}
 	facts := []Fact{{"Workspace", []string{p.Workspace.String()}}, {"Writable", printable(p.Write)}, {"Read-only", printable(p.Read)}, {"Network", network}}
 	protected := printable(p.Protect)
 	if p.ProtectAutorun {

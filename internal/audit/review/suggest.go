@@ -40,6 +40,7 @@ const (
 	settingWrite    = "write"
 	settingConnect  = "allow-connect"
 	settingLoopback = "allow-loopback"
+	settingBind     = "bind-loopback"
 	settingProtect  = "protect"
 	settingHide     = "hide"
 	settingAutorun  = "protect-autorun"
@@ -76,7 +77,7 @@ func (s *Suggestion) Add(r *Run) error {
 			}
 		}
 	}
-	for setting, on := range map[string]bool{settingLoopback: p.AllowLoopback, settingAutorun: p.ProtectAutorun, settingTmp: p.PrivateTmp, settingKeep: p.Keep, settingDrop: p.DropSecrets} {
+	for setting, on := range map[string]bool{settingLoopback: p.AllowLoopback, settingBind: p.BindLoopback, settingAutorun: p.ProtectAutorun, settingTmp: p.PrivateTmp, settingKeep: p.Keep, settingDrop: p.DropSecrets} {
 		if on {
 			s.choose(diag.Grant{Setting: setting}, had)
 		}
@@ -204,7 +205,7 @@ func (s *Suggestion) TOML() string {
 	if s.ListenLoopbackOnly {
 		b.WriteString("listen-loopback-only = true\n")
 	}
-	for _, setting := range []string{settingRead, settingWrite, settingConnect, settingLoopback, settingProtect, settingHide, settingAutorun, settingTmp, settingKeep, settingDrop, settingKeepEnv} {
+	for _, setting := range []string{settingRead, settingWrite, settingConnect, settingLoopback, settingBind, settingProtect, settingHide, settingAutorun, settingTmp, settingKeep, settingDrop, settingKeepEnv} {
 		var items string
 		for _, c := range s.Settings {
 			if c.Setting == setting && c.Value == "" {

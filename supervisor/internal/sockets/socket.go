@@ -94,6 +94,28 @@ func (s *Socket) call(trap uintptr, a Address) error {
 	return nil
 }
 
+// Unbound reports whether this is a TCP socket that has no address yet.
+func (s *Socket) Unbound() bool {
+	local, _ := s.Local()
+	return local.Addr().IsUnspecified() && local.Port() == 0
+}
+
+// Loopback returns 127.0.0.1, or ::1 for a socket that takes only IPv6.
+func (s *Socket) Loopback() netip.Addr {
+	if only, err := unix.GetsockoptInt(s.fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY); err == nil && only != 0 {
+		return netip.IPv6Loopback()
+	}
+	return netip.AddrFrom4([4]byte{127, 0, 0, 1})
+}
+
+// BindTCP binds to an address, written as the socket's family needs it.
+func (s *Socket) BindTCP(to netip.AddrPort) error {
+	if family, _ := unix.GetsockoptInt(s.fd, unix.SOL_SOCKET, unix.SO_DOMAIN); family == unix.AF_INET {
+		return unix.Bind(s.fd, &unix.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())})
+	}
+	return unix.Bind(s.fd, &unix.SockaddrInet6{Addr: to.Addr().As16(), Port: int(to.Port())})
+}
+
 // ListenOn listens, unless the socket turns out to have another host than the one that was judged:
 // an address that an earlier connect chose can be given up.
 func (s *Socket) ListenOn(host netip.Addr, backlog int) error {
