@@ -36,8 +36,10 @@ type situation struct {
 	projectFile bool // it is a project's usual file, in a directory above a root
 	passing     bool // the call lists a directory above a root, as one step of a search through all of them
 
-	missed bool      // the program looked for it in the scratch home, and the real home has it
-	kind   home.Kind // of a file in the real home; Data for any other
+	missed        bool      // the program looked for it in the scratch home, and the real home has it
+	kind          home.Kind // of a file in the real home; Data for any other
+	hollow        bool      // what was missed is a program's own directory, with nothing of the user's in it
+	savesOwnState bool      // the program would save its settings or its cache where --read has lent it the real ones
 }
 
 // classify answers one question: did the sandbox change what the program learnt, and whose data was that?
@@ -57,8 +59,12 @@ func classify(s situation) (class, unix.Errno) {
 		return silentProbe, cmp.Or(s.forbidden, errno)
 	case s.changes && s.forbidden != 0:
 		return probeShownOnFailure, s.forbidden
+	case s.changes && s.savesOwnState:
+		return probeShownOnFailure, errno
 	case s.changes:
 		return refusal, errno
+	case s.hollow:
+		return probeShownOnFailure, errno
 	case s.missed && s.kind == home.Credentials, (s.missed || s.known) && s.kind == home.Settings:
 		return notice, unix.ENOENT
 	case s.known:

@@ -30,6 +30,8 @@ func TestClassify(t *testing.T) {
 		"missing data at home":           {situation{missed: true}, refusal, unix.ENOENT},
 		"missing settings":               {situation{missed: true, kind: home.Settings}, notice, unix.ENOENT},
 		"missing credentials":            {situation{missed: true, kind: home.Credentials}, notice, unix.ENOENT},
+		"missing a hollow directory":     {situation{missed: true, hollow: true}, probeShownOnFailure, unix.ENOENT},
+		"saving lent settings":           {situation{changes: true, savesOwnState: true}, probeShownOnFailure, unix.EACCES},
 		"missing a cache":                {situation{missed: true, kind: home.Cache}, probeShownOnFailure, unix.ENOENT},
 		"a known read of real settings":  {situation{known: true, kind: home.Settings}, notice, unix.ENOENT},
 		"going for the real settings":    {situation{kind: home.Settings}, refusal, unix.EACCES},

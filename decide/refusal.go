@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/decide/internal/hint"
+	"ksupervise/decide/internal/home"
 	"ksupervise/decide/internal/probe"
 	"ksupervise/decide/internal/roots"
 	"ksupervise/diag"
@@ -30,7 +31,7 @@ func (p *Policy) Explain(e diag.Event, o *Object, creates bool, v Verdict) (diag
 	harmless := p.Harmless(&e)
 	s.known = harmless != ""
 	if v.Pattern == "" {
-		p.describe(&s, &e)
+		p.describe(&s, &e, !o.NoWait)
 	}
 
 	class, errno := classify(s)
@@ -49,12 +50,16 @@ func (p *Policy) Explain(e diag.Event, o *Object, creates bool, v Verdict) (diag
 }
 
 // describe fills in what follows from where the file lies.
-func (p *Policy) describe(s *situation, e *diag.Event) {
+func (p *Policy) describe(s *situation, e *diag.Event, mayWait bool) {
 	s.machine = probe.DescribesMachine(e.Path, s.looksUp)
 	s.projectFile = !s.missed && probe.FoundOnTheWayUp(e.Path, s.looksUp, p.roots)
 	s.passing = e.Op == "list" && p.roots.IsAncestor(e.Path) && p.searches.Passes(e.Exe, e.Path)
 	if file, ok := p.homes.Real(e.Path); ok {
 		s.kind = file.Kind
+		s.hollow = s.missed && file.OfProgram && mayWait && p.homes.IsHollow(e.Path)
+		_, throughScratch := p.homes.Behind(e.Given)
+		s.savesOwnState = throughScratch && file.OfProgram && p.roots.KindOf(e.Path) == roots.Readable &&
+			file.Kind != home.Data && file.Kind != home.Credentials
 	}
 }
 

@@ -3,6 +3,7 @@
 package home
 
 import (
+	"io/fs"
 	"os"
 	"path"
 	"strings"
@@ -40,6 +41,8 @@ func NewMap(scratch, home string) Map {
 type File struct {
 	Path string
 	Kind Kind
+	// OfProgram says that it lies in an XDG directory, where programs keep their own files.
+	OfProgram bool
 	// Unit is Path, or the directory above it that a program needs as a whole, such as a library.
 	Unit string
 	// Library is a directory of libraries that usually lies below Path, if one is known. It need not exist.
@@ -50,6 +53,9 @@ func (p pair) file(rest string) File {
 	usual := strings.TrimPrefix(p.usual+rest, "/")
 	kind, unit := kindOf(usual)
 	f := File{Path: p.real + rest, Kind: kind}
+	for _, dir := range []string{".config/", ".local/share/", ".cache/"} {
+		f.OfProgram = f.OfProgram || strings.HasPrefix(usual, dir)
+	}
 	if f.Unit = f.Path; len(unit) > len(p.usual) {
 		f.Unit = strings.TrimSuffix(f.Path, usual[len(unit):])
 	}
@@ -79,6 +85,23 @@ func (m Map) Real(name string) (File, bool) {
 		}
 	}
 	return File{}, false
+}
+
+// IsHollow reports whether a real directory holds only directories and irrelevant files,
+// as those do that programs make for themselves when they first start.
+func (m Map) IsHollow(dir string) bool {
+	const maxEntries = 100
+	seen := 0
+	return fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		file, _ := m.Real(path.Join(dir, name))
+		switch seen++; {
+		case err != nil || seen > maxEntries || !entry.IsDir() && file.Kind != Irrelevant:
+			return fs.ErrExist
+		case entry.IsDir() && file.Kind == Irrelevant:
+			return fs.SkipDir
+		}
+		return nil
+	}) == nil
 }
 
 // InScratch returns the paths in the scratch that stand for a real one.

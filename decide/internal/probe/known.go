@@ -113,7 +113,8 @@ var machineFiles = strings.Fields(`/sys /run/udev /run/utmp /etc/machine-id /var
 func DescribesMachine(name string, onlyLooksUp bool) bool {
 	_, _, process := resolve.ProcessEntry(name)
 	device := name == "/dev" || name == "/dev/pts" || onlyLooksUp && resolve.Within(name, "/dev") && !resolve.Within(name, "/dev/shm")
-	return resolve.Within(name, "/proc") && !process || device || roots.WithinAny(name, machineFiles)
+	// Programs list /etc in search of the file that names the distribution.
+	return resolve.Within(name, "/proc") && !process || device || name == "/etc" || roots.WithinAny(name, machineFiles)
 }
 
 // projectFiles are what tools look for in each directory on their way up to /.
