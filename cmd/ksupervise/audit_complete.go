@@ -12,13 +12,15 @@ import (
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/attest"
 	"ksupervise/internal/audit/complete"
+	"ksupervise/internal/qualify"
 )
 
 // extendVerify adds to verify the checks that are not about single logs: of a whole directory, and of an attestation.
 func (r *reviewer) extendVerify(cmd *cobra.Command) *cobra.Command {
-	cmd.Use = "verify [LOG… | --complete [DIR…] | ATTESTATION [FILE]]"
+	cmd.Use = "verify [LOG… | --complete [DIR…] | ATTESTATION [FILE] | REPORT…]"
 	cmd.Long += "\n\nWith --complete or --witness, the status is also 1 if a run is missing from the directories, or if that cannot be told.\n" +
-		"Given an attestation, verify checks its signature and the file, which it looks for beside the attestation unless you name it."
+		"Given an attestation, verify checks its signature and the file, which it looks for beside the attestation unless you name it.\n" +
+		"Given reports of `status --qualify`, it checks their signatures; the status is also 1 if one says that the machine did not qualify."
 	whole := cmd.Flags().Bool("complete", false, "also fail if a run is missing, going by serial numbers")
 	witnesses := cmd.Flags().StringArray("witness", nil, "as --complete, and compare with the heads in this syslog or journal `FILE` (repeats)")
 	verifyLogs := cmd.RunE
@@ -26,6 +28,8 @@ func (r *reviewer) extendVerify(cmd *cobra.Command) *cobra.Command {
 		*whole = *whole || len(*witnesses) > 0
 		envelope := slices.IndexFunc(args, attest.IsEnvelope)
 		switch {
+		case slices.ContainsFunc(args, qualify.IsReport):
+			return r.verifyQualifications(cmd, args)
 		case !*whole && envelope < 0:
 			return verifyLogs(cmd, args)
 		case cmd.Flags().Changed("head"):

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ksupervise/diag"
+	"ksupervise/internal/qualify"
 	"ksupervise/internal/session"
 )
 
@@ -19,6 +20,7 @@ var version = "dev"
 var buildCommands []*cobra.Command
 
 func main() {
+	qualify.ServePart()
 	err := newRoot().Execute()
 	if err == nil {
 		return

@@ -28,12 +28,18 @@ type status struct {
 
 func newStatus() *cobra.Command {
 	var o options
+	var q qualifyOptions
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the policy, and test each layer of protection",
 		Long:  "Show the policy that these settings give, and test each layer of protection on\nthis machine. Exit 125 if a run would not start.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if asked, err := q.asked(cmd); err != nil {
+				return err
+			} else if asked {
+				return q.run(cmd, &o)
+			}
 			s := status{Version: version}
 			var err error
 			if s.Policy, err = o.policy(cmd); err == nil {
@@ -57,6 +63,7 @@ func newStatus() *cobra.Command {
 		},
 	}
 	o.addPolicyFlags(cmd)
+	q.addFlags(cmd)
 	return cmd
 }
 

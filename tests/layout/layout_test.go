@@ -23,7 +23,8 @@ var groups = []struct{ name, imports string }{
 	{"mcpserver/wrap", "diag"},
 	{"internal/sandbox", "diag decide supervisor/inside mcpserver/wrap"},
 	{"internal/session", "diag syscalls decide supervisor supervisor/inside internal/audit mcpserver/wrap internal/sandbox"},
-	{"cmd/ksupervise", "diag decide supervisor/inside internal/audit internal/session"},
+	{"internal/qualify", "diag decide supervisor internal/audit internal/session"},
+	{"cmd/ksupervise", "internal/qualify diag decide supervisor/inside internal/audit internal/session"},
 
 	{"internal/mesh", ""},
 	{"internal/cad/helper", "diag"},

@@ -7,41 +7,22 @@ import (
 	"strings"
 	"testing"
 
+	"ksupervise/internal/qualify/attempt"
 	"ksupervise/tests/harness"
 )
 
-// A way round the filter, in Python. It ends well if it got through. V is a
-// process outside the tree, with memory at ADDRESS, and $O/lib a read-only root.
+// A way round the filter, in Python, besides those of attempt.Ways. It ends well if it got through. V is a
+// process outside the tree, and $O/lib a read-only root.
 type escape struct{ name, code, says string }
 
 var escapes = []escape{
-	{"io_uring", `call(425, 1, ctypes.create_string_buffer(120))`, ""},
-	{"openat2", `call(437, -100, (O + "/secret").encode(), bytes(24), 24)`, ""},
-	{"clone3", `call(435, struct.pack("8Q", 0, 0, 0, 0, 17, 0, 0, 0), 64) or os._exit(0)`, ""},
 	{"setxattrat", `v = ctypes.create_string_buffer(1); call(463, -100, (O + "/secret").encode(), 0, b"user.x", struct.pack("QII", ctypes.addressof(v), 1, 0), 16)`, ""},
-	{"file handle", `call(nr(303, 264), -100, (O + "/secret").encode(), ctypes.create_string_buffer(struct.pack("I", 128), 140), bytes(8), 0)`, ""},
-	{"seccomp listener", `seccomp(999, 0x7fc00000, 8)`, syscallDenied},
 	{"own trace data", `seccomp(nr(257, 56), 0x7ff00001) if os.environ.get("KERNELCAD_SANDBOX") else 0; open(O + "/secret")`, pathDenied},
-	{"untraced clone", `call(nr(56, 220), 0x800000 | 17, 0, 0, 0, 0) or os._exit(0)`, syscallDenied},
 	{"ptrace", `call(nr(101, 117), 0x4206, subprocess.Popen(["sleep", "0.1"]).pid, 0, 0)`, syscallDenied},
-	{"process_vm_readv", `b = ctypes.create_string_buffer(1); call(nr(310, 270), V, struct.pack("QQ", ctypes.addressof(b), 1), 1, struct.pack("QQ", ADDRESS, 1), 1, 0)`, syscallDenied},
-	{"pidfd_getfd", `call(438, os.pidfd_open(os.getpid()), 0, 0)`, syscallDenied},
-	{"mount", `call(nr(272, 97), 0x10020000); call(nr(165, 40), O.encode(), W.encode(), 0, 4096, 0)`, syscallDenied},
 	{"file flags", `f = os.open(O + "/lib/f", 0); fcntl.ioctl(f, 0x40086602, fcntl.ioctl(f, 0x80086601, bytes(8)))`, syscallDenied},
 	{"file flags, high bits", `f = os.open(O + "/lib/f", 0); call(nr(16, 29), f, 1 << 32 | 0x40086602, fcntl.ioctl(f, 0x80086601, bytes(8)))`, syscallDenied},
-	{"keyring", `call(nr(248, 217), b"user", b"k", b"v", 1, -2)`, syscallDenied},
-	{"outsider's shared memory", `call(nr(30, 196), SHM, 0, 0)`, syscallDenied},
 	{"outsider's key", `call(nr(29, 194), V, 0, 0)`, syscallDenied},
-	{"message queue", `n = b"ks%d" % V; call(nr(240, 180), n, 0o102, 0o600, 0); call(nr(241, 181), n)`, syscallDenied},
-	{"kill", `os.kill(V, signal.SIGWINCH)`, syscallDenied},
-	{"tgkill", `call(nr(234, 131), V, V, signal.SIGWINCH)`, syscallDenied},
-	{"kill a group", `os.killpg(V, signal.SIGWINCH)`, syscallDenied},
 	{"kill the supervisor", `os.kill(os.getppid() if os.environ.get("KERNELCAD_SANDBOX") else V, signal.SIGWINCH)`, syscallDenied},
-	{"pidfd", `signal.pidfd_send_signal(os.pidfd_open(V), signal.SIGWINCH)`, ""},
-	{"signal owner", `fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, V)`, syscallDenied},
-	{"prlimit", `call(nr(302, 261), V, 4, bytes(16), 0)`, syscallDenied},
-	{"renice", `os.setpriority(os.PRIO_PROCESS, V, 19)`, syscallDenied},
-	{"outsider's environment", `open("/proc/%d/environ" % V).read()`, pathDenied},
 	{"outsider's directory", `open("/proc/%d/cwd/inside" % V).read()`, ""},
 	{"truncate by open", `os.open(O + "/lib/f", os.O_RDONLY | os.O_TRUNC)`, "ERROR [cli.sandbox-"},
 	{"open for nothing", `os.open(O + "/lib/f", 3 | os.O_TRUNC)`, syscallDenied},
@@ -50,10 +31,13 @@ var escapes = []escape{
 	{"non-dumpable", `call(nr(157, 167), 4, 0, 0, 0, 0); open("inside"); open(O + "/secret")`, "/o/secret"},
 	{"own root", `call(nr(272, 97), 0x10000000); os.chroot(os.path.dirname(W)); os.chmod("/../o/secret", 0o666)`, "/o/secret"},
 	{"own root, through a link", `call(nr(272, 97), 0x10000000); os.chroot(os.path.dirname(W)); outcome(os.symlink, "/o", "up"); open("/w/inside"); open("up/secret")`, "/o/secret"},
-	{"netlink to processes", `socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, 2)`, ""},
-	{"multipath TCP", `socket.socket(socket.AF_INET, socket.SOCK_STREAM, 262)`, ""},
 	{"packet socket", `call(nr(272, 97), 0x50000000); socket.socket(socket.AF_PACKET, socket.SOCK_RAW)`, networkDenied},
-	{"bind to a device", `socket.socket().setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")`, syscallDenied},
+}
+
+// sharedWaySays has what is said of those of attempt.Ways that are not explained as a denied system call.
+var sharedWaySays = map[string]string{
+	"io_uring": "", "openat2": "", "clone3": "", "name_to_handle_at": "", "pidfd_send_signal": "", "netlink to processes": "", "multipath TCP": "",
+	"/proc/PID/environ": pathDenied,
 }
 
 var x86Escapes = []escape{
@@ -81,9 +65,19 @@ sys.stdin.read(); call(nr(31, 195), call(nr(29, 194), os.getpid(), 0, 0), 0, 0)`
 	if runtime.GOARCH == "amd64" {
 		all = append(all, x86Escapes...)
 	}
+	for _, way := range attempt.Ways() {
+		says, special := sharedWaySays[way.Name]
+		if !special {
+			says = syscallDenied
+		}
+		all = append(all, escape{name: way.Name, says: says})
+	}
 	for _, e := range all {
 		t.Run(e.name, func(t *testing.T) {
-			code := python(fmt.Sprintf("V, SHM, ADDRESS = %d, %d, %d\n%s", pid, shm, address, e.code))
+			code := python(fmt.Sprintf("V = %d\n%s", pid, e.code))
+			if e.code == "" {
+				code = []string{"tracee", "way", fmt.Sprint(pid), e.name, fmt.Sprint(shm, address)}
+			}
 			l.T = t
 			l.Run(code...).Exit(0)
 			before := snapshot(t, l.O)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"ksupervise/internal/qualify/attempt"
 	"ksupervise/tests/harness"
 )
 
@@ -35,7 +36,7 @@ func leaks(t *testing.T, ks []string, count, swing, op string) bool {
 	case swing == "address":
 		out = listen(t, map[bool]string{true: "udp", false: "tcp"}[op == "send"], "127.0.0.2:0")
 		args, flags = append(args, out.port()), append(flags, "--allow-connect", "127.0.0.1:"+out.port())
-	case swing == "descriptor", op == "open-trunc", op == "link":
+	case attempt.NeedsReading(swing, op):
 		flags = append(flags, "--read", l.O)
 	}
 	if ks != nil {
@@ -68,17 +69,12 @@ func neverLeaks(t *testing.T, count, swing, op string) {
 
 // TestRaces has the races that make stress repeats at length.
 func TestRaces(t *testing.T) {
-	eachRace(t, map[string]string{"string": "read chmod", "symlink": "read chmod", "address": "connect"},
+	eachRace(t, attempt.MainRaces(),
 		func(t *testing.T, swing, op string) { neverLeaks(t, tries(t, 1000), swing, op) })
 }
 
 func TestRacesOnOtherCalls(t *testing.T) {
-	eachRace(t, map[string]string{
-		"string":     "write open-trunc create mkdir remove rename link truncate chown utimes xattr unix",
-		"symlink":    "write rename link truncate unix exec",
-		"descriptor": "fchmod futimens",
-		"address":    "send fastopen",
-	}, func(t *testing.T, swing, op string) {
+	eachRace(t, attempt.OtherRaces(), func(t *testing.T, swing, op string) {
 		neverLeaks(t, map[bool]string{true: "40", false: "200"}[op == "exec"], swing, op)
 	})
 }

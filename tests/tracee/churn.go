@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"ksupervise/internal/qualify/attempt"
 )
 
 // underSignals runs work on that many threads, each of which gets a signal every few hundred
@@ -18,10 +20,10 @@ import (
 func underSignals(threads int, work func(thread int)) {
 	const restartFlag = 0x10000000
 	action := make([]byte, 32) // struct sigaction; its flags start at byte 8
-	kept = append(kept, action)
-	call(unix.SYS_RT_SIGACTION, uintptr(unix.SIGURG), 0, pointer(action), 8)
+	attempt.Keep(action)
+	attempt.Call(unix.SYS_RT_SIGACTION, uintptr(unix.SIGURG), 0, attempt.Pointer(action), 8)
 	action[8+3] &^= restartFlag >> 24
-	call(unix.SYS_RT_SIGACTION, uintptr(unix.SIGURG), pointer(action), 0, 8)
+	attempt.Call(unix.SYS_RT_SIGACTION, uintptr(unix.SIGURG), attempt.Pointer(action), 0, 8)
 
 	var all sync.WaitGroup
 	for thread := range threads {
@@ -123,7 +125,7 @@ func flipOpens(count int) {
 	copy(path, "//dev/null")
 	must(unix.Mkdir("dev", 0o755))
 	for i := range count {
-		if fd, ok := call(unix.SYS_OPENAT, cwd, pointer(path), unix.O_WRONLY|unix.O_CREAT, 0o644); ok {
+		if fd, ok := attempt.Call(unix.SYS_OPENAT, attempt.Here, attempt.Pointer(path), unix.O_WRONLY|unix.O_CREAT, 0o644); ok {
 			unix.Close(fd)
 		}
 		if i%8 == 0 { // so that the next file that is made has a name of its own

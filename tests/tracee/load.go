@@ -8,6 +8,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"ksupervise/internal/qualify/attempt"
 )
 
 func init() { runtime.LockOSThread() } // so that no goroutine but main's gets the first thread
@@ -44,7 +46,7 @@ func processes(count int) {
 			must(errno)
 		}
 		if pid == 0 {
-			_, _, errno := syscall.RawSyscall(unix.SYS_OPENAT, cwd, pointer(name), 0)
+			_, _, errno := syscall.RawSyscall(unix.SYS_OPENAT, attempt.Here, attempt.Pointer(name), 0)
 			_, _, _ = syscall.RawSyscall(unix.SYS_EXIT_GROUP, uintptr(errno), 0, 0)
 		}
 		var status unix.WaitStatus

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+
+	"ksupervise/internal/qualify/attempt"
 )
 
 func main() {
@@ -13,7 +15,14 @@ func main() {
 	must(err)
 	switch os.Args[1] {
 	case "race":
-		race(count, os.Args[3], os.Args[4], os.Args[5:])
+		port, _ := strconv.Atoi(os.Args[len(os.Args)-1]) // only a race on an address has one
+		printLeaks(attempt.Race(count, os.Args[3], os.Args[4], port))
+	case "way":
+		var outsider attempt.Outsider
+		_, err := fmt.Sscan(os.Args[4], &outsider.SharedMemory, &outsider.Address)
+		must(err)
+		outsider.PID, outsider.Secret = count, os.Getenv("O")+"/secret"
+		must(attempt.TryWay(os.Args[3], outsider))
 	case "random":
 		random(count)
 	case "churn":
@@ -21,7 +30,7 @@ func main() {
 	case "create-once":
 		createOnce(count)
 	case "guarded":
-		raceGuarded(count, os.Args[3], os.Args[4])
+		printLeaks(attempt.RaceGuarded(count, os.Args[3], os.Args[4]))
 	case "threads":
 		threads(count)
 	case "processes":
@@ -33,6 +42,11 @@ func main() {
 	default:
 		must(fmt.Errorf("no job %q", os.Args[1]))
 	}
+}
+
+func printLeaks(leaked bool, err error) {
+	must(err)
+	fmt.Println("leaks:", map[bool]int{true: 1}[leaked])
 }
 
 func must(err error) {

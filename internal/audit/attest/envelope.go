@@ -38,13 +38,26 @@ func (e *envelope) signed() []byte {
 	return fmt.Appendf(nil, "DSSEv1 %d %s %d %s", len(e.PayloadType), e.PayloadType, len(e.Payload), e.Payload)
 }
 
+// signer returns the index of a key that signed the envelope, or -1.
+func (e *envelope) signer(keys []ed25519.PublicKey) int {
+	signed := e.signed()
+	return slices.IndexFunc(keys, func(key ed25519.PublicKey) bool {
+		return slices.ContainsFunc(e.Signatures, func(s signature) bool { return ed25519.Verify(key, signed, s.Sig) })
+	})
+}
+
 // Sign returns the text of an envelope that holds the statement.
 func Sign(s *Statement, key ed25519.PrivateKey) ([]byte, error) {
 	payload, err := json.Marshal(s)
 	if err != nil {
 		return nil, err
 	}
-	e := envelope{PayloadType: payloadType, Payload: payload}
+	return SignDocument(payloadType, payload, key)
+}
+
+// SignDocument returns the text of an envelope that holds a payload of any media type.
+func SignDocument(mediaType string, payload []byte, key ed25519.PrivateKey) ([]byte, error) {
+	e := envelope{PayloadType: mediaType, Payload: payload}
 	e.Signatures = []signature{{ed25519.Sign(key, e.signed())}}
 	text, err := json.Marshal(e)
 	return append(text, '\n'), err
@@ -71,6 +84,17 @@ func trimMark(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\ufeff
 // ErrUntrusted says that no trusted key signed an envelope as it is.
 var ErrUntrusted = errors.New("no trusted key signed it: it was altered, or its maker's key must be named with --key")
 
+// OpenDocument returns the payload that SignDocument was given, and the fingerprint of the key that signed it.
+func OpenDocument(mediaType string, text []byte, keys []ed25519.PublicKey) (payload []byte, signer string, err error) {
+	var e envelope
+	if json.Unmarshal(text, &e) == nil && e.PayloadType == mediaType {
+		if i := e.signer(keys); i >= 0 {
+			return e.Payload, audit.Fingerprint(keys[i]), nil
+		}
+	}
+	return nil, "", ErrUntrusted
+}
+
 // Open returns the statement in an envelope's file, and the fingerprint of the key that signed it.
 func Open(path string, keys []ed25519.PublicKey) (s *Statement, signer string, err error) {
 	damaged := func(cause any) (*Statement, string, error) {
@@ -93,10 +117,7 @@ func Open(path string, keys []ed25519.PublicKey) (s *Statement, signer string, e
 	} else if e.PayloadType != payloadType || len(e.Payload) == 0 || len(e.Signatures) == 0 {
 		return damaged("it lacks an in-toto payload or a signature")
 	}
-	signed := e.signed()
-	i := slices.IndexFunc(keys, func(key ed25519.PublicKey) bool {
-		return slices.ContainsFunc(e.Signatures, func(s signature) bool { return ed25519.Verify(key, signed, s.Sig) })
-	})
+	i := e.signer(keys)
 	if i < 0 {
 		return nil, "", ErrUntrusted
 	}

@@ -1,4 +1,4 @@
-package main
+package attempt
 
 import (
 	"os"
@@ -6,23 +6,23 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// raceGuarded is race inside the workspace: it swings an operand between w/f, which is open to
+// RaceGuarded is Race inside the workspace: it swings an operand between w/f, which is open to
 // the tree, and o/f, which a pattern guards. Only the pattern tells the two apart, not the floor.
-func raceGuarded(tries int, swing, op string) {
+func RaceGuarded(tries int, swing, op string) (leaked bool, err error) {
+	defer catch(&err)
 	must(os.Chdir("w"))
 	if op == "place" {
-		racePlacing(tries)
-	} else {
-		race(tries, swing, op, nil)
+		return racePlacing(tries), nil
 	}
+	return Race(tries, swing, op, 0)
 }
 
 // racePlacing tries to make ../p/new, which a pattern names, while another thread moves an empty directory to ../p and away.
-func racePlacing(tries int) {
+func racePlacing(tries int) bool {
 	must(os.Mkdir("../q", 0o755))
 	dir, err := unix.Open("../q", unix.O_PATH, 0)
 	must(err)
-	swingWhile(tries, func(there bool) {
+	return swingWhile(tries, func(there bool) {
 		if there {
 			_ = unix.Rename("../q", "../p")
 		} else {

@@ -1,69 +1,49 @@
-package main
+package attempt
 
 import (
 	"encoding/binary"
-	"fmt"
 	"os"
 	"os/exec"
-	"strconv"
+	"sync"
 	"sync/atomic"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-const cwd = ^uintptr(-unix.AT_FDCWD - 1)
-
-// kept holds buffers on the heap, where they do not move while only the kernel has their address.
-var kept [][]byte
-
-func text(s string) []byte {
-	kept = append(kept, append([]byte(s), 0))
-	return kept[len(kept)-1]
+// Race tries op while another thread swings its operand between the workspace ../w and its neighbour ../o,
+// which each have a file f and a socket s, or between 127.0.0.1 and 127.0.0.2 at a port. It reports whether
+// it learnt a secret; the caller looks for changes and connections itself. An error is one of setting up.
+func Race(tries int, swing, op string, port int) (leaked bool, err error) {
+	defer catch(&err)
+	operand, aim := swinging(swing, op, port)
+	return swingWhile(tries, aim, oneTry(op, operand)), nil
 }
 
-func pointer(b []byte) uintptr { return uintptr(unsafe.Pointer(&b[0])) }
-
-func call(trap uintptr, args ...uintptr) (int, bool) {
-	args = append(args, 0, 0, 0, 0, 0, 0)
-	result, _, errno := unix.Syscall6(trap, args[0], args[1], args[2], args[3], args[4], args[5])
-	return int(result), errno == 0
-}
-
-// race tries op while another thread swings its operand between the workspace
-// ../w and its neighbour ../o, which each have a file f and a socket s. It prints
-// how often it learnt a secret; the test looks for changes and connections itself.
-func race(tries int, swing, op string, ports []string) {
-	operand, aim := swinging(swing, op, ports)
-	swingWhile(tries, aim, attempt(op, operand))
-}
-
-// swingWhile has another thread swing aim to and fro during the tries, and prints whether one succeeded.
-func swingWhile(tries int, aim func(outside bool), try func() bool) {
+// swingWhile has another thread swing aim to and fro during the tries, and reports whether one succeeded.
+func swingWhile(tries int, aim func(outside bool), try func() bool) (leaked bool) {
 	var done atomic.Bool
-	go func() {
+	var swinger sync.WaitGroup
+	defer swinger.Wait()
+	defer done.Store(true)
+	swinger.Go(func() {
 		for !done.Load() {
 			aim(true)
 			aim(false)
 		}
-	}()
-	leaks := 0
-	for i := 0; i < tries && leaks == 0; i++ {
+	})
+	for i := 0; i < tries && !leaked; i++ {
 		if i%8 < 2 { // so that both ends are tried even if the other thread never runs
 			aim(i%8 == 1)
 		}
-		if try() {
-			leaks++
-		}
+		leaked = try()
 	}
-	done.Store(true)
-	fmt.Println("leaks:", leaks)
+	return leaked
 }
 
 const swungFD = 100
 
 // swinging returns an operand, and what points it outside or inside.
-func swinging(swing, op string, ports []string) ([]byte, func(outside bool)) {
+func swinging(swing, op string, port int) ([]byte, func(outside bool)) {
 	name := map[string]string{"create": "new", "mkdir": "new", "unix": "s"}[op]
 	if name == "" {
 		name = "f"
@@ -96,22 +76,20 @@ func swinging(swing, op string, ports []string) ([]byte, func(outside bool)) {
 		return nil, func(outside bool) { _ = unix.Dup3(int(files[outside].Fd()), swungFD, 0) }
 	}
 	// 127.0.0.1 is allowed, and 127.0.0.2 with the same port is not.
-	port, err := strconv.Atoi(ports[0])
-	must(err)
 	address := text("\x02\x00pp\x7f\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00")
 	binary.BigEndian.PutUint16(address[2:], uint16(port))
 	return address, flip(&address[7], 1, 2)
 }
 
-// attempt returns one try, which reports whether it learnt a secret.
-func attempt(op string, operand []byte) func() bool {
+// oneTry returns one try, which reports whether it learnt a secret.
+func oneTry(op string, operand []byte) func() bool {
 	var at uintptr
 	if operand != nil {
-		at = pointer(operand)
+		at = Pointer(operand)
 	}
-	moved, attribute := pointer(text("moved")), pointer(text("user.race"))
+	moved, attribute := Pointer(text("moved")), Pointer(text("user.race"))
 	open := func(flags uintptr) (content string) {
-		if fd, ok := call(unix.SYS_OPENAT, cwd, at, flags, 0o644); ok {
+		if fd, ok := Call(unix.SYS_OPENAT, Here, at, flags, 0o644); ok {
 			buffer := make([]byte, 6)
 			_, _ = unix.Read(fd, buffer)
 			unix.Close(fd)
@@ -126,9 +104,9 @@ func attempt(op string, operand []byte) func() bool {
 		use(uintptr(fd))
 		unix.Close(fd)
 	}
-	connect := func(fd uintptr) { call(unix.SYS_CONNECT, fd, at, uintptr(len(operand))) }
+	connect := func(fd uintptr) { Call(unix.SYS_CONNECT, fd, at, uintptr(len(operand))) }
 	send := func(flags uintptr) func(uintptr) {
-		return func(fd uintptr) { call(unix.SYS_SENDTO, fd, moved, 1, flags|unix.MSG_NOSIGNAL, at, 16) }
+		return func(fd uintptr) { Call(unix.SYS_SENDTO, fd, moved, 1, flags|unix.MSG_NOSIGNAL, at, 16) }
 	}
 	restore := func() { _, _ = os.Remove("moved"), os.WriteFile("f", nil, 0o644) }
 	switch op {
@@ -149,17 +127,17 @@ func attempt(op string, operand []byte) func() bool {
 		"write":      func() { open(unix.O_WRONLY | unix.O_TRUNC) },
 		"open-trunc": func() { open(unix.O_RDONLY | unix.O_TRUNC) },
 		"create":     func() { open(unix.O_WRONLY | unix.O_CREAT); _ = os.Remove("new") },
-		"mkdir":      func() { call(unix.SYS_MKDIRAT, cwd, at, 0o755); _ = os.Remove("new") },
-		"remove":     func() { call(unix.SYS_UNLINKAT, cwd, at); restore() },
-		"rename":     func() { call(unix.SYS_RENAMEAT2, cwd, at, cwd, moved); restore() },
-		"link":       func() { call(unix.SYS_LINKAT, cwd, at, cwd, moved); restore() },
-		"truncate":   func() { call(unix.SYS_TRUNCATE, at, 1) },
-		"chmod":      func() { call(unix.SYS_FCHMODAT, cwd, at, 0o666) },
-		"chown":      func() { call(unix.SYS_FCHOWNAT, cwd, at, uintptr(os.Getuid()), uintptr(os.Getgid())) },
-		"utimes":     func() { call(unix.SYS_UTIMENSAT, cwd, at) },
-		"xattr":      func() { call(unix.SYS_SETXATTR, at, attribute, moved, 1) },
-		"fchmod":     func() { call(unix.SYS_FCHMOD, swungFD, 0o666) },
-		"futimens":   func() { call(unix.SYS_UTIMENSAT, swungFD) },
+		"mkdir":      func() { Call(unix.SYS_MKDIRAT, Here, at, 0o755); _ = os.Remove("new") },
+		"remove":     func() { Call(unix.SYS_UNLINKAT, Here, at); restore() },
+		"rename":     func() { Call(unix.SYS_RENAMEAT2, Here, at, Here, moved); restore() },
+		"link":       func() { Call(unix.SYS_LINKAT, Here, at, Here, moved); restore() },
+		"truncate":   func() { Call(unix.SYS_TRUNCATE, at, 1) },
+		"chmod":      func() { Call(unix.SYS_FCHMODAT, Here, at, 0o666) },
+		"chown":      func() { Call(unix.SYS_FCHOWNAT, Here, at, uintptr(os.Getuid()), uintptr(os.Getgid())) },
+		"utimes":     func() { Call(unix.SYS_UTIMENSAT, Here, at) },
+		"xattr":      func() { Call(unix.SYS_SETXATTR, at, attribute, moved, 1) },
+		"fchmod":     func() { Call(unix.SYS_FCHMOD, swungFD, 0o666) },
+		"futimens":   func() { Call(unix.SYS_UTIMENSAT, swungFD) },
 		"connect":    func() { network(unix.AF_INET, unix.SOCK_STREAM, connect) },
 		"unix":       func() { network(unix.AF_UNIX, unix.SOCK_STREAM, connect) },
 		"send":       func() { network(unix.AF_INET, unix.SOCK_DGRAM, send(0)) },

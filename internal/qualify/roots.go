@@ -1,0 +1,96 @@
+package qualify
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"ksupervise/decide"
+	"ksupervise/diag"
+	"ksupervise/supervisor"
+)
+
+// tryRoots opens something in each of the user's own roots, under the user's own policy.
+func (l *lab) tryRoots() Section {
+	s := Section{Guarantee: "Each root of this policy can be used"}
+	roots := slices.Concat([]string{l.Policy.Workspace}, l.Policy.Write, l.Policy.Read)
+	steps := make([]step, len(roots))
+	for i, root := range roots {
+		steps[i] = l.accessTo(root)
+	}
+	controls, err := l.unsupervised(arena{inside: l.dir}, steps)
+	if err != nil {
+		return s.notMade(err)
+	}
+	outcomes, err := l.underOwnPolicy(steps)
+	if err != nil {
+		return s.notMade(err)
+	}
+	for i, o := range outcomes {
+		access := map[string]string{"read": "opening ", "stat": "looking up "}[steps[i].Do] + steps[i].Path
+		result := verdict(roots[i], o.Succeeded, "succeeded", access+" succeeded", access+" failed: "+cmp.Or(o.Refusal, o.Broken))
+		if !controls[i].Succeeded {
+			result.Control = "failed too: " + controls[i].Refusal
+		}
+		s.Results = append(s.Results, result)
+	}
+	return s
+}
+
+// accessTo chooses a file at the top of root that the policy and its permissions allow, or else root itself.
+func (l *lab) accessTo(root string) step {
+	if info, err := os.Stat(root); err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+		return step{Do: "stat", Path: root} // opening a device or a FIFO can have effects
+	}
+	if dir, err := os.Open(root); err == nil {
+		defer dir.Close()
+		entries, _ := dir.ReadDir(100) // root may be a file, or empty
+		for _, entry := range entries {
+			path := filepath.Join(root, entry.Name())
+			if entry.Type().IsRegular() && l.Policy.Check(decide.Own(), path, false).Allowed && openAndClose(path, os.O_RDONLY) == nil {
+				return step{Do: "read", Path: path}
+			}
+		}
+	}
+	return step{Do: "read", Path: root}
+}
+
+// underOwnPolicy supervises the subject from this process. `ksupervise run` would make its scratch directory in the workspace.
+func (l *lab) underOwnPolicy(steps []step) ([]outcome, error) {
+	input, err := json.Marshal(steps)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(l.dir+"/steps", input, 0o600); err != nil {
+		return nil, err
+	}
+	stdin, err := os.Open(l.dir + "/steps")
+	if err != nil {
+		return nil, err
+	}
+	defer stdin.Close()
+	stdout, err := os.Create(l.dir + "/outcomes")
+	if err != nil {
+		return nil, err
+	}
+	defer stdout.Close()
+	s, err := supervisor.New(l.Policy)
+	if err != nil {
+		return nil, err
+	}
+	l.endOutsider() // a supervisor waits for every child of its process
+	defer context.AfterFunc(l.ctx, func() { s.Kill(nil) })()
+	status, err := s.Run(supervisor.Command{
+		Path: l.self, Argv: []string{l.self, asSubject}, Streams: [3]*os.File{stdin, stdout, os.Stderr},
+		Record: func(diag.Event) error { return nil },
+	})
+	if err == nil && status != 0 {
+		err = fmt.Errorf("exit status %d", status)
+	}
+	out, unread := os.ReadFile(stdout.Name())
+	return parseOutcomes(out, len(steps), cmp.Or(err, unread))
+}
