@@ -38,12 +38,14 @@ for i in range(int(sys.argv[1])): os.makedirs("r/%d" % (i // 100), exist_ok=True
 )
 
 var all = []job{
-	{name: "gmsh", command: `gmsh -3 -clmax 1.2 plate.geo -o plate.msh`, reset: `rm -f plate.msh`, check: `grep -q EndElements plate.msh`, rounds: 21},
-	{name: "ccx", setUp: `python3 beam.py 9 >beam.inp`, command: `ccx beam`, reset: `rm -f beam.dat`, check: `grep -q -- -1.9 beam.dat`, rounds: 15},
+	{name: "gmsh", command: `gmsh -3 -clmax 1.2 plate.geo -o plate.msh`, reset: `rm -f plate.msh`, check: `grep -q EndElements plate.msh`, rounds: 11},
+	{name: "ccx", setUp: `python3 beam.py 9 >beam.inp`, command: `ccx beam`, reset: `rm -f beam.dat`, check: `grep -q -- -1.9 beam.dat`, rounds: 9},
 	{name: "ffmpeg", command: `ffmpeg -v error -f lavfi -i testsrc2=d=4:s=1280x720 v.mp4`, reset: `rm -f v.mp4`,
-		check: `ffprobe -v error -show_streams v.mp4 | grep -q nb_frames=100`, rounds: 15},
-	{name: "chromium", command: `node screenshot.js`, reset: `rm -rf shot.png profile`, check: `test -s shot.png`, rounds: 21},
+		check: `ffprobe -v error -show_streams v.mp4 | grep -q nb_frames=100`, rounds: 9},
+	{name: "chromium", command: `node screenshot.js`, reset: `rm -rf shot.png profile`, check: `test -s shot.png`, rounds: 15},
 	{name: "opens", command: `tracee opens 20000 plate.geo`, check: `[ "$OUT" = "20000 opens" ]`, rounds: 15, byStrace: true},
+	{name: "opens-strict", command: `tracee opens 20000 plate.geo`, check: `[ "$OUT" = "20000 opens" ]`, rounds: 9, flags: "--watch strict", byStrace: true},
+	{name: "opens-two", command: `tracee opens 20000 plate.geo & tracee opens 20000 plate.geo; wait`, check: `[ $(echo "$OUT" | wc -l) = 2 ]`, rounds: 9, alone: true},
 	{name: "opens-x10", command: `tracee opens 200000 plate.geo`, check: `[ "$OUT" = "200000 opens" ]`, rounds: 3, alone: true},
 	{name: "opens-parallel", command: `for i in 1 2 3 4; do tracee opens 20000 plate.geo & done; wait`, check: `[ $(echo "$OUT" | wc -l) = 4 ]`, rounds: 3},
 	{name: "git", setUp: makeTree + "1000", command: gitJob, reset: `rm -rf r/.git`, check: `[ $(git -C r ls-tree -r HEAD | wc -l) = 1000 ]`, rounds: 21, byStrace: true},
@@ -59,7 +61,7 @@ type tool struct {
 	prefix []string
 }
 
-func (t tool) ours() bool { return t.name == "native" || t.name == "ksupervise" }
+func (t tool) ours() bool { return t.name == "native" || t.name == "ksupervise" || t.name == "baseline" }
 
 func tools(l *harness.Lab, j job) []tool {
 	var stopped []string // the calls at which ksupervise always stops; "?" lets strace not know one
@@ -76,7 +78,11 @@ func tools(l *harness.Lab, j job) []tool {
 		{"bwrap", []string{"bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--bind", l.W, l.W, "--bind", l.H, l.H, "--bind", l.O, l.O, "--unshare-all"}},
 	}
 	if j.alone {
-		return all[:2]
+		all = all[:2]
+	}
+	// Another build to compare with, such as the last release's. It may lack a job's flags.
+	if baseline := os.Getenv("KSUPERVISE_BASELINE"); baseline != "" && j.flags != "--watch strict" {
+		all = append(all, tool{"baseline", append([]string{baseline}, strings.Fields(j.flags)...)})
 	}
 	return all
 }
@@ -131,6 +137,9 @@ func BenchmarkJobs(b *testing.B) {
 					continue
 				}
 				fmt.Printf("  %-11s %s x native, %s ms\n", t.name, compare("%.2f", times[t.name], times["native"], ratio), compare("%+.1f", times[t.name], times["native"], added))
+			}
+			if times["baseline"] != nil {
+				fmt.Printf("  ksupervise  %s x baseline\n", compare("%.2f", times["ksupervise"], times["baseline"], ratio))
 			}
 			if j.byStrace && !failed["strace"] {
 				fmt.Printf("  ksupervise  %s x strace\n", compare("%.2f", times["ksupervise"], times["strace"], ratio))
