@@ -14,6 +14,8 @@ type View struct {
 	// Quick takes the fast paths that go by a directory's name. If the directory is
 	// replaced at that moment, the object may be its successor's.
 	Quick bool
+	// Cwd, if set, is the name of the working directory, which spares Quick asking for it.
+	Cwd string
 	// NoWait ends a walk with EAGAIN where it would enter a file system that can hang, such as NFS or FUSE.
 	NoWait bool
 	// Tree says whose links under /proc/PID may be followed.
@@ -58,5 +60,5 @@ func (v View) Entry(dirfd int, name string, follow bool) (dir Object, last strin
 }
 
 func (v View) walker() resolve.Walker {
-	return resolve.Walker{PID: v.PID, TID: v.TID, Chrooted: v.Chrooted, ByName: v.Quick, NoWait: v.NoWait, Processes: v.Tree}
+	return resolve.Walker{PID: v.PID, TID: v.TID, Chrooted: v.Chrooted, ByName: v.Quick, Cwd: v.Cwd, NoWait: v.NoWait, Processes: v.Tree}
 }

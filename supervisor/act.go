@@ -48,6 +48,8 @@ func (a actor) act(r *resolved, d ruling) reply {
 // remember notes what later calls must be judged by, before this one takes effect.
 func (a actor) remember(r *resolved) {
 	switch r.Operation {
+	case syscalls.ChangeDirectory:
+		a.tree.Cwd.Leaving(r.thread)
 	case syscalls.ChangeRoot:
 		a.tree.Chrooted.Store(true)
 	case syscalls.Clone:

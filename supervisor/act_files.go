@@ -23,7 +23,14 @@ func (a actor) changeName(r *resolved) error {
 	case syscalls.MakeSymlink:
 		return unix.Symlinkat(r.text, t.dir.FD, t.name)
 	case syscalls.LinkFile:
+		if err := unix.Linkat(t.FD, "", other.dir.FD, other.name, unix.AT_EMPTY_PATH); !errors.Is(err, unix.ENOENT) {
+			return err
+		}
+		// Before Linux 6.10 that needs privilege, and the slower way through /proc does not.
 		return unix.Linkat(unix.AT_FDCWD, t.held(), other.dir.FD, other.name, unix.AT_SYMLINK_FOLLOW)
+	}
+	if t.Is(unix.S_IFDIR) || r.Operation == syscalls.RenameFile && other.Is(unix.S_IFDIR) {
+		defer a.tree.Cwd.Moved()
 	}
 	// NFS keeps a removed file under another name for as long as anyone holds it.
 	t.Close()

@@ -128,6 +128,9 @@ func (r *request) decodeOpen(m memory) (err error) {
 }
 
 func (r *request) decodeLook(m memory) (err error) {
+	if r.Path.Name == syscalls.None { // fchdir, to a directory that it has already
+		return nil
+	}
 	mayBeEmpty := r.has(unix.AT_EMPTY_PATH) || r.Operation == syscalls.ReadLink && r.Path.Dir != syscalls.None
 	onlyLooks := r.Class != syscalls.Exec
 	if mayBeEmpty && onlyLooks && r.args[r.Path.Name] == 0 {

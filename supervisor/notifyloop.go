@@ -92,6 +92,7 @@ func (n *notifyLoop) received(listener *notify.Listener, received notify.Call) {
 		waiting: func() bool { return listener.Waiting(received.ID) },
 	}
 	t.Open.Blocked.Store(false)
+	n.tree.Cwd.Seen(t)
 	deliver := func(r reply) { n.deliver(listener, received.ID, c, r) }
 	if n.notification.Undisturbed {
 		n.serveToTheEnd(c, deliver)

@@ -206,7 +206,11 @@ func (s resolver) view(q *request) decide.View {
 	exact := byDescriptor && q.mayBePerformed() || q.Class == syscalls.Connect
 	// Both ends of a rename or link must be reached through the same mounts, which may be the tracee's own copies.
 	ownRoot := s.tree.Chrooted.Load() || exact && q.otherOperand.lookUp != nothing && !proc.SharesNamespace(q.thread.TID, "mnt")
-	return decide.View{PID: q.thread.PID, TID: q.thread.TID, Chrooted: ownRoot, Quick: !exact, NoWait: !q.mayWait, Tree: s.tree}
+	view := decide.View{PID: q.thread.PID, TID: q.thread.TID, Chrooted: ownRoot, Quick: !exact, NoWait: !q.mayWait, Tree: s.tree}
+	if relative := !path.IsAbs(q.operand.given) && q.operand.dir == unix.AT_FDCWD; relative && !s.routing.SkipReads { // where we hear of every chdir
+		view.Cwd = s.tree.Cwd.Of(q.thread)
+	}
+	return view
 }
 
 // resolveOperand finds what the kernel would reach, and puts it into t.

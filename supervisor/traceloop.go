@@ -97,6 +97,7 @@ func (l *traceLoop) handle(e ptrace.Event) {
 		_ = unix.Kill(int(e.Tracee), unix.SIGKILL) // a stopped tracee's id cannot have been reused
 		return
 	}
+	l.tree.Cwd.Seen(t)
 	switch e.Kind {
 	case ptrace.Filtered:
 		l.launched = true

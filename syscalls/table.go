@@ -77,6 +77,7 @@ func judged() []Call {
 		file("listxattr", Stat, path(0)),
 		file("llistxattr", Stat, path(0)).noFollow(),
 		file("chdir", ChangeDirectory, path(0)),
+		file("fchdir", ChangeDirectory, fd(0)),
 		file("chroot", ChangeRoot, path(0)),
 		file("inotify_add_watch", WatchFile, path(1)),
 
@@ -197,7 +198,7 @@ const absent = `
 // free are calls on the process itself, or on descriptors that it was allowed to get.
 const free = `
 	read write close fstat poll lseek pread64 pwrite64 readv writev pipe pipe2 select pselect6 ppoll dup dup2 dup3 sendfile
-	flock fsync fdatasync ftruncate getdents getdents64 getcwd fchdir fstatfs sync syncfs readahead fgetxattr flistxattr
+	flock fsync fdatasync ftruncate getdents getdents64 getcwd fstatfs sync syncfs readahead fgetxattr flistxattr
 	fadvise64 splice tee vmsplice sync_file_range fallocate preadv pwritev preadv2 pwritev2 copy_file_range close_range cachestat
 	io_setup io_destroy io_getevents io_submit io_cancel io_pgetevents memfd_create memfd_secret
 	epoll_create epoll_create1 epoll_wait epoll_ctl epoll_pwait epoll_pwait2 eventfd eventfd2 signalfd signalfd4

@@ -183,3 +183,16 @@ func TestANameThatIsNotUTF8SurvivesAQuestionToTheSupervisor(t *testing.T) {
 	l := newLab(t)
 	l.Run("ksupervise", "ksupervise", "check", "caf\xe9\ufffd41").Exit(0).Prints(l.W + `/caf\xe9` + "\ufffd41")
 }
+
+func TestAChangeLandsWhereTheWorkingDirectoryIsNow(t *testing.T) {
+	same(t, []string{"ksupervise"}, python(`
+for name in "ab": os.mkdir(name)
+held = {name: os.open(name, 0) for name in "ab"}; os.chdir("a")
+for i in range(300):
+    name = "ab"[i % 2]; os.stat(".")
+    mover = threading.Thread(target=[lambda: os.chdir(W + "/" + name), lambda: os.fchdir(held[name])][i // 2 % 2]); mover.start(); mover.join()
+    os.mkdir(str(i)); assert os.path.isdir("%s/%s/%d" % (W, name, i))
+for i in range(100):
+    os.stat("."); os.rename(W + "/b", W + "/moved"); os.mkdir(W + "/b"); os.mkdir("new"); os.rmdir(W + "/moved/new"); os.rename(W + "/moved", W + "/b")
+print("all in place")`)...).Prints("all in place")
+}

@@ -25,14 +25,17 @@ func (w *Walker) fastPath(dirfd int, name string, follow bool) (Object, bool) {
 	if !w.ByName || name == "" {
 		return Object{}, false
 	}
-	dir, err := w.startName(dirfd)
+	dir, err := w.Cwd, error(nil)
+	if dirfd != unix.AT_FDCWD || dir == "" {
+		dir, err = readlink(unix.AT_FDCWD, w.directory(dirfd))
+	}
 	if err != nil || !path.IsAbs(dir) || strings.HasSuffix(dir, deleted) {
 		return Object{}, false
 	}
 	// Another descriptor may be that of a link, which the kernel would not follow.
 	o, ok := w.fromOwnRoot(dir+"/"+name, follow, dirfd == unix.AT_FDCWD)
 	if ok && !o.Exists() { // unless that is because the directory has just moved
-		again, _ := w.startName(dirfd)
+		again, _ := readlink(unix.AT_FDCWD, w.directory(dirfd))
 		ok = again == dir
 	}
 	return o, ok

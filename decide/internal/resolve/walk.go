@@ -26,6 +26,8 @@ type Walker struct {
 	// ByName allows the fast paths that find the starting directory by its name. If
 	// the directory is replaced at that moment, the object may be its successor's.
 	ByName bool
+	// Cwd, if set, spares those fast paths asking for the name of the working directory.
+	Cwd string
 	// NoWait ends the walk with EAGAIN where it would enter a file system that can hang.
 	NoWait bool
 	// Processes says whose links under /proc/PID may be followed.

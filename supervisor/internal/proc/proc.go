@@ -101,8 +101,7 @@ func DescriptorsUsedUp(tid int) bool {
 	if unix.Prlimit(tid, unix.RLIMIT_NOFILE, nil, &limit) != nil {
 		return false
 	}
-	var highest unix.Stat_t
-	if limit.Cur > 0 && unix.Lstat(Descriptor(tid, int(limit.Cur-1)), &highest) != nil {
+	if limit.Cur > 0 && !isOpen(tid, int(limit.Cur-1)) {
 		return false
 	}
 	var used uint64
@@ -112,6 +111,14 @@ func DescriptorsUsedUp(tid int) bool {
 		}
 	}
 	return used == limit.Cur
+}
+
+// isOpen compares a descriptor with itself, which is much quicker than looking in /proc, unless a container denies it.
+func isOpen(tid, fd int) bool {
+	const compareFiles = 0 // KCMP_FILE
+	_, _, errno := unix.RawSyscall6(unix.SYS_KCMP, uintptr(tid), uintptr(tid), compareFiles, uintptr(fd), uintptr(fd), 0)
+	var link unix.Stat_t
+	return errno == 0 || errno != unix.EBADF && unix.Lstat(Descriptor(tid, fd), &link) == nil
 }
 
 // SameMappedName reports whether a Mapping's path stands for name. The kernel escapes newlines there.

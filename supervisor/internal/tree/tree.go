@@ -46,6 +46,7 @@ type Thread struct {
 	TID  int
 	Open OpenState
 	gone atomic.Bool
+	cwd  atomic.Pointer[directoryName]
 }
 
 // Gone reports whether the thread has ended or has started another program.
@@ -61,6 +62,7 @@ type Tree struct {
 	Streams Streams
 	Shared  Shared
 	IPC     sysv.Set
+	Cwd     WorkingDirectories
 
 	// These only ever turn on, and before the call that they are about has run.
 
@@ -119,6 +121,7 @@ func (t *Tree) put(tid int, p *Process) *Thread {
 // Executed returns the thread that takes leader's place now that the process runs another program.
 func (t *Tree) Executed(leader *Thread) *Thread {
 	leader.end()
+	t.Cwd.Seen(leader)
 	leader.readExe()
 	return t.put(leader.TID, leader.Process)
 }
@@ -130,6 +133,7 @@ func (t *Tree) Remove(tid int) *Thread {
 	thread := t.threads[tid]
 	if thread != nil {
 		thread.end()
+		t.Cwd.Seen(thread)
 		delete(t.threads, tid)
 	}
 	return thread
