@@ -135,29 +135,30 @@ type Content struct {
 
 // Policy is the recorded form of decide.Policy.
 type Policy struct {
-	Workspace          Text   `json:"workspace"`
-	Read               []Text `json:"read"`
-	Write              []Text `json:"write"`
-	Implicit           []Text `json:"implicit"`
-	AllowConnect       []Text `json:"allowConnect"`
-	AllowLoopback      bool   `json:"allowLoopback"`
-	ListenLoopbackOnly bool   `json:"listenLoopbackOnly"`
-	BindLoopback       bool   `json:"bindLoopback,omitempty"`
-	Watch              Text   `json:"watch"`
-	Protect            []Text `json:"protect,omitempty"`
-	Hide               []Text `json:"hide,omitempty"`
-	ProtectAutorun     bool   `json:"protectAutorun,omitempty"`
-	PrivateTmp         bool   `json:"privateTmp,omitempty"`
-	Keep               bool   `json:"keep,omitempty"`
-	DropSecrets        bool   `json:"dropSecrets,omitempty"`
-	KeepEnv            []Text `json:"keepEnv,omitempty"`
-	Dropped            []Text `json:"dropped,omitempty"`
-	FailOnRefusal      bool   `json:"failOnRefusal,omitempty"`
-	Devices            []Text `json:"devices"`
-	Home               Text   `json:"home"`
-	MaxLandlockABI     *int   `json:"maxLandlockAbi,omitempty"`
-	MinLandlockABI     int    `json:"minLandlockAbi,omitempty"`
-	Site               Text   `json:"site,omitempty"`
+	Workspace          Text              `json:"workspace"`
+	Read               []Text            `json:"read"`
+	Write              []Text            `json:"write"`
+	Implicit           []Text            `json:"implicit"`
+	AllowConnect       []Text            `json:"allowConnect"`
+	Hosts              map[string][]Text `json:"hosts,omitempty"`
+	AllowLoopback      bool              `json:"allowLoopback"`
+	ListenLoopbackOnly bool              `json:"listenLoopbackOnly"`
+	BindLoopback       bool              `json:"bindLoopback,omitempty"`
+	Watch              Text              `json:"watch"`
+	Protect            []Text            `json:"protect,omitempty"`
+	Hide               []Text            `json:"hide,omitempty"`
+	ProtectAutorun     bool              `json:"protectAutorun,omitempty"`
+	PrivateTmp         bool              `json:"privateTmp,omitempty"`
+	Keep               bool              `json:"keep,omitempty"`
+	DropSecrets        bool              `json:"dropSecrets,omitempty"`
+	KeepEnv            []Text            `json:"keepEnv,omitempty"`
+	Dropped            []Text            `json:"dropped,omitempty"`
+	FailOnRefusal      bool              `json:"failOnRefusal,omitempty"`
+	Devices            []Text            `json:"devices"`
+	Home               Text              `json:"home"`
+	MaxLandlockABI     *int              `json:"maxLandlockAbi,omitempty"`
+	MinLandlockABI     int               `json:"minLandlockAbi,omitempty"`
+	Site               Text              `json:"site,omitempty"`
 }
 
 // Layers is the recorded form of diag.Layers.

@@ -91,7 +91,7 @@ func TestSuggestedPolicyLetsTheRunPass(t *testing.T) {
 	l.Sh("ksupervise --policy $O/job.toml cat $O/other").Exit(1)
 
 	key := l.Write(l.H+"/.ssh/id_ed25519", "k")
-	l.Run("ksupervise", "bash", "-c", `cat $0; ls / $1; touch $1/x; : </dev/tcp/127.0.0.1/53; : </dev/tcp/127.0.0.1/9`, key, l.H).Exit(1)
+	l.Run("ksupervise", "bash", "-c", `: </dev/tcp/127.0.0.1/53; : </dev/tcp/127.0.0.1/9; cat $0; ls / $1; touch $1/x`, key, l.H).Exit(1)
 	for line := range strings.Lines(ks(l, "suggest").Exit(0).Prints("Never suggested", key, "127.0.0.1:53").Stdout) {
 		if line != "\n" && !strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "workspace") {
 			t.Errorf("suggested: %s", line)

@@ -42,7 +42,7 @@ var activities = sync.OnceValue(func() map[audit.Text]item {
 		"chmod": {7, "Set Security"}, "chown": {7, "Set Security"},
 		"stat": {8, "Get Attributes"},
 
-		"connect": {1, "Open"}, "send": {6, "Traffic"}, "bind": {7, "Listen"}, "listen": {7, "Listen"},
+		"connect": {1, "Open"}, "send": {6, "Traffic"}, "bind": {7, "Listen"}, "listen": {7, "Listen"}, "resolve": {99, "Resolve"},
 	}
 })
 

@@ -3,6 +3,7 @@ package review
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -115,6 +116,9 @@ func (r *Run) PolicyFacts() []Fact {
 	network := []string{"none, except to the run's own local listeners"}
 	if p.AllowLoopback || len(p.AllowConnect) > 0 {
 		network = printable(p.AllowConnect)
+	}
+	for _, host := range slices.Sorted(maps.Keys(p.Hosts)) {
+		network = append(network, diag.Printable(host)+" was "+strings.Join(printable(p.Hosts[host]), ", "))
 	}
 	if p.AllowLoopback {
 		network = append(network, "TCP to loopback")
