@@ -61,7 +61,9 @@ type tool struct {
 	prefix []string
 }
 
-func (t tool) ours() bool { return t.name == "native" || t.name == "ksupervise" || t.name == "baseline" }
+func (t tool) ours() bool {
+	return t.name == "native" || t.name == "ksupervise" || t.name == "baseline"
+}
 
 func tools(l *harness.Lab, j job) []tool {
 	var stopped []string // the calls at which ksupervise always stops; "?" lets strace not know one
