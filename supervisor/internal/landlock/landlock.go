@@ -5,6 +5,8 @@ package landlock
 import (
 	"errors"
 	"fmt"
+	"os"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -74,7 +76,7 @@ func New(o Options) (*Ruleset, error) {
 		attr := attributes(abi, o)
 		fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 		if errno == 0 {
-			return &Ruleset{ABI: abi, Reported: reported, FD: int(fd), handled: Rights(attr.Handled_access_fs), is9p: map[uint64]bool{}}, nil
+			return &Ruleset{ABI: abi, Reported: reported, FD: int(fd), handled: Rights(attr.Handled_access_fs)}, nil
 		}
 		if errno != unix.EINVAL && errno != unix.E2BIG || abi == 1 {
 			return nil, errno
@@ -110,7 +112,7 @@ func (r *Ruleset) Allow(path string, rights Rights) error {
 			err = r.addRule(fd, &stat, rights)
 		}
 		// On 9p, such as WSL2's /mnt/c, a rule is lost as soon as nothing holds its file open.
-		if r.isOn9p(fd, stat.Dev) {
+		if r.isOn9p(stat.Dev) {
 			r.pinned = append(r.pinned, fd)
 		} else {
 			unix.Close(fd)
@@ -122,10 +124,22 @@ func (r *Ruleset) Allow(path string, rights Rights) error {
 	return nil
 }
 
-func (r *Ruleset) isOn9p(fd int, device uint64) bool {
-	if _, known := r.is9p[device]; !known {
-		var fs unix.Statfs_t
-		r.is9p[device] = unix.Fstatfs(fd, &fs) == nil && fs.Type == unix.V9FS_MAGIC
+// isOn9p goes by the mount table, since statfs on 9p can give the type of the server's own file system.
+func (r *Ruleset) isOn9p(device uint64) bool {
+	if unix.Major(device) != 0 { // a disk
+		return false
+	}
+	if r.is9p == nil {
+		r.is9p = map[uint64]bool{}
+		table, _ := os.ReadFile("/proc/self/mountinfo") // no run starts without /proc
+		for line := range strings.Lines(string(table)) {
+			var id, parent, major, minor uint32
+			if strings.Contains(line, " - 9p ") {
+				if _, err := fmt.Sscanf(line, "%d %d %d:%d", &id, &parent, &major, &minor); err == nil {
+					r.is9p[unix.Mkdev(major, minor)] = true
+				}
+			}
+		}
 	}
 	return r.is9p[device]
 }
