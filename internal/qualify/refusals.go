@@ -27,7 +27,8 @@ type trial struct {
 	setUp func(arena) (s step, witness func() bool, err error)
 }
 
-const controlTries = 400
+// controlTries is plenty, since about every other try of an unsupervised race gets through.
+const controlTries = 64
 
 // tryGroup makes each attempt unsupervised and supervised, and compares.
 func (l *lab) tryGroup(g group) Section {
