@@ -125,11 +125,18 @@ func (j judge) look(r *resolved) ruling {
 			a.access = decide.Read // a program that asks first would otherwise do without a hidden file in silence
 		}
 	}
+	asksToWrite := r.Operation == syscalls.TestAccess && r.args[r.Value]&unix.W_OK != 0
 	v, failure, ok := j.admit(r, &r.file, a)
 	switch {
+	case !v.Allowed && asksToWrite && r.file.Exists():
+		// It is told as the change that the program has in mind, which the system may forbid anyway.
+		change := attempt{op: "write", access: decide.Write}
+		refusal := j.refuseFile(r, &r.file, change, j.verdict(r, &r.file, change))
+		refusal.errno = failure.errno
+		return refusal
 	case !ok:
 		return failure
-	case r.Operation == syscalls.TestAccess && r.args[r.Value]&unix.W_OK != 0 && !j.policy.File(&r.file.Object, decide.Write, j.tree).Allowed:
+	case asksToWrite && !j.policy.File(&r.file.Object, decide.Write, j.tree).Allowed:
 		return failWith(unix.EACCES) // the true answer, so that the program does not try
 	case v.Record && r.Operation == syscalls.WatchFile:
 		return ruling{action: letThrough, ifSucceeds: []diag.Event{r.file.allowedEvent(a)}}

@@ -29,7 +29,7 @@ func TestBadSettingsRunNothing(t *testing.T) {
 		"--write planted":                  "give the real path",
 		"--read ~":                         "out of the sandbox's reach",
 		"--audit log":                      "out of the sandbox's reach",
-		"--allow-connect 127.0.0.1":        "want IP[/BITS]:PORT",
+		"--allow-connect 127.0.0.1":        "want HOST:PORT or IP[/BITS]:PORT",
 		"--watch some":                     "want all or changes",
 		"--watch changes --landlock-abi 0": "leave one out",
 		"--landlock-abi -1":                "want 0 or more",

@@ -103,7 +103,7 @@ func TestChromiumAndXvfbWorkWithAPrivateTmp(t *testing.T) {
 	l.Run("ksupervise", "--hide", "*.key", "--private-tmp", "node", "screenshot.js").Exit(0).NoAlarm()
 	jobs.CheckScreenshot(l)
 	// An empty /tmp of the test's own, so that no X server of the machine's has made its directory there.
-	l.Run("unshare", "-cm", "--keep-caps", "sh", "-ec", `mkdir $O/tmp; exec 3<$(dirname $W) 4<$(dirname $(command -v ksupervise))
+	l.Run("unshare", "-cm", "--keep-caps", "sh", "-ec", `exec 3<$(dirname $W) 4<$(dirname $(command -v ksupervise))
 		mount --no-canonicalize -t tmpfs tmp /tmp; mkdir /tmp/lab /tmp/bin; mount --no-canonicalize --bind /dev/fd/3 /tmp/lab; mount --no-canonicalize --bind /dev/fd/4 /tmp/bin
 		cd /tmp/lab/w; HOME=/tmp/lab/h TMPDIR=/tmp setpriv --ambient-caps=-all --inh-caps=-all /tmp/bin/ksupervise --private-tmp xvfb-run -a xdpyinfo | grep dimensions; ls -A /tmp`).
 		Exit(0).NoAlarm().Prints("pixels", "\nbin\nlab\n")
