@@ -15,7 +15,7 @@ func TestBadSettingsRunNothing(t *testing.T) {
 	l.Write(l.O+"/broken.toml", "read = []\nwrite = [\n  oops]\n")
 	l.Write(l.O+"/unknown.toml", "# ours\n\nraed = []\n")
 	l.Write(l.O+"/type.toml", "\nallow-loopback = \"yes\"\n")
-	l.Write(l.O+"/value.toml", "\nallow-connect = [\"licences:27000\"]\n")
+	l.Write(l.O+"/value.toml", "\nallow-connect = [\"licences\"]\n")
 	l.Sh("mkdir sub; ln -s $O planted").Exit(0)
 	for flags, says := range map[string]string{
 		"--wrokspace x":                    "unknown flag: --wrokspace",
