@@ -2,7 +2,7 @@ export CGO_ENABLED = 0
 
 LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
-.PHONY: build demo test lint stress compat field cluster bench clean
+.PHONY: build demo test lint stress compat field cluster kernels bench clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION) -E main.checkLimits' -o bin/ ./cmd/ksupervise
@@ -35,6 +35,10 @@ field:
 cluster:
 	@scripts/setup cluster
 	go test -count=1 -timeout 30m -v -tags cluster ./tests/cluster
+
+kernels:
+	@scripts/setup kernels $(KERNELS)
+	tests/kernels/run $(KERNELS)
 
 bench:
 	@scripts/setup bench
