@@ -40,7 +40,7 @@ func meshBoolean(c *call, args booleanArgs) error {
 		return err
 	}
 	delete(c.result, "data_base64")
-	if err := safefile.Write(args.OutputPath, result.Data); err != nil {
+	if err := safefile.Write(c.ctx, args.OutputPath, result.Data); err != nil {
 		return err
 	}
 	c.result["output_path"] = args.OutputPath

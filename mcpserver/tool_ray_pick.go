@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"ksupervise/internal/cad/cancellable"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/viewer"
 	"ksupervise/internal/mesh"
@@ -69,7 +70,11 @@ func (c *call) reportHits(ray viewer.Ray, shapes []*viewer.Shape, target fields)
 			c.result["shape_index"] = only.Index
 		}
 	}
-	for _, hit := range ray.Hits(shapes) {
+	met, err := cancellable.Value(c.ctx, func() []viewer.Hit { return ray.Hits(shapes) })
+	if err != nil {
+		return err
+	}
+	for _, hit := range met {
 		var entry fields
 		if err := recode(hit, &entry); err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"ksupervise/decide"
 	"ksupervise/diag"
 	"ksupervise/internal/cad/clientconfig"
+	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/safefile"
 )
 
@@ -113,8 +114,8 @@ func install(cmd *cobra.Command, client clientconfig.Client, configDir string, a
 	case dryRun:
 		printLine(cmd, "Would set the server in %s:", file)
 	default:
-		if err := safefile.Write(file, text); err != nil {
-			return err
+		if err := safefile.Write(cmd.Context(), file, text); err != nil {
+			return model.Diagnose(err)
 		}
 		printLine(cmd, "Set the server in %s; restart %s to use it:", file, client.Name)
 	}

@@ -2,6 +2,7 @@ package cfd
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 
@@ -53,8 +54,8 @@ func reach(m *mesh.Mesh, from, direction vec) float64 {
 }
 
 // pointInside returns a point that is well inside a closed surface. It tries the middle
-// of the way from each of the largest triangles to the opposite side.
-func pointInside(m *mesh.Mesh) (best vec) {
+// of the way from each of the largest triangles to the opposite side. It ends early if ctx does.
+func pointInside(ctx context.Context, m *mesh.Mesh) (best vec) {
 	order := make([]int, len(m.Triangles))
 	for i := range order {
 		order[i] = i
@@ -62,6 +63,9 @@ func pointInside(m *mesh.Mesh) (best vec) {
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(triangleArea(m, b), triangleArea(m, a)) })
 	widest := 0.0
 	for _, i := range order[:min(len(order), 24)] {
+		if ctx.Err() != nil {
+			break
+		}
 		a, b, c := m.Corners(i)
 		// The uneven shares keep the point off the faces of the cells.
 		start, inward := a.Scale(0.3171).Add(b.Scale(0.3393)).Add(c.Scale(0.3436)), m.Normal(i).Scale(-1)
@@ -77,8 +81,8 @@ func pointInside(m *mesh.Mesh) (best vec) {
 	return best
 }
 
-// frontalArea returns the area of a surface's shadow along X, counted on a grid.
-func frontalArea(m *mesh.Mesh) float64 {
+// frontalArea returns the area of a surface's shadow along X, counted on a grid. It ends early if ctx does.
+func frontalArea(ctx context.Context, m *mesh.Mesh) float64 {
 	const steps = 500
 	bounds := m.Bounds()
 	size := bounds.Size()
@@ -86,7 +90,7 @@ func frontalArea(m *mesh.Mesh) float64 {
 		return vec{0, (p[1]-bounds.Min[1])/size[1]*steps - 0.5, (p[2]-bounds.Min[2])/size[2]*steps - 0.5}
 	}
 	covered, count := make([]bool, steps*steps), 0
-	for i := range m.Triangles {
+	for i := 0; i < len(m.Triangles) && ctx.Err() == nil; i++ {
 		if m.Normal(i)[0] < 1e-9 { // those that face the other way cast the same shadow
 			continue
 		}

@@ -80,9 +80,12 @@ func newPlan(ctx context.Context, study *model.FlowStudy, options Options) (*pla
 	p := &plan{FlowStudy: study, Options: options, surface: surface, patchOf: map[int]string{}}
 	var cells float64
 	if study.External {
-		cells = p.around()
+		cells = p.around(ctx)
 	} else {
-		cells = p.through()
+		cells = p.through(ctx)
+	}
+	if ctx.Err() != nil { // the plan is incomplete
+		return nil, model.Diagnose(ctx.Err())
 	}
 	if !(cells <= maxCells) {
 		return nil, diag.New(meshTooLarge, fmt.Sprintf("Cells of %.3g mm would number about %.2g, and the limit is %d.", p.cell, cells, maxCells),
@@ -104,7 +107,7 @@ func (p *plan) laminarBelow() float64 {
 func hydraulicDiameter(port model.Port) float64 { return 4 * port.Area / port.Perimeter }
 
 // through plans internal flow, and returns about how many cells that takes.
-func (p *plan) through() float64 {
+func (p *plan) through(ctx context.Context) float64 {
 	narrowest := math.Inf(1)
 	for i, port := range append([]model.Port{p.Inlet}, p.Outlets...) {
 		name := fmt.Sprint("outlet_", i)
@@ -125,8 +128,11 @@ func (p *plan) through() float64 {
 
 	var faces []model.Face
 	for _, passage := range p.Passages {
+		if ctx.Err() != nil {
+			return 0
+		}
 		faces, p.volume = append(faces, passage.Faces...), p.volume+passage.Volume
-		p.Seeds = append(p.Seeds, pointInside(surfaceOf(p.surface, passage.Faces)))
+		p.Seeds = append(p.Seeds, pointInside(ctx, surfaceOf(p.surface, passage.Faces)))
 	}
 	p.surface = surfaceOf(p.surface, faces)
 	p.Section = p.passageSection()
@@ -148,7 +154,7 @@ func (p *plan) through() float64 {
 }
 
 // around plans external flow, and returns about how many cells that takes.
-func (p *plan) around() float64 {
+func (p *plan) around(ctx context.Context) float64 {
 	up := vec{0, 0, 1}
 	if math.Abs(p.Direction[2]) > 0.9 {
 		up = vec{0, 1, 0}
@@ -160,7 +166,7 @@ func (p *plan) around() float64 {
 	size, middle := bounds.Size(), bounds.Center()
 
 	p.Ports, p.Speed, p.length = []string{"inlet", "outlet"}, p.Velocity, max(size[0], size[1], size[2])
-	p.area = cmp.Or(p.ReferenceArea, frontalArea(facing))
+	p.area = cmp.Or(p.ReferenceArea, frontalArea(ctx, facing))
 	across := max(min(size[1], size[2]), p.length/8)
 	p.cell = cmp.Or(p.MeshSize, across/float64(max(p.CellsAcross, 1)))
 	p.Level = max(1, int(math.Log2(0.8*p.length/p.cell)))

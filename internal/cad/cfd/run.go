@@ -29,7 +29,7 @@ type run struct {
 
 // solve meshes and solves the case in r.dir.
 func (r *run) solve(ctx context.Context) (Summary, error) {
-	if err := safefile.WriteAll(r.dir, r.files); err != nil {
+	if err := safefile.WriteAll(ctx, r.dir, r.files); err != nil {
 		return Summary{}, err
 	}
 	quality, err := r.makeMesh(ctx)

@@ -13,6 +13,7 @@ import (
 	"fmt"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/cancellable"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/safefile"
 	"ksupervise/internal/sandbox"
@@ -70,7 +71,11 @@ func Check(ctx context.Context, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	source, m, err := merge(ctx, texts)
+	var m *merger
+	source, err := cancellable.Call(ctx, func() (source string, err error) {
+		source, m, err = merge(ctx, texts)
+		return source, err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -95,5 +100,5 @@ func Check(ctx context.Context, o Options) (*Report, error) {
 	if report.Status != "pass" || o.Out == "" {
 		return report, nil
 	}
-	return report, safefile.Write(o.Out, []byte(source))
+	return report, safefile.Write(ctx, o.Out, []byte(source))
 }

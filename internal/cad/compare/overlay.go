@@ -41,7 +41,7 @@ func (r *Report) draw(ctx context.Context, outDir string) error {
 		defer os.Remove(r.OutDir) // which succeeds only if it has stayed empty
 	}
 	r.Images = []picture.Image{{Name: "diff", Path: filepath.Join(r.OutDir, "diff.png"), Description: "Added material in green, removed in red, unchanged in translucent grey."}}
-	return safefile.Write(r.Images[0].Path, png)
+	return safefile.Write(ctx, r.Images[0].Path, png)
 }
 
 // overlay cuts the parts into what was added, what was removed and what stayed.

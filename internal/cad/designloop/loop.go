@@ -116,7 +116,7 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	return report, safefile.Write(o.RecordPath, append(text, '\n'))
+	return report, safefile.Write(ctx, o.RecordPath, append(text, '\n'))
 }
 
 // prepare checks the whole request before anything runs, and fills in ids and titles.

@@ -35,6 +35,9 @@ func (c *checker) checkClearances(m *model.Model) error {
 		}
 		boxes = append(boxes, measures.Bounds.Transformed(q.Placement))
 		for i, p := range m.Parts[:j] {
+			if c.ctx.Err() != nil {
+				return c.ctx.Err()
+			}
 			found := Clearance{A: p.Name, B: q.Name, Status: c.exemption(m, p.Name, q.Name)}
 			// The exact distance takes long, and is of no interest between parts that are far apart.
 			switch apart := boxGap(boxes[i], boxes[j]); {

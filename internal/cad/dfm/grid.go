@@ -1,6 +1,7 @@
 package dfm
 
 import (
+	"context"
 	"math"
 
 	"ksupervise/internal/mesh"
@@ -26,7 +27,7 @@ type grid struct {
 	voxels       []byte
 }
 
-func newGrid(s *solid) *grid {
+func newGrid(ctx context.Context, s *solid) (*grid, error) {
 	box := s.Bounds()
 	extent := box.Size()
 	g := &grid{side: max(math.Cbrt(extent[0]*extent[1]*extent[2]/voxelCount), extent.Len()/1000)}
@@ -38,9 +39,9 @@ func newGrid(s *solid) *grid {
 		total *= g.size[i]
 	}
 	g.voxels = make([]byte, total)
-	g.fill(s)
+	g.fill(ctx, s)
 	// A wall that is thinner than a voxel must not leak.
-	for i := range s.Triangles {
+	for i := 0; i < len(s.Triangles) && ctx.Err() == nil; i++ {
 		pointsOn(s.corners(i), g.side/2, func(p mesh.Vec) bool {
 			p = p.Sub(g.origin).Scale(1 / g.side)
 			g.voxels[int(p[0])+int(p[1])*g.stride[1]+int(p[2])*g.stride[2]] = material
@@ -48,13 +49,13 @@ func newGrid(s *solid) *grid {
 		})
 	}
 	g.markEnclosed()
-	return g
+	return g, ctx.Err()
 }
 
 // fill marks the voxels whose middles lie within the solid, by following a ray along each row.
-func (g *grid) fill(s *solid) {
+func (g *grid) fill(ctx context.Context, s *solid) {
 	along := mesh.Vec{1, 0, 0}
-	for row := 0; row < len(g.voxels); row += g.size[0] {
+	for row := 0; row < len(g.voxels) && ctx.Err() == nil; row += g.size[0] {
 		y, z := row/g.stride[1]%g.size[1], row/g.stride[2]
 		from := g.origin.Add(mesh.Vec{0, float64(y) + 0.5, float64(z) + 0.5}.Scale(g.side))
 		column := func() int { return int((from[0]-g.origin[0])/g.side + 0.5) }

@@ -2,6 +2,7 @@ package dfm
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 
@@ -58,7 +59,7 @@ func (c *checker) checkOverhangs(p *printed) {
 		if c.ctx.Err() != nil {
 			return
 		}
-		ledge, bridge := p.judgeOverhang(region, p.rims(region, steep), ledgeNozzles*fdm.Nozzle, fdm.MaxBridge)
+		ledge, bridge := p.judgeOverhang(c.ctx, region, p.rims(region, steep), ledgeNozzles*fdm.Nozzle, fdm.MaxBridge)
 		ledges.add(ledge)
 		bridges.add(bridge)
 	}
@@ -92,8 +93,8 @@ func (p *printed) rims(region []int, steep func(int) bool) (rims []rim) {
 }
 
 // judgeOverhang returns the point of an overhang that is furthest from support, if
-// no bridge reaches it; and its longest bridge, if that is too long.
-func (p *printed) judgeOverhang(region []int, rims []rim, maxLedge, maxBridge float64) (ledge, bridge finding) {
+// no bridge reaches it; and its longest bridge, if that is too long. It ends early if ctx does.
+func (p *printed) judgeOverhang(ctx context.Context, region []int, rims []rim, maxLedge, maxBridge float64) (ledge, bridge finding) {
 	area := 0.0
 	for _, i := range region {
 		area += p.area(i)
@@ -105,6 +106,9 @@ func (p *printed) judgeOverhang(region []int, rims []rim, maxLedge, maxBridge fl
 		}
 		a, b, c := p.upright.Corners(i)
 		pointsOn([3]mesh.Vec{a, b, c}, max(math.Sqrt(area/regionSamples), 0.05), func(at mesh.Vec) bool {
+			if ctx.Err() != nil {
+				return false
+			}
 			reach := distanceToSupport(level(at), rims)
 			if reach <= maxLedge {
 				return true

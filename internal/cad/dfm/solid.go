@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/cancellable"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/script"
 	"ksupervise/internal/mesh"
@@ -35,7 +36,12 @@ func newSolid(ctx context.Context, part *model.Part) (*solid, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &solid{Mesh: surface, name: script.DFMName(part.Name), body: body, curved: map[int]bool{}, sag: surface.Bounds().Size().Len() / 4000}
+	return cancellable.Call(ctx, func() (*solid, error) { return prepare(script.DFMName(part.Name), body, surface) })
+}
+
+// prepare finds a mesh's normals, neighbours and curved faces, and sorts its triangles for rays.
+func prepare(name string, body *model.Body, surface *mesh.Mesh) (*solid, error) {
+	s := &solid{Mesh: surface, name: name, body: body, curved: map[int]bool{}, sag: surface.Bounds().Size().Len() / 4000}
 	if !surface.Watertight() {
 		return nil, diag.New("dfm.not-checked", fmt.Sprintf("The mesh of %q is not closed, so it cannot be measured.", s.name), "List the part under exclude.")
 	}

@@ -48,7 +48,10 @@ func (c *checker) checkVoids(s *solid) error {
 					"The channel %q of %q is declared sealed, but the part has %d sealed cavities.", channel.Name, s.name, len(found.Sealed))
 			}
 		default:
-			grid := newGrid(s)
+			grid, err := newGrid(c.ctx, s)
+			if err != nil {
+				return err
+			}
 			found.Openings, found.Voxel = new(grid.openings()), rounded(grid.side)
 			if *found.Openings != channel.Openings {
 				c.report(diag.Error, mismatch, "Look for a cut that stops short, or that breaks through a wall. The part's largest channel is counted.",

@@ -54,7 +54,7 @@ func (a *analysis) tetrahedra(ctx context.Context, dir string, size float64) (*t
 	if err != nil {
 		return nil, err
 	}
-	faceOf, err := readOutput(gmsh, dir, "surfaces.txt", a.matchSurfaces)
+	faceOf, err := readOutput(gmsh, dir, "surfaces.txt", func(r io.Reader) (map[int]int, error) { return a.matchSurfaces(ctx, r) })
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func tooFine(size float64) error {
 
 // matchSurfaces reads lines of "surface area x y z", and gives each of the model's
 // faces the surface of the same area and centroid. Equals are paired in their order.
-func (a *analysis) matchSurfaces(r io.Reader) (faceOf map[int]int, err error) {
+func (a *analysis) matchSurfaces(ctx context.Context, r io.Reader) (faceOf map[int]int, err error) {
 	text, err := io.ReadAll(r)
 	if err != nil {
 		return nil, err
@@ -85,6 +85,9 @@ func (a *analysis) matchSurfaces(r io.Reader) (faceOf map[int]int, err error) {
 	}
 	faceOf = map[int]int{}
 	for _, face := range a.faces {
+		if ctx.Err() != nil {
+			return nil, model.Diagnose(ctx.Err())
+		}
 		best, least := 0, 0.02
 		for rest := surfaces; len(rest) >= 5; rest = rest[5:] {
 			if _, taken := faceOf[int(rest[0])]; taken {

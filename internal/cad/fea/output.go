@@ -1,6 +1,7 @@
 package fea
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -39,7 +40,7 @@ func runInto(ctx context.Context, study *model.Study, options Options) (*Result,
 					return err
 				}
 			}
-			return result.save(p, staging)
+			return cmp.Or(result.save(p, staging), ctx.Err())
 		})
 	})
 	if err == nil && options.NoHeatmaps {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/cancellable"
 	"ksupervise/internal/cad/helper"
 	"ksupervise/internal/cad/model"
 )
@@ -100,9 +101,14 @@ func (a *analysis) pass(ctx context.Context, dir string, size float64, coarse *C
 	if err := a.checkMesh(p.tetMesh); err != nil {
 		return nil, err
 	}
-	p.unfold()
+	if _, err := cancellable.Value(ctx, p.unfold); err != nil {
+		return nil, err
+	}
 	fixed, forces := p.nodesOn(indexes(a.study.Fixed)...), make([]vec, len(p.nodes))
 	for _, load := range a.study.Loads {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		p.spread(load.Force, indexes(load.Faces), forces)
 	}
 

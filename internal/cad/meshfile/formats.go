@@ -3,6 +3,7 @@ package meshfile
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"encoding/binary"
 	"encoding/json"
 	"encoding/xml"
@@ -96,8 +97,8 @@ func shaded(m *mesh.Mesh) (points, normals []mesh.Vec, indices []byte) {
 }
 
 // GLB returns the objects as binary glTF. The root node turns millimetres with
-// Z up into glTF's metres with Y up.
-func GLB(objects []Object) []byte {
+// Z up into glTF's metres with Y up. If ctx ends, it returns nil.
+func GLB(ctx context.Context, objects []Object) []byte {
 	type object = map[string]any
 	const float, unsigned, vertexData, indexData = 5126, 5125, 34962, 34963
 	var buffer []byte
@@ -140,8 +141,14 @@ func GLB(objects []Object) []byte {
 	}
 	var children []int
 	for i, o := range objects {
+		if ctx.Err() != nil {
+			return nil
+		}
 		var primitives []object
 		for _, piece := range o.Pieces {
+			if ctx.Err() != nil {
+				return nil
+			}
 			primitives = append(primitives, primitive(piece))
 		}
 		if primitives == nil {

@@ -48,7 +48,11 @@ func (body *Body) Measure(ctx context.Context) (Measures, error) {
 }
 
 // Mesh returns the triangulated surface. It is shared: do not change it.
+// It fails once ctx has ended, also if the mesh is known, which ends any loop over the parts' meshes.
 func (body *Body) Mesh(ctx context.Context) (m *mesh.Mesh, err error) {
+	if ctx.Err() != nil {
+		return nil, Diagnose(ctx.Err())
+	}
 	if body.mesh == nil {
 		b := body.session.builder(ctx)
 		body.mesh, err = outcome(b, b.Mesh(body.shape))
@@ -79,7 +83,7 @@ func (body *Body) Edges(ctx context.Context, query any) ([]Edge, error) {
 // Holes lists the cylindrical holes.
 func (body *Body) Holes(ctx context.Context) ([]Hole, error) {
 	b := body.session.builder(ctx)
-	return outcome(b, b.Topology(body.shape).Holes())
+	return outcome(b, b.Holes(body.shape))
 }
 
 // BREP returns the body in OpenCASCADE's own format, which gmsh reads.

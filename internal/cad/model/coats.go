@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/cancellable"
 	"ksupervise/internal/cad/script"
 	"ksupervise/internal/cad/texture"
 	"ksupervise/internal/mesh"
@@ -62,7 +63,9 @@ func (h host) readImage(path string) (image script.Image, err error) {
 	if err != nil {
 		return image, err
 	}
-	if image.Side, err = texture.Check(file); err != nil {
+	if image.Side, err = cancellable.Call(h.b.ctx, func() (int, error) { return texture.Check(file) }); h.b.ctx.Err() != nil {
+		return image, Diagnose(h.b.ctx.Err())
+	} else if err != nil {
 		return image, badTexture(fmt.Sprintf("Cannot use %s as a texture: %v.", path, err))
 	}
 	image.Key = fmt.Sprintf("%x", sha256.Sum256(file))
@@ -104,9 +107,14 @@ func (p *Part) Coats(ctx context.Context) (*mesh.Mesh, []mesh.Coat, error) {
 	s, key := p.Body.session, coatKey{p.Name, p.Body, p.Appearance.Textures}
 	if s.textures.coats[key] == nil {
 		s.textures.placements[p.Name] = cmp.Or(s.textures.placements[p.Name], p.Placement)
+		var coats []mesh.Coat
 		for _, piece := range surface.Pieces(p.Appearance) {
-			s.textures.coats[key] = append(s.textures.coats[key], s.coat(piece, s.textures.placements[p.Name]))
+			if ctx.Err() != nil {
+				return nil, nil, Diagnose(ctx.Err())
+			}
+			coats = append(coats, s.coat(piece, s.textures.placements[p.Name]))
 		}
+		s.textures.coats[key] = coats
 	}
 	return surface.Mesh, s.textures.coats[key], nil
 }

@@ -21,6 +21,9 @@ func (m *Model) Collisions(ctx context.Context) ([]Collision, error) {
 		if p.Body == nil {
 			return nil, errNotBuilt
 		}
+		if b.Err() != nil {
+			break
+		}
 		for _, q := range m.Parts[:i] {
 			if volume := b.shared(q, p); volume > touching {
 				collisions = append(collisions, Collision{q.Name, p.Name, volume})

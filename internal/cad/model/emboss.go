@@ -38,6 +38,9 @@ func (h host) FillOutlines(outlines []outline.Outline) (outline.Profile, error) 
 		pieces := b.Divided(b.upward(outline.Filled(rectangle(box.Min.Sub(margin), box.Max.Add(margin)))), edges...)
 		var kept []occt.Shape
 		for _, piece := range b.Faces(pieces) {
+			if b.Err() != nil {
+				return
+			}
 			if inked(innerPoint(b.Mesh(piece))) {
 				kept = append(kept, piece)
 			}

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/cancellable"
 	"ksupervise/internal/cad/meshfile"
 	"ksupervise/internal/cad/occt"
 	"ksupervise/internal/cad/safefile"
@@ -46,7 +47,7 @@ func (m *Model) Export(ctx context.Context, options ExportOptions) (Written, err
 	}
 	data, written, err := m.encode(ctx, options)
 	if err == nil {
-		err = safefile.Write(options.Path, data)
+		err = safefile.Write(ctx, options.Path, data)
 	}
 	if err != nil {
 		return Written{}, Diagnose(err)
@@ -82,15 +83,15 @@ func (m *Model) ExportParts(ctx context.Context, options ExportOptions, names []
 		}
 		files[file], all = data, append(all, written)
 	}
-	if err := writeFiles(dir, files); err != nil {
+	if err := writeFiles(ctx, dir, files); err != nil {
 		return nil, err
 	}
 	return all, nil
 }
 
 // writeFiles writes all of the files, whose names may hold directories, or none.
-func writeFiles(dir string, files map[string][]byte) error {
-	if err := safefile.WriteAll(dir, files); err != nil {
+func writeFiles(ctx context.Context, dir string, files map[string][]byte) error {
+	if err := safefile.WriteAll(ctx, dir, files); err != nil {
 		return Diagnose(err)
 	}
 	return nil
@@ -150,7 +151,18 @@ func meshObject(name string, surface *mesh.Mesh, look Appearance) meshfile.Objec
 	return meshfile.Object{Name: name, Mesh: surface, Color: rgb(look.Color), Metalness: look.Metalness, Roughness: look.Roughness, Opacity: look.Opacity}
 }
 
-var meshFormats = map[string]func([]meshfile.Object) []byte{"stl": meshfile.STL, "obj": meshfile.OBJ, "3mf": meshfile.ThreeMF, "glb": meshfile.GLB}
+// plainFormats are the mesh formats that hold no images.
+var plainFormats = map[string]func([]meshfile.Object) []byte{"stl": meshfile.STL, "obj": meshfile.OBJ, "3mf": meshfile.ThreeMF}
+
+// meshFile returns the objects as a file in one of the mesh formats.
+func meshFile(ctx context.Context, format string, objects []meshfile.Object) ([]byte, error) {
+	return cancellable.Value(ctx, func() []byte {
+		if format == "glb" {
+			return meshfile.GLB(ctx, objects)
+		}
+		return plainFormats[format](objects)
+	})
+}
 
 func (m *Model) encode(ctx context.Context, options ExportOptions) ([]byte, Written, error) {
 	parts, err := m.selection(ctx, options)
@@ -195,6 +207,9 @@ func (m *Model) encode(ctx context.Context, options ExportOptions) ([]byte, Writ
 					return nil, Written{}, err
 				}
 				for _, piece := range painted.Pieces(look) {
+					if ctx.Err() != nil {
+						return nil, Written{}, Diagnose(ctx.Err())
+					}
 					coat := m.session.coat(piece, p.Placement)
 					piece.Look.Color = coat.Color
 					dressed := meshObject(name, piece.Mesh.Transformed(p.Placement), piece.Look)
@@ -214,7 +229,8 @@ func (m *Model) encode(ctx context.Context, options ExportOptions) ([]byte, Writ
 	case products != nil:
 		data = b.STEP(cmp.Or(m.Assembly, title), products)
 	default:
-		data = meshFormats[options.Format](objects)
+		data, err = meshFile(ctx, options.Format, objects)
+		b.Fail(err)
 	}
 	written.Bytes = len(data)
 	data, err = outcome(b, data)

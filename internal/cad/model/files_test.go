@@ -249,7 +249,7 @@ func TestAnOpenMeshIsWrittenOnlyOnRequest(t *testing.T) {
 	w := b.kernel.Work(t.Context())
 	file := write(t, dir, "open.brep", string(w.BREP(w.Faceted(lidless))))
 	m := sure(b.run(t, fmt.Sprintf("return {sound: sphere(1), open: await lib.fromBREP(%s)}", literal(file))))(t)
-	for format := range meshFormats {
+	for _, format := range []string{"stl", "obj", "3mf", "glb"} {
 		_, one := m.Export(t.Context(), ExportOptions{Format: format, Path: dir + "/out"})
 		_, each := m.ExportParts(t.Context(), ExportOptions{Format: format, Path: dir + "/out"}, nil)
 		for _, err := range []error{one, each} {

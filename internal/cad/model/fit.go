@@ -55,6 +55,9 @@ func (b *builder) fit(check *script.FitCheck, nodes []*script.Node) (found []*di
 	}
 	for j, q := range parts {
 		for i, p := range parts[:j] {
+			if b.Err() != nil {
+				return found
+			}
 			for _, pose := range check.Poses {
 				p.Placement, q.Placement = pose.Placements[i], pose.Placements[j]
 				d := b.judgePair(p, q, rules[[2]string{p.Name, q.Name}])

@@ -201,6 +201,9 @@ func (b *builder) passages(body *Body) (list []Passage) {
 	for _, solid := range b.Solids(body.shape) {
 		p := Passage{Volume: b.Volume(solid)}
 		for _, own := range b.Topology(solid).Faces {
+			if b.Err() != nil {
+				return nil
+			}
 			i := slices.IndexFunc(all, func(f Face) bool {
 				return f.Centroid.Sub(own.Centroid).Len() < 1e-5 && f.Point.Sub(own.Point).Len() < 1e-5 && math.Abs(f.Area-own.Area) <= 1e-6*f.Area
 			})
@@ -239,6 +242,9 @@ func (b *builder) port(body *Body, faces []Face) Port {
 	own := func(index int) bool { return hasFace(faces, Face{Index: index}) }
 	foreign := func(index int) bool { return !own(index) }
 	for _, e := range b.Topology(body.shape).Edges {
+		if b.Err() != nil {
+			break
+		}
 		if slices.ContainsFunc(e.Faces, own) && slices.ContainsFunc(e.Faces, foreign) {
 			p.Perimeter += e.Length
 		}
@@ -254,5 +260,9 @@ func hasFace(faces []Face, face Face) bool {
 }
 
 func sharedFaces(faces, others []Face) []Face {
-	return slices.DeleteFunc(slices.Clone(faces), func(f Face) bool { return !hasFace(others, f) })
+	among := map[int]bool{}
+	for _, f := range others {
+		among[f.Index] = true
+	}
+	return slices.DeleteFunc(slices.Clone(faces), func(f Face) bool { return !among[f.Index] })
 }

@@ -167,7 +167,7 @@ func (h host) Edges(n *script.Node, selector script.Edges) (any, error) {
 
 func (h host) Bores(n *script.Node) ([]script.Bore, error) {
 	return measure(h, n, func(b *builder, body *Body) (bores []script.Bore) {
-		for _, hole := range b.Topology(body.shape).Holes() {
+		for _, hole := range b.Holes(body.shape) {
 			bores = append(bores, script.Bore{Diameter: hole.Diameter, Depth: hole.Depth, Through: hole.Kind == "through", Mouth: hole.Origin, Direction: hole.Direction})
 		}
 		return bores

@@ -227,12 +227,12 @@ func (m *Model) Shape(ctx context.Context, featureID string) (*Body, error) {
 		return m.Parts[0].Placed(ctx)
 	}
 	var nodes []*script.Node
-	key := "scene"
+	keys := []string{"scene"}
 	for _, p := range m.Parts {
 		nodes = append(nodes, p.placed())
-		key += nodes[len(nodes)-1].Key
+		keys = append(keys, nodes[len(nodes)-1].Key)
 	}
-	return outcome(b, b.build(&script.Node{Recipe: script.Recipe{Op: "compound"}, Key: key, Inputs: nodes}))
+	return outcome(b, b.build(&script.Node{Recipe: script.Recipe{Op: "compound"}, Key: strings.Join(keys, ""), Inputs: nodes}))
 }
 
 func (p *Part) placed() *script.Node {

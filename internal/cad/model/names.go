@@ -27,6 +27,9 @@ func (b *builder) namedFaces(body *Body, name string) (faces []Face) {
 		originals = append(originals, b.Topology(trace).Faces...)
 	}
 	for _, f := range b.Topology(body.shape).Faces {
+		if b.Err() != nil {
+			return nil
+		}
 		if slices.ContainsFunc(originals, func(original Face) bool { return b.coincide(f, original) }) {
 			faces = append(faces, f)
 		}

@@ -28,13 +28,19 @@ type Piece struct {
 
 // Pieces sorts the triangles by their looks. rest is the look of the whole part.
 func (s *Surface) Pieces(rest Appearance) (pieces []Piece) {
+	type kind struct {
+		look    Appearance
+		painted bool
+	}
+	places := map[kind]int{} // in pieces
 	for i, face := range s.Mesh.FaceIDs {
 		look, painted := s.Looks[face]
 		if !painted {
 			look = rest
 		}
-		at := slices.IndexFunc(pieces, func(p Piece) bool { return p.Look == look && p.Painted == painted })
-		if at < 0 {
+		at, known := places[kind{look, painted}]
+		if !known {
+			places[kind{look, painted}] = len(pieces)
 			at, pieces = len(pieces), append(pieces, Piece{Mesh: &mesh.Mesh{Vertices: s.Mesh.Vertices}, Look: look, Painted: painted})
 		}
 		pieces[at].Triangles = append(pieces[at].Triangles, i)
@@ -53,10 +59,10 @@ type patch struct {
 
 // Surface returns the body's mesh, and how its faces look.
 func (body *Body) Surface(ctx context.Context) (*Surface, error) {
-	if body.surface != nil {
-		return body.surface, nil
-	}
 	b := body.session.builder(ctx)
+	if body.surface != nil {
+		return outcome(b, body.surface)
+	}
 	patches := b.patches(body)
 	shape := b.splitAlong(body.shape, patches)
 	surface := &Surface{Looks: b.looks(shape, patches)}
@@ -83,6 +89,9 @@ func (b *builder) paint(n *script.Node, input *Body) occt.Shape {
 func (b *builder) patches(body *Body) (all []patch) {
 	if body.patches != nil {
 		return *body.patches
+	}
+	if b.Err() != nil {
+		return nil
 	}
 	n := body.node
 	inputs := n.Inputs
@@ -145,7 +154,7 @@ func (b *builder) covered(f Face, p patch) (area float64) {
 func (b *builder) splitAlong(s occt.Shape, patches []patch) occt.Shape {
 	var tools []occt.Shape
 	for _, p := range patches {
-		if p.look != nil && slices.ContainsFunc(b.Topology(s).Faces, func(f Face) bool {
+		if p.look != nil && b.Err() == nil && slices.ContainsFunc(b.Topology(s).Faces, func(f Face) bool {
 			area := b.covered(f, p)
 			return area > 1e-8 && area < f.Area*(1-noise)
 		}) {
@@ -168,11 +177,14 @@ func (b *builder) looks(s occt.Shape, patches []patch) map[int]Appearance {
 	top := b.Topology(s)
 	found := map[int]patch{}
 	for _, f := range top.Faces {
+		if b.Err() != nil {
+			return nil
+		}
 		if i := slices.IndexFunc(patches, func(p patch) bool { return b.covered(f, p) > f.Area/2 }); i >= 0 {
 			found[f.Index] = patches[i]
 		}
 	}
-	for grown := true; grown; {
+	for grown := true; grown && b.Err() == nil; {
 		grown = false
 		for _, f := range top.Faces {
 			if _, known := found[f.Index]; known {

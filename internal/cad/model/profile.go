@@ -104,6 +104,9 @@ func (b *builder) outlinesOf(faces occt.Shape) outline.Profile {
 // relabel gives each segment the label of the source's segment that it lies on.
 func (b *builder) relabel(p, source outline.Profile) {
 	for _, original := range source.Segments() {
+		if b.Err() != nil {
+			return
+		}
 		if original.Label == "" {
 			continue
 		}

@@ -15,6 +15,9 @@ const noMatch = "feature.selection.no-match"
 func (b *builder) selectFaces(body *Body, selectors ...script.Faces) (faces []Face) {
 	seen := map[int]bool{}
 	for _, selector := range selectors {
+		if b.Err() != nil {
+			return nil
+		}
 		matches := b.matchFaces(body, selector)
 		if len(matches) == 0 {
 			b.fail(noMatch, "atX, atY and atZ test a face's centre, to within tolerance (1 mm).", "No face matches the query.")
@@ -50,6 +53,9 @@ func (b *builder) matchFaces(body *Body, selector script.Faces) []Face {
 }
 
 func (b *builder) matchEdges(body *Body, selector script.Edges) []Edge {
+	if b.Err() != nil {
+		return nil
+	}
 	bordering := map[int]bool{}
 	for _, f := range b.selectFaces(body, selector.Faces...) {
 		for _, e := range f.Edges {

@@ -112,6 +112,9 @@ func (b *builder) bend(body *Body, rest occt.Shape) occt.Shape {
 func (b *builder) onFlanges(panels []panel, faces []occt.Shape) (folded []occt.Shape) {
 	for _, p := range panels {
 		for _, face := range faces {
+			if b.Err() != nil {
+				return nil
+			}
 			if p.moved != nil && b.Bounds(face).Overlaps(b.Bounds(p.flat), 1e-5) {
 				folded = append(folded, b.Transform(b.Boolean(occt.Common, face, p.flat), *p.moved))
 			}

@@ -46,7 +46,7 @@ func InspectSTEP(ctx context.Context, file string, check func(path string) error
 	for i, p := range products {
 		m := b.Measure(p.Shape)
 		report.SolidCount++
-		report.Solids = append(report.Solids, SolidReport{i, p.Name, m.Bounds, m.Volume, m.Faces, detection, b.Topology(p.Shape).Holes()})
+		report.Solids = append(report.Solids, SolidReport{i, p.Name, m.Bounds, m.Volume, m.Faces, detection, b.Holes(p.Shape)})
 	}
 	return outcome(b, report)
 }
@@ -108,7 +108,10 @@ func ImportSTEP(ctx context.Context, file, outDir, name string, check func(path 
 		"source": map[string]any{"file": filepath.Base(file), "sha256": set.digest},
 	}, "", "  ")
 	if b.Fail(err); b.Err() == nil {
-		b.Fail(writeFiles(outDir, files))
+		if err = writeFiles(b.ctx, outDir, files); err == nil {
+			return bundle, nil // it is written, even if the context has ended since
+		}
+		b.Fail(err)
 	}
 	return outcome(b, bundle)
 }

@@ -47,7 +47,7 @@ func (b *builder) checkConnected(n *script.Node) {
 // touchOneAnother reports whether every solid can be reached from the first by way of solids that touch.
 func (b *builder) touchOneAnother(solids []occt.Shape) bool {
 	reached := 1
-	for i := 0; i < reached; i++ {
+	for i := 0; i < reached && b.Err() == nil; i++ {
 		for j := reached; j < len(solids); j++ {
 			if b.Bounds(solids[i]).Overlaps(b.Bounds(solids[j]), 1e-5) && b.Distance(solids[i], solids[j]) < 1e-5 {
 				solids[j], solids[reached] = solids[reached], solids[j]
@@ -61,6 +61,9 @@ func (b *builder) touchOneAnother(solids []occt.Shape) bool {
 // checkFinishes warns if two operands that have a finish of their own, and so stand for separate members, overlap.
 func (b *builder) checkFinishes(n *script.Node) {
 	for k, i := range n.Finished {
+		if b.Err() != nil {
+			return
+		}
 		for _, j := range n.Finished[:k] {
 			var shared float64
 			b.Try(func() { shared = b.overlap(b.build(n.Inputs[j]).shape, b.build(n.Inputs[i]).shape) })

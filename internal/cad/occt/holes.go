@@ -66,10 +66,14 @@ func (b *bore) closed(t *Topology, high bool) bool {
 	return balance > 0
 }
 
-// Holes finds the holes. A counterbore is a blind hole of its own.
-func (t *Topology) Holes() []Hole {
+// Holes finds the holes of a shape. A counterbore is a blind hole of its own.
+func (w *Work) Holes(s Shape) []Hole {
+	t := w.Topology(s)
 	var bores []*bore
 	for _, f := range t.Faces {
+		if w.Err() != nil {
+			return nil
+		}
 		if f.concave && !slices.ContainsFunc(bores, func(b *bore) bool { return b.join(t, f) }) {
 			b := &bore{Face: f, faces: []int{f.Index}}
 			b.low, b.high = b.reach(t, f)

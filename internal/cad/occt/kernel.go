@@ -151,8 +151,14 @@ type Work struct {
 // Work begins a series of operations. If ctx ends during one, the kernel is lost.
 func (k *Kernel) Work(ctx context.Context) *Work { return &Work{kernel: k, ctx: ctx} }
 
-// Err returns the first error.
-func (w *Work) Err() error { return w.err }
+// Err returns the first error. The end of the context is one, so a loop that checks
+// Err stops also where all its answers are remembered, and occt-draw is not asked.
+func (w *Work) Err() error {
+	if w.err == nil && w.ctx.Err() != nil {
+		w.err = Program.Stopped(w.ctx, 0)
+	}
+	return w.err
+}
 
 // Fail sets the error, unless there is one.
 func (w *Work) Fail(err error) {
@@ -181,7 +187,7 @@ type tcl string
 // do runs Tcl in which each %v stands for a number, a vector, a shape, or a list of those.
 func (w *Work) do(format tcl, args ...any) string {
 	line := w.format(format, args...)
-	if w.err != nil {
+	if w.Err() != nil {
 		return ""
 	}
 	var result string

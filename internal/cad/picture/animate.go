@@ -120,7 +120,7 @@ func (f Film) capture(ctx context.Context, m *model.Model, c *Capture) error {
 	if f.FramesDir != "" {
 		return f.writeFrames(c, shoot)
 	}
-	return safefile.Make(f.Out, func(temp string) error {
+	return safefile.Make(ctx, f.Out, func(temp string) error {
 		return render.Video{Path: temp, FPS: c.FPS, Pixels: c.FrameCount * base.Width * base.Height}.Encode(ctx, shoot)
 	})
 }
@@ -159,6 +159,9 @@ func (f Film) shoot(ctx context.Context, m *model.Model, base render.Shot, c *Ca
 	defer player.Close()
 	var png []byte
 	for i, frame := range frames {
+		if ctx.Err() != nil {
+			return ctx.Err() // a frame that is the same as the last does not ask the browser
+		}
 		if i == 0 || frame.scene != frames[i-1].scene || !reflect.DeepEqual(frame.shot, frames[i-1].shot) {
 			if png, err = player.Draw(*frame.scene, frame.shot); err != nil {
 				return err

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/cancellable"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/safefile"
 	"ksupervise/internal/mesh"
@@ -65,16 +66,18 @@ func (s Style) sit(ctx context.Context, m *model.Model) (*sitting, error) {
 	}
 	t := &sitting{Rendering{Bounds: scene.Bounds}, s, m, scene, scene, base}
 	if !s.HideReferenceImages {
-		t.scene.Underlays, t.Warnings = underlays(m.Images, scene.Bounds)
+		t.scene.Underlays, t.Warnings = underlays(ctx, m.Images, scene.Bounds)
 	}
 	if cut := base.Section; cut != nil {
 		low, high := scene.Bounds.Min[cut.Axis], scene.Bounds.Max[cut.Axis]
 		if cut.Position <= low || cut.Position >= high {
 			return nil, invalid("", "The section %s=%g misses the model, which reaches from %.2f to %.2f on that axis.", s.Section.Axis, cut.Position, low, high)
 		}
-		t.subject = remains(scene, *cut)
+		if t.subject, err = cancellable.Value(ctx, func() render.Scene { return remains(scene, *cut) }); err != nil {
+			return nil, err
+		}
 	}
-	return t, nil
+	return t, ctx.Err()
 }
 
 func (t *sitting) shot(v view) render.Shot {
@@ -164,6 +167,9 @@ func (s Stills) render(ctx context.Context, m *model.Model) (*Rendering, error) 
 		layouts = append(layouts, t.sheet())
 	}
 	for _, v := range views {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		t.Images = append(t.Images, Image{v.name, s.Path(v.name), v.description})
 		layouts = append(layouts, []render.Shot{t.shot(v)})
 	}
@@ -178,7 +184,7 @@ func (s Stills) render(ctx context.Context, m *model.Model) (*Rendering, error) 
 		if i == len(layouts) {
 			return nil
 		}
-		return safefile.Make(t.Images[i].Path, func(temp string) error {
+		return safefile.Make(ctx, t.Images[i].Path, func(temp string) error {
 			if err := draw(player, temp, t.scene, layouts[i]...); err != nil {
 				return err
 			}

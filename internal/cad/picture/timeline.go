@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/cancellable"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/mesh"
 	"ksupervise/render"
@@ -110,7 +111,8 @@ type moment struct {
 }
 
 // moments spreads the frames evenly from the first instant to the last, and adds the keys that fall between them.
-func (f Film) moments(animation *model.Animation, count int) []moment {
+// It ends early if ctx does.
+func (f Film) moments(ctx context.Context, animation *model.Animation, count int) []moment {
 	var moments []moment
 	for i := range count {
 		moments = append(moments, moment{animation.DurationMs * float64(i) / float64(max(1, count-1)), true, !f.NoVerify && i%max(1, f.VerifyEvery) == 0})
@@ -120,6 +122,9 @@ func (f Film) moments(animation *model.Animation, count int) []moment {
 	}
 	for _, track := range animation.Tracks {
 		for _, key := range track.Keys {
+			if ctx.Err() != nil {
+				return moments
+			}
 			if i := slices.IndexFunc(moments, func(m moment) bool { return math.Abs(m.ms-key.AtMs) < 1e-6 }); i >= 0 {
 				moments[i].check = true
 			} else {
@@ -150,8 +155,11 @@ func (f Film) timeline(ctx context.Context, m *model.Model, shot render.Shot, c 
 		scenes []render.Scene
 		boxes  []mesh.Box
 	)
-	moments := f.moments(m.Animation, c.FrameCount)
+	moments := f.moments(ctx, m.Animation, c.FrameCount)
 	for i, moment := range moments {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		if err := f.advance(ctx, m, &now, moment); err != nil {
 			d := *model.Diagnose(err)
 			if ctx.Err() == nil && i > 0 {
@@ -172,7 +180,11 @@ func (f Film) timeline(ctx context.Context, m *model.Model, shot render.Shot, c 
 	c.Verified = !c.VerifySkipped && len(c.Collisions) == 0
 	c.Diagnostics = append(c.Diagnostics, summarize(c.Collisions)...)
 
-	shot.Camera = directed(shot.Camera.Fit(scenes...), m.View)
+	camera, err := cancellable.Value(ctx, func() render.Camera { return shot.Camera.Fit(scenes...) })
+	if err != nil {
+		return nil, err
+	}
+	shot.Camera = directed(camera, m.View)
 	if !f.NoShadow {
 		shot.Floor = new(union(boxes))
 	}

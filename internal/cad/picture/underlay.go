@@ -2,6 +2,7 @@ package picture
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"image"
 	_ "image/jpeg" // a format of reference images
@@ -11,6 +12,7 @@ import (
 	_ "golang.org/x/image/webp" // likewise
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/cancellable"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/mesh"
 	"ksupervise/render"
@@ -24,11 +26,13 @@ const (
 // planes gives the axes of a plane: the image's right, its up, and the one along which the plane is offset.
 var planes = map[string][3]int{"xy": {0, 1, 2}, "xz": {0, 2, 1}, "yz": {1, 2, 0}}
 
-// underlays reads the script's reference images. One that cannot be shown gives a warning.
-func underlays(images []model.ReferenceImage, bounds mesh.Box) (shown []render.Underlay, warnings []*diag.Diagnostic) {
+// underlays reads the script's reference images. One that cannot be shown gives a warning. It ends early if ctx does.
+func underlays(ctx context.Context, images []model.ReferenceImage, bounds mesh.Box) (shown []render.Underlay, warnings []*diag.Diagnostic) {
 	for _, reference := range images {
-		file, err := readImage(reference.Path)
-		if err != nil {
+		file, err := cancellable.Call(ctx, func() ([]byte, error) { return readImage(reference.Path) })
+		if ctx.Err() != nil {
+			break
+		} else if err != nil {
 			warnings = append(warnings, warning("render.reference-image.unreadable", "Use a PNG, JPEG or WebP file of at most 16 MiB and 8192 pixels a side.",
 				"The reference image %s is left out: %v.", reference.Path, err))
 			continue

@@ -17,6 +17,8 @@ import (
 	"unicode"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/cancellable"
+	"ksupervise/internal/cad/helper"
 )
 
 // KeySetting is the variable that holds the API key if a request has none.
@@ -70,7 +72,7 @@ func Send(ctx context.Context, r Request) (Receipt, error) {
 	if filepath.Ext(name) == "" { // by which a printer knows what it can print
 		name += ".gcode"
 	}
-	gcode, size, err := r.open()
+	gcode, size, err := r.open(ctx)
 	if err != nil {
 		return Receipt{}, err
 	}
@@ -126,7 +128,7 @@ func (r Request) connection() (*connection, error) {
 }
 
 // open opens the file, and makes sure that it is G-code for the printer.
-func (r Request) open() (_ *os.File, size int64, err error) {
+func (r Request) open(ctx context.Context) (_ *os.File, size int64, err error) {
 	unreadable := func(err error) error {
 		if failed, ok := errors.AsType[*os.PathError](err); ok {
 			err = failed.Err
@@ -150,7 +152,10 @@ func (r Request) open() (_ *os.File, size int64, err error) {
 	if err != nil || !info.Mode().IsRegular() {
 		return nil, 0, unreadable(cmp.Or(err, errors.New("it is not a file")))
 	}
-	job, err := ReadJob(file)
+	job, err := cancellable.Call(ctx, func() (Job, error) { return ReadJob(file) }) // which ends when the file is closed
+	if ctx.Err() != nil {
+		return nil, 0, diag.New(helper.Interrupted, "Interrupted. Nothing was sent.", "")
+	}
 	if err != nil || job.Moves == 0 {
 		return nil, 0, unreadable(errors.New("it is not G-code as text"))
 	}

@@ -7,6 +7,7 @@ package safefile
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -17,24 +18,30 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"ksupervise/internal/cad/cancellable"
 )
 
 // Write replaces the file at path with data.
-func Write(path string, data []byte) error {
-	return Make(path, func(temp string) error { return os.WriteFile(temp, data, 0o666) })
+func Write(ctx context.Context, path string, data []byte) error {
+	return Make(ctx, path, func(temp string) error { return os.WriteFile(temp, data, 0o666) })
 }
 
 // Make replaces the file at path with the one that fill writes. The name that
 // fill gets is absolute, does not exist yet, and has path's extension. A link
 // at path is written through, the old file's permissions are kept, and a device
 // or pipe gets the finished content. An error from fill keeps its type.
-func Make(path string, fill func(temp string) error) error {
+// Once ctx has ended, nothing is begun, and a pipe is no longer waited for.
+func Make(ctx context.Context, path string, fill func(temp string) error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	old, err := os.Stat(path)
 	switch {
 	case strings.HasSuffix(path, "/") || err == nil && old.IsDir():
 		return &fs.PathError{Op: "write", Path: path, Err: syscall.EISDIR}
 	case err == nil && !old.Mode().IsRegular():
-		return stream(path, fill)
+		return stream(ctx, path, fill)
 	}
 	target, err := locate(path)
 	if err != nil {
@@ -58,12 +65,15 @@ func Make(path string, fill func(temp string) error) error {
 // one, once none is found to clash with a directory. They replace links.
 func Dir(path string, fill func(temp string) error) error { return fillDir(path, fill, os.Rename) }
 
-// WriteAll is Dir with the given files, whose names may hold directories.
-func WriteAll(path string, files map[string][]byte) error {
+// WriteAll is Dir with the given files, whose names may hold directories. If ctx ends first, it writes none.
+func WriteAll(ctx context.Context, path string, files map[string][]byte) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	return Dir(path, func(temp string) error {
 		for name, data := range files {
 			file := filepath.Join(temp, name)
-			if err := cmp.Or(os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, data, 0o666)); err != nil {
+			if err := cmp.Or(os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, data, 0o666), ctx.Err()); err != nil {
 				return err
 			}
 		}
@@ -186,7 +196,7 @@ func locate(path string) (string, error) {
 	return "", syscall.ELOOP
 }
 
-func stream(path string, fill func(string) error) error {
+func stream(ctx context.Context, path string, fill func(string) error) error {
 	dir, err := os.MkdirTemp("", "kernelcad-")
 	if err != nil {
 		return err
@@ -200,5 +210,18 @@ func stream(path string, fill func(string) error) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, data, 0o666)
+	// Opening a named pipe waits for a reader, and writing waits until that reads.
+	_, err = cancellable.Call(ctx, func() (int, error) {
+		file, err := os.OpenFile(path, os.O_WRONLY, 0)
+		if err != nil {
+			return 0, err
+		}
+		if ctx.Err() != nil {
+			return 0, file.Close()
+		}
+		defer context.AfterFunc(ctx, func() { file.Close() })()
+		n, err := file.Write(data)
+		return n, cmp.Or(err, file.Close())
+	})
+	return err
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/cancellable"
 	"ksupervise/internal/cad/helper"
 	"ksupervise/internal/cad/meshfile"
 	"ksupervise/internal/cad/model"
@@ -62,7 +63,10 @@ func Export(ctx context.Context, m *model.Model, target model.ExportOptions, opt
 	if err != nil {
 		return nil, model.Diagnose(err)
 	}
-	job, err := printer.ReadJob(bytes.NewReader(gcode))
+	job, err := cancellable.Call(ctx, func() (printer.Job, error) { return printer.ReadJob(bytes.NewReader(gcode)) })
+	if ctx.Err() != nil {
+		return nil, model.Diagnose(ctx.Err())
+	}
 	// The figures come last in the file, so one that is cut short has none.
 	if err != nil || job.Extent == nil || job.Meters == 0 || job.Seconds == 0 {
 		return nil, diag.New(helper.Failed, Program.Name+" left no complete G-code. It said: "+helper.LastLines(said, 2), "Check that the part is thicker than a layer, and that the disk has room.")
@@ -71,7 +75,7 @@ func Export(ctx context.Context, m *model.Model, target model.ExportOptions, opt
 		return nil, diag.New(exceedsBed, fmt.Sprintf("With its supports and layers the print reaches from %.4g to %.4g mm, and %s takes %g.", job.Extent.Min, job.Extent.Max, s.profile.Name, s.profile.Bed),
 			"Turn the part, or name a larger printer.")
 	}
-	if err := safefile.Write(target.Path, gcode); err != nil {
+	if err := safefile.Write(ctx, target.Path, gcode); err != nil {
 		return nil, model.Diagnose(err)
 	}
 	return &Result{Bytes: len(gcode), Stats: job.Stats, Warnings: append(warnings(said), target.Warnings()...)}, nil

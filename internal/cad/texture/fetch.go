@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"ksupervise/internal/cad/cancellable"
 	"ksupervise/internal/cad/safefile"
 )
 
@@ -47,12 +48,12 @@ func Fetch(ctx context.Context, address string) ([]byte, error) {
 		err = failed.Err
 	}
 	if err == nil {
-		_, err = Check(file)
+		_, err = cancellable.Call(ctx, func() (int, error) { return Check(file) })
 	}
 	if err != nil {
 		return nil, err
 	}
-	return file, safefile.Write(path, file)
+	return file, safefile.Write(ctx, path, file)
 }
 
 func download(ctx context.Context, address string) ([]byte, error) {

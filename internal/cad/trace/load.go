@@ -18,6 +18,7 @@ import (
 	_ "golang.org/x/image/webp" // likewise
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/cancellable"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/sandbox"
 )
@@ -40,9 +41,14 @@ func load(ctx context.Context, source string) (*image.Gray, error) {
 	}
 	var decoded image.Image
 	if err == nil {
-		decoded, _, err = image.Decode(bytes.NewReader(data))
+		decoded, err = cancellable.Call(ctx, func() (image.Image, error) {
+			picture, _, err := image.Decode(bytes.NewReader(data))
+			return picture, err
+		})
 	}
-	if err != nil {
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if err != nil {
 		return nil, diag.New(fetchFailed, fmt.Sprintf("The picture cannot be used: %v.", err), useFormats)
 	}
 	grey, row := image.NewGray(image.Rect(0, 0, config.Width, config.Height)), image.NewRGBA(image.Rect(0, 0, config.Width, 1))

@@ -75,7 +75,7 @@ func Resolve(ctx context.Context, path string, resolutions []Resolution) (*Resol
 	if err != nil {
 		return nil, err
 	}
-	return result, safefile.Write(path, text)
+	return result, safefile.Write(ctx, path, text)
 }
 
 func (result *Resolved) settle(fact object, r Resolution) error {
