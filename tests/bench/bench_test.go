@@ -33,6 +33,7 @@ type job struct {
 
 const (
 	gitJob   = `git init -q r && git -C r add . && git -C r -c user.name=t -c user.email=t@localhost -c gc.auto=0 commit -qm x`
+	flowJob  = `kernelcad cfd run pipe.kcad.ts --fluid-volume solid --inlet bottom --outlet top --velocity 0.002 --mesh-size coarse --no-preview --out flow`
 	makeTree = `python3 -c 'import os, sys
 for i in range(int(sys.argv[1])): os.makedirs("r/%d" % (i // 100), exist_ok=True); open("r/%d/%d" % (i // 100, i), "w").write("%2000d\n" % i)' `
 )
@@ -42,6 +43,8 @@ var all = []job{
 	{name: "ccx", setUp: `python3 beam.py 9 >beam.inp`, command: `ccx beam`, reset: `rm -f beam.dat`, check: `grep -q -- -1.9 beam.dat`, rounds: 9},
 	{name: "ffmpeg", command: `ffmpeg -v error -f lavfi -i testsrc2=d=4:s=1280x720 v.mp4`, reset: `rm -f v.mp4`,
 		check: `ffprobe -v error -show_streams v.mp4 | grep -q nb_frames=100`, rounds: 9},
+	{name: "openfoam", setUp: `echo 'return cylinder(100, 5);' >pipe.kcad.ts`, command: flowJob, reset: `rm -rf flow`,
+		check: `echo "$OUT" | grep -q 'Pressure drop'`, rounds: 9, alone: true},
 	{name: "chromium", command: `node screenshot.js`, reset: `rm -rf shot.png profile`, check: `test -s shot.png`, rounds: 15},
 	{name: "opens", command: `tracee opens 20000 plate.geo`, check: `[ "$OUT" = "20000 opens" ]`, rounds: 15, byStrace: true},
 	{name: "opens-strict", command: `tracee opens 20000 plate.geo`, check: `[ "$OUT" = "20000 opens" ]`, rounds: 9, flags: "--watch strict", byStrace: true},
