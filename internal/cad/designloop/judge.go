@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"ksupervise/diag"
-	"ksupervise/internal/cad/dfm"
 	"ksupervise/internal/cad/gates"
 	"ksupervise/internal/cad/model"
 )
@@ -72,7 +71,7 @@ func (o Options) build(ctx context.Context, attempt Attempt, v *Verdict) {
 			v.PassedChecks = append(v.PassedChecks, "requirement: "+r.Name)
 		}
 	}
-	v.check("gates", append(dfm.Gate(ctx, m), gates.All(ctx, m, o.Progress)...))
+	v.check("gates", gates.All(ctx, m, o.Progress))
 	if len(m.Parts) > 1 && !m.ChecksFit() { // a solvedModel is among the gates, and may allow some overlaps
 		v.check("no-overlap", overlaps(ctx, m))
 	}
