@@ -17,7 +17,7 @@ func (w *Work) Facets(m *mesh.Mesh) Shape { return w.faceted(m, false) }
 
 // faceted writes the shape in OpenCASCADE's text format, whose records are numbered backwards.
 func (w *Work) faceted(m *mesh.Mesh, solid bool) Shape {
-	if w.Fail(w.ctx.Err()); w.err != nil {
+	if w.Err() != nil {
 		return Shape{}
 	}
 	var curves, surfaces, shapes bytes.Buffer
@@ -52,6 +52,9 @@ func (w *Work) faceted(m *mesh.Mesh, solid bool) Shape {
 	}
 	var faces []byte
 	for i, t := range m.Triangles {
+		if w.Err() != nil { // a large mesh takes seconds to write
+			return Shape{}
+		}
 		normal := m.Normal(i)
 		if normal.Len() == 0 {
 			w.Fail(diag.New(Failed, "The mesh has a triangle without area.", ""))
