@@ -121,11 +121,9 @@ func (c *checker) report(severity, code, hint, format string, args ...any) {
 }
 
 // rounded rounds to a thousandth of a millimetre.
-func rounded(length float64) float64 { return math.Round(length*1000) / 1000 }
+func rounded(length float64) float64 { return mesh.Round(length, 3) }
 
-func roundedPoint(p mesh.Vec) mesh.Vec {
-	return mesh.Vec{rounded(p[0]), rounded(p[1]), rounded(p[2])}.Add(mesh.Vec{})
-}
+func roundedPoint(p mesh.Vec) mesh.Vec { return mesh.RoundVec(p, 3) }
 
 // place writes a point for a message.
 func place(p mesh.Vec) string {

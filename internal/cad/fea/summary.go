@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"ksupervise/internal/cad/model"
+	"ksupervise/internal/mesh"
 )
 
 const (
@@ -91,12 +92,7 @@ func (a *analysis) summarize(p *pass, size float64, reaction vec, coarse *Coarse
 }
 
 // tidy rounds a point to a nanometre, so that a zero does not read as -6e-16.
-func tidy(p vec) vec {
-	for i := range p {
-		p[i] = math.Round(p[i]*1e6)/1e6 + 0 // the sum is never a negative zero
-	}
-	return p
-}
+func tidy(p vec) vec { return mesh.RoundVec(p, 6) }
 
 // hotSpots lists the most stressed faces. A node on an edge counts for one face only.
 func (a *analysis) hotSpots(p *pass) []HotSpot {

@@ -37,12 +37,7 @@ func (w *Work) Bounds(s Shape) mesh.Box {
 }
 
 // tidy rounds away the 1e-7 by which OpenCASCADE widens some boxes, and negative zeros.
-func tidy(v mesh.Vec) mesh.Vec {
-	for i := range v {
-		v[i] = math.Round(v[i]*1e6) / 1e6
-	}
-	return v.Add(mesh.Vec{})
-}
+func tidy(v mesh.Vec) mesh.Vec { return mesh.RoundVec(v, 6) }
 
 // Measure returns the exact properties of a shape of solids.
 func (w *Work) Measure(s Shape) Measures {

@@ -111,8 +111,6 @@ func (s *Shape) turned(d mesh.Vec) mesh.Vec {
 }
 
 // rounded drops the noise of arithmetic, so that equal distances tie.
-func rounded(x float64) float64 { return math.Round(x*1e7) / 1e7 }
+func rounded(x float64) float64 { return mesh.Round(x, 7) }
 
-func tidy(v mesh.Vec) mesh.Vec {
-	return mesh.Vec{rounded(v[0]), rounded(v[1]), rounded(v[2])}.Add(mesh.Vec{})
-}
+func tidy(v mesh.Vec) mesh.Vec { return mesh.RoundVec(v, 7) }
