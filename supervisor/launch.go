@@ -22,7 +22,6 @@ import (
 type stubProcess struct {
 	pid  int
 	gate int
-	said chan string // gets all that it wrote to the gate, once it has closed its end
 }
 
 const limitsHint = "the limits on processes (ulimit -u) or on memory (ulimit -v) may be too low"
@@ -40,17 +39,12 @@ func StartEarly() {
 	}
 }
 
-// takeStub returns a stub that waits at its gate. gotListener is called, on another goroutine, with the seccomp listener that it will send.
-func takeStub(gotListener func(fd int)) (*stubProcess, error) {
-	start := startStub
+// takeStub returns a stub that waits at its gate.
+func takeStub() (*stubProcess, error) {
 	if early := earlyStub.Swap(nil); early != nil {
-		start = *early
+		return (*early)()
 	}
-	p, err := start()
-	if err == nil {
-		go p.listen(gotListener)
-	}
-	return p, err
+	return startStub()
 }
 
 func startStub() (*stubProcess, error) {
@@ -68,29 +62,28 @@ func startStub() (*stubProcess, error) {
 		}
 		return nil, fmt.Errorf("starting the command: %w", err)
 	}
-	return &stubProcess{pid: pid, gate: ends[0], said: make(chan string, 1)}, nil
+	return &stubProcess{pid: pid, gate: ends[0]}, nil
 }
 
-// listen reads the gate until the stub has become the command or has ended.
-func (p *stubProcess) listen(gotListener func(fd int)) {
-	var said strings.Builder
-	text, control := make([]byte, 1024), make([]byte, unix.CmsgSpace(4))
-	for {
-		n, controlLength, _, _, err := unix.Recvmsg(p.gate, text, control, unix.MSG_CMSG_CLOEXEC)
-		if errors.Is(err, unix.EINTR) {
-			continue
-		} else if err != nil || n == 0 {
-			p.said <- said.String()
-			close(p.said)
-			return
-		}
-		said.Write(text[:n])
-		if messages, _ := unix.ParseSocketControlMessage(control[:controlLength]); len(messages) > 0 {
-			if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) > 0 {
-				gotListener(fds[0])
-			}
+// listener returns the seccomp listener, which the stub has sent before it became the command.
+func (p *stubProcess) listener() (int, error) {
+	control := make([]byte, unix.CmsgSpace(4))
+	_, length, _, _, err := unix.Recvmsg(p.gate, make([]byte, 1), control, unix.MSG_DONTWAIT|unix.MSG_CMSG_CLOEXEC)
+	if messages, _ := unix.ParseSocketControlMessage(control[:max(length, 0)]); len(messages) > 0 {
+		if fds, _ := unix.ParseUnixRights(&messages[0]); len(fds) > 0 {
+			return fds[0], nil
 		}
 	}
+	// The kernel drops a descriptor in silence if we have no room for it.
+	return -1, fmt.Errorf("receiving the seccomp listener: %w", cmp.Or(err, error(unix.EMFILE)))
+}
+
+// lastWords returns the first line that the stub, which has ended, wrote to the gate.
+func (p *stubProcess) lastWords() string {
+	text := make([]byte, 1024)
+	n, _, _ := unix.Recvfrom(p.gate, text, unix.MSG_DONTWAIT)
+	line, _, _ := strings.Cut(strings.TrimSpace(string(text[:max(n, 0)])), "\n")
+	return line
 }
 
 // seize gives the stub its plan, and starts tracing it. On the trace thread.
@@ -125,11 +118,7 @@ func (p *stubProcess) seize(s *setup, cmd *Command) error {
 func (p *stubProcess) openGate() { _ = unix.Send(p.gate, []byte{1}, unix.MSG_NOSIGNAL) }
 
 // close releases the gate, once the stub has ended or has become the command.
-func (p *stubProcess) close() {
-	_ = unix.Shutdown(p.gate, unix.SHUT_RDWR)
-	<-p.said
-	unix.Close(p.gate)
-}
+func (p *stubProcess) close() { unix.Close(p.gate) }
 
 // abandon sees out a stub that could not be seized, and returns the results of the run.
 func (p *stubProcess) abandon(cause error) (int, error) {
@@ -146,8 +135,7 @@ var errStubSilent = errors.New("the process that confines the command ended with
 
 // failure says why the stub ended before it had put its filter on. It is nil if a signal from outside, such as Ctrl-C, ended it.
 func (p *stubProcess) failure(status unix.WaitStatus) error {
-	said, _, _ := strings.Cut(strings.TrimSpace(<-p.said), "\n")
-	switch {
+	switch said := p.lastWords(); {
 	case said != "" && status.ExitStatus() == stub.Failed:
 		return errors.New(said)
 	case said != "": // the Go runtime's last words

@@ -24,8 +24,7 @@ type notifyLoop struct {
 	mail    *wake.Mailbox
 	returns returns // used only on the trace thread
 
-	listener atomic.Pointer[notify.Listener] // nil until the stub has sent it
-	stopping atomic.Bool
+	listener *notify.Listener           // likewise; nil until the stub has become the command
 	awake    [maxReceivers]atomic.Int64 // each receiver's thread, while it runs
 }
 
@@ -36,32 +35,27 @@ func receivers() int { return min(max(runtime.NumCPU()/2, 1), maxReceivers) }
 
 // start takes over the listener that the stub has sent.
 func (n *notifyLoop) start(fd int) {
-	listener := notify.NewListener(fd, n.notification)
-	if n.listener.Store(listener); n.stopping.Load() {
-		listener.Close()
-		return
-	}
+	n.listener = notify.NewListener(fd, n.notification)
 	for i := range receivers() {
-		go n.receive(listener, &n.awake[i])
+		go n.receive(n.listener, &n.awake[i])
 	}
 }
 
 // stop closes the listener. Older kernels do not wake its receivers when the last process has ended, so it does.
 func (n *notifyLoop) stop() {
-	n.stopping.Store(true)
-	if listener := n.listener.Load(); listener != nil {
-		listener.Close()
+	if n.listener != nil {
+		n.listener.Close()
 	}
-	for i := range n.awake {
-		go func() {
+	go func() {
+		for i := range n.awake {
 			for ; n.awake[i].Load() != 0; time.Sleep(10 * time.Millisecond) {
 				wake.Thread(n.awake[i].Load()).Interrupt()
 			}
-		}()
-	}
+		}
+	}()
 }
 
-func (n *notifyLoop) betweenHandOvers(f func()) { n.listener.Load().BetweenHandOvers(f) }
+func (n *notifyLoop) betweenHandOvers(f func()) { n.listener.BetweenHandOvers(f) }
 
 func (n *notifyLoop) receive(listener *notify.Listener, thread *atomic.Int64) {
 	runtime.LockOSThread()

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -153,7 +154,7 @@ func newPipeline(s *setup, cmd *Command, kill func(error)) (*pipeline, error) {
 	if w.tree.Streams, err = tree.NewStreams(cmd.Streams); err != nil {
 		return nil, err
 	}
-	if err := s.addStreamsToFloor(w.tree.Streams); err != nil {
+	if err := cmp.Or(s.fillFloor(), s.addStreamsToFloor(w.tree.Streams)); err != nil {
 		return nil, err
 	}
 	if w.roots, err = rootlock.Open(writableRoots(s.policy), sharedDirectories(s.policy)); err != nil {

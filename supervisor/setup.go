@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -25,7 +24,10 @@ type setup struct {
 	floor        *landlock.Ruleset // nil under --landlock-abi 0
 	notification notify.Support
 	routing      syscalls.Routing
-	filter       func() ([]unix.SockFilter, error)
+
+	// These two are begun on another core, and wait for their work to be done.
+	filter    func() ([]unix.SockFilter, error)
+	fillFloor func() error
 }
 
 func newSetup(policy *decide.Policy) (*setup, error) {
@@ -43,7 +45,7 @@ func newSetup(policy *decide.Policy) (*setup, error) {
 		NotifyReads:   policy.Watch == decide.WatchStrict,
 	}
 	s.filter = sync.OnceValues(s.assembleFilter)
-	go func() { _, _ = s.filter() }() // on another core, meanwhile
+	go func() { _, _ = s.filter() }()
 
 	cannotCopy := sockets.CanCopy()
 	var err error
@@ -61,11 +63,18 @@ func newSetup(policy *decide.Policy) (*setup, error) {
 		},
 		WhyNot: map[strategy.Condition]error{strategy.Notification: s.notification.Missing, strategy.CopySockets: cannotCopy},
 	})
-	if err := cmp.Or(s.checkSettings(), s.addRootsToFloor()); err != nil {
+	if err := s.checkSettings(); err != nil {
 		s.floor.Close()
 		return nil, err
 	}
+	s.fillFloor = sync.OnceValue(s.addRootsToFloor)
+	go func() { _ = s.fillFloor() }()
 	return s, nil
+}
+
+func (s *setup) close() {
+	_ = s.fillFloor() // it must not go on with a closed descriptor
+	s.floor.Close()
 }
 
 func (s *setup) landlockABI() int {

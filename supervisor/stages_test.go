@@ -73,7 +73,7 @@ func newBench(t testing.TB) *bench {
 		},
 	}, func(cause error) { b.killed = cause })
 	harness.Must(t, err)
-	t.Cleanup(func() { b.close(); s.floor.Close(); null.Close() })
+	t.Cleanup(func() { b.close(); s.close(); null.Close() })
 	return b
 }
 

@@ -47,7 +47,7 @@ type Supervisor struct {
 	loop  *traceLoop   // belongs to the trace thread
 }
 
-// New builds the floor for a policy and finds out which layers this machine gives.
+// New finds out which layers this machine gives for a policy, and begins to build the floor.
 // Nothing runs yet.
 func New(policy *decide.Policy) (*Supervisor, error) {
 	setup, err := newSetup(policy)
@@ -82,7 +82,7 @@ func (s *Supervisor) Run(cmd Command) (status int, err error) {
 }
 
 func (s *Supervisor) run(cmd *Command) (int, error) {
-	defer s.setup.floor.Close()
+	defer s.setup.close()
 	if err := s.mail.Open(); err != nil {
 		return 0, err
 	}

@@ -44,12 +44,11 @@ func newTraceLoop(p *pipeline, mail *wake.Mailbox) *traceLoop {
 
 // run starts the command, and serves the tree until no process is left.
 func (l *traceLoop) run(cmd *Command) (status int, err error) {
-	if l.stub, err = takeStub(l.notifications.start); err != nil {
+	if l.stub, err = takeStub(); err != nil {
 		return 0, err
 	}
 	defer l.stub.close()
 	defer l.notifications.stop()
-	defer l.jobs.Relay()() // while the stub starts
 	if err := l.stub.seize(l.setup, cmd); err != nil {
 		return l.stub.abandon(err)
 	}
@@ -59,6 +58,7 @@ func (l *traceLoop) run(cmd *Command) (status int, err error) {
 	} else {
 		l.stub.openGate()
 	}
+	defer l.jobs.Relay()() // while the stub confines itself; it cannot become the command without us
 	if cmd.Started != nil {
 		cmd.Started()
 	}
@@ -218,6 +218,14 @@ func (l *traceLoop) executed(leader *tree.Thread) {
 	if !l.launched { // this is the stub's own exec
 		l.returns.resume(t, 0)
 		return
+	}
+	if l.routing.NotifyChanges && l.notifications.listener == nil {
+		fd, err := l.stub.listener()
+		if err != nil {
+			l.end(err)
+			return
+		}
+		l.notifications.start(fd)
 	}
 	l.jobs.Begin()
 	if !l.routing.NotifyReads {

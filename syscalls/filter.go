@@ -101,20 +101,42 @@ func (r Routing) Filter() ([]bpf.Instruction, error) {
 	return r.assemble(architectures[runtime.GOARCH], native(), &seccomp.Policy{})
 }
 
-// assemble has go-seccomp-bpf assemble every call that is decided by its name alone,
-// into policy. Before that it puts what the library cannot do safely: the test of the
-// architecture, the calls that it does not know, and the tests on arguments, where
-// version 1.6.0 can let a call through that should stop.
+// blockSize is how many call numbers one block of the filter decides. When the kernel installs
+// a filter it runs it for every number, which takes over a millisecond if that is one long list.
+const blockSize = 48
+
+// assemble returns the test of the architecture, and then one block for each range of call numbers.
 func (r Routing) assemble(info *arch.Info, calls []Call, policy *seccomp.Policy) ([]bpf.Instruction, error) {
-	prologue := []bpf.Instruction{
+	program := []bpf.Instruction{
 		bpf.LoadAbsolute{Off: archOffset, Size: 4},
 		bpf.JumpIf{Cond: bpf.JumpEqual, Val: uint32(info.ID), SkipTrue: 1},
 		bpf.RetConstant{Val: trace},
 		bpf.LoadAbsolute{Off: numberOffset, Size: 4},
 	}
+	for first := 0; first < len(calls); first += blockSize {
+		end := min(first+blockSize, len(calls))
+		block, err := r.block(info, first, calls[first:end], policy)
+		if err != nil {
+			return nil, err
+		}
+		if end < len(calls) { // the last block also takes the numbers beyond the table
+			block = onlyIf(bpf.JumpLessThan, end, block)
+		}
+		program = append(program, block...)
+	}
+	return program, nil
+}
+
+// block returns the code for calls, whose numbers start at first. Every way through it returns.
+//
+// go-seccomp-bpf assembles every call that is decided by its name alone, through policy. Before
+// that comes what the library cannot do safely: the calls that it does not know, and the
+// tests on arguments, where version 1.6.0 can let a call through that should stop.
+func (r Routing) block(info *arch.Info, first int, calls []Call, policy *seccomp.Policy) ([]bpf.Instruction, error) {
+	var byHand []bpf.Instruction
 	names := map[uint32][]string{}
-	for number := range calls {
-		c := &calls[number]
+	for i := range calls {
+		c := &calls[i]
 		rule := r.rule(c)
 		_, known := info.SyscallNames[c.Name]
 		switch {
@@ -122,19 +144,20 @@ func (r Routing) assemble(info *arch.Info, calls []Call, policy *seccomp.Policy)
 		case rule.cases == nil && known:
 			names[rule.otherwise] = append(names[rule.otherwise], c.Name)
 		default:
-			body := rule.instructions()
-			prologue = append(prologue,
-				bpf.JumpIf{Cond: bpf.JumpEqual, Val: uint32(number), SkipTrue: 1},
-				bpf.Jump{Skip: uint32(len(body))})
-			prologue = append(prologue, body...)
+			byHand = append(byHand, onlyIf(bpf.JumpEqual, first+i, rule.instructions())...)
 		}
 	}
-	policy.DefaultAction = seccomp.ActionTrace
+	policy.DefaultAction, policy.Syscalls = seccomp.ActionTrace, nil
 	for _, action := range []uint32{notify, allow, missing} {
 		policy.Syscalls = append(policy.Syscalls, seccomp.SyscallGroup{Names: names[action], Action: seccomp.Action(action)})
 	}
 	byName, err := policy.Assemble()
-	return append(prologue, byName...), err
+	return append(byHand, byName...), err
+}
+
+// onlyIf returns code that skips body unless the call's number, which has been loaded, compares so with number.
+func onlyIf(condition bpf.JumpTest, number int, body []bpf.Instruction) []bpf.Instruction {
+	return append([]bpf.Instruction{bpf.JumpIf{Cond: condition, Val: uint32(number), SkipTrue: 1}, bpf.Jump{Skip: uint32(len(body))}}, body...)
 }
 
 // Where the filter finds things in struct seccomp_data. Both architectures are little-endian.

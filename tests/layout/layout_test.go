@@ -13,10 +13,11 @@ import (
 var groups = []struct{ name, imports string }{
 	{"diag", ""},
 	{"syscalls", ""},
+	{"internal/mounts", ""},
 	{"internal/pathpattern", ""},
 	{"internal/autorun", "internal/pathpattern"},
-	{"decide", "diag internal/pathpattern internal/autorun"},
-	{"supervisor/internal", "diag syscalls decide"},
+	{"decide", "diag internal/mounts internal/pathpattern internal/autorun"},
+	{"supervisor/internal", "diag syscalls internal/mounts decide"},
 	{"supervisor/inside", "diag decide supervisor/internal"},
 	{"supervisor", "diag syscalls decide supervisor/internal"},
 	{"internal/audit", "diag decide internal/autorun"},

@@ -61,9 +61,11 @@ func (f *Finder) prefix(bin string) []string {
 	if path.Base(bin) == "shims" && has("versions") { // pyenv
 		return []string{top}
 	}
+	if path.Base(bin) != "bin" {
+		return nil
+	}
 	libraries, _ := os.ReadDir(top + "/lib")
-	marked := slices.ContainsFunc(libraries, func(e os.DirEntry) bool { return e.Name() == "node_modules" || strings.HasPrefix(e.Name(), "python3") })
-	if path.Base(bin) != "bin" || !marked {
+	if !slices.ContainsFunc(libraries, func(e os.DirEntry) bool { return e.Name() == "node_modules" || strings.HasPrefix(e.Name(), "python3") }) {
 		return nil
 	}
 	parts := []string{bin, top + "/lib", top + "/lib64", top + "/pyvenv.cfg"}

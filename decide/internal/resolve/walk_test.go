@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/internal/mounts"
 	"ksupervise/tests/harness"
 )
 
@@ -127,7 +128,7 @@ func TestAWalkThatMustNotWaitStopsAtASlowMount(t *testing.T) {
 	harness.Must(t, errors.Join(os.MkdirAll(dir+"/n fs/d", 0o755), os.Symlink("n fs/d", dir+"/link"), os.Mkdir(dir+"/local", 0o755)))
 	w := own()
 	w.ByName = true
-	w.slow = parseSlowMounts("1 0 8:1 / / rw - ext4 /dev/a rw\n2 1 0:9 / " + dir + "/n\\040fs rw shared:1 - nfs4 server:/ rw\n")
+	w.slow = slowAmong([]mounts.Mount{{Point: "/", Type: "ext4"}, {Point: dir + "/n fs", Type: "nfs4"}})
 	t.Chdir(dir + "/n fs")
 	for name, want := range map[string]unix.Errno{
 		dir + "/local": 0, dir + "/absent": unix.ENOENT,

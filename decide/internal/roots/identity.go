@@ -1,12 +1,12 @@
 package roots
 
 import (
-	"os"
 	"path"
 	"slices"
-	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"ksupervise/internal/mounts"
 )
 
 // An ID is the same for every name of a file: its hard links, and bind mounts of it.
@@ -45,18 +45,14 @@ type Entrance struct {
 
 // Entrances returns those of the given roots.
 func Entrances(roots []string) ([]Entrance, error) {
-	table, err := os.ReadFile("/proc/self/mountinfo")
+	table, err := mounts.Table()
 	if err != nil {
 		return nil, err
 	}
 	names := slices.Clone(roots)
-	unescape := strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
-	const mountPoint = 4 // the field's number; see proc_pid_mountinfo(5)
-	for line := range strings.Lines(string(table)) {
-		if fields := strings.SplitN(line, " ", mountPoint+2); len(fields) > mountPoint {
-			if point := unescape.Replace(fields[mountPoint]); WithinAny(point, roots) && !slices.Contains(roots, point) {
-				names = append(names, point)
-			}
+	for _, m := range table {
+		if WithinAny(m.Point, roots) && !slices.Contains(roots, m.Point) {
+			names = append(names, m.Point)
 		}
 	}
 	var entrances []Entrance

@@ -5,11 +5,11 @@ package landlock
 import (
 	"errors"
 	"fmt"
-	"os"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"ksupervise/internal/mounts"
 )
 
 // Rights are what a rule allows on files.
@@ -131,13 +131,10 @@ func (r *Ruleset) isOn9p(device uint64) bool {
 	}
 	if r.is9p == nil {
 		r.is9p = map[uint64]bool{}
-		table, _ := os.ReadFile("/proc/self/mountinfo") // no run starts without /proc
-		for line := range strings.Lines(string(table)) {
-			var id, parent, major, minor uint32
-			if strings.Contains(line, " - 9p ") {
-				if _, err := fmt.Sscanf(line, "%d %d %d:%d", &id, &parent, &major, &minor); err == nil {
-					r.is9p[unix.Mkdev(major, minor)] = true
-				}
+		table, _ := mounts.Table() // no run starts without it
+		for _, m := range table {
+			if m.Type == "9p" {
+				r.is9p[m.Device()] = true
 			}
 		}
 	}

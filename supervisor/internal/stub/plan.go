@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -49,8 +50,12 @@ func (p *Plan) encode() ([]byte, error) {
 		return nil, errors.New("the command has no name, or a NUL in its arguments or variables")
 	}
 	encoded, _ := binary.Append(nil, binary.NativeEndian, header{p.FilterFlags, uint32(len(p.Filter)), uint32(len(p.Argv)), uint32(len(text))})
-	encoded, err := binary.Append(encoded, binary.NativeEndian, p.Filter)
-	return append(encoded, text...), err
+	return append(append(encoded, p.filterBytes()...), text...), nil
+}
+
+// filterBytes returns the memory of the filter, which both ends lay out alike.
+func (p *Plan) filterBytes() []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(p.Filter))), len(p.Filter)*unix.SizeofSockFilter)
 }
 
 // readPlan reports false unless the whole plan came.
@@ -63,7 +68,7 @@ func readPlan(fd int) (p Plan, ok bool) {
 	p.Streams, p.Dir, p.Floor = [3]int(descriptors), descriptors[3], append(descriptors, -1)[4]
 	p.FilterFlags, p.Filter = h.FilterFlags, make([]unix.SockFilter, h.Instructions)
 	text := make([]byte, h.Length)
-	if !readValue(fd, p.Filter) || !readFull(fd, text) {
+	if !readFull(fd, p.filterBytes()) || !readFull(fd, text) {
 		return p, false
 	}
 	words := strings.Split(string(text), "\x00")
