@@ -157,7 +157,7 @@ func (p *Policy) AddAlias(name string) {
 }
 
 // Writable reports whether the tree could change the file that name leads to, or the way there.
-func (p *Policy) Writable(name string) bool { return p.roots.CanChange(name) }
+func (p *Policy) Writable(name string) bool { return p.roots.CanChange(resolve.Locate(name)) }
 
 // BrowserCache returns where Playwright keeps its browsers for this user.
 func (p *Policy) BrowserCache() string { return discover.BrowserCache(p.Home) }

@@ -33,6 +33,7 @@ type Finder struct {
 
 	// guarded says, by identity, what each directory above home, the workspace and the logs holds.
 	guarded map[roots.ID]string
+	located map[string]*resolve.Location // see remembered
 }
 
 // Find does the work for running program, a path that may be empty.
@@ -56,7 +57,7 @@ func (f *Finder) Find(program string) {
 	}
 	addPackageConfig := f.findPackageConfig()
 	for _, name := range devices {
-		if l := resolve.Locate(name); l.Exists() {
+		if l := f.locate(name); l.Exists() {
 			f.Roots.Add(l, roots.Device)
 			f.Devices = append(f.Devices, l.Path)
 		}
@@ -68,12 +69,12 @@ func (f *Finder) Find(program string) {
 		f.addFound(name)
 	}
 	if self, err := os.Executable(); err == nil { // kernelcad runs itself, and so does the self-test
-		f.add(resolve.Locate(self))
+		f.add(f.locate(self))
 	}
 	// The command may see where it starts, under the name that its shell knows too.
-	here := resolve.Locate(".")
+	here := f.locate(".")
 	f.Roots.AddAncestors(here)
-	if named := resolve.Locate(os.Getenv("PWD")); named.Path == here.Path {
+	if named := f.locate(os.Getenv("PWD")); named.Path == here.Path {
 		f.Roots.AddAncestors(named)
 	}
 	addPackageConfig()
@@ -88,14 +89,14 @@ func BrowserCache(home string) string {
 // addSystem adds a system root. Nothing runs without /usr, so where that holds
 // the workspace, as /usr/src/app does, its other directories stand in for it.
 func (f *Finder) addSystem(name string) {
-	l := resolve.Locate(name)
+	l := f.locate(name)
 	if f.exposes(l) == "" {
 		f.add(l)
 		return
 	}
 	entries, _ := os.ReadDir(l.Path)
 	for _, entry := range entries {
-		if child := resolve.Locate(l.Path + "/" + entry.Name()); f.exposes(child) == "" {
+		if child := f.locate(l.Path + "/" + entry.Name()); f.exposes(child) == "" {
 			f.add(child)
 		} else if child.Path == "/usr/local" {
 			f.addSystem(child.Path)
@@ -108,7 +109,7 @@ func (f *Finder) addFound(name string) {
 	if !path.IsAbs(name) {
 		return
 	}
-	l := resolve.Locate(name)
+	l := f.locate(name)
 	if f.Roots.KindOf(l.Path) == 0 && l.Exists() {
 		if what := f.exposes(l); what != "" {
 			f.Warnings = append(f.Warnings, fmt.Sprintf("%s is not readable in the sandbox, because it holds %s", name, what))

@@ -58,3 +58,16 @@ func TestOnlyWhatAPackageShippedIsReadable(t *testing.T) {
 	write("whole/sub/b", "token")
 	expect("mixed/a toolrc whole/a")
 }
+
+func TestLocateAgreesWithTheResolver(t *testing.T) {
+	dir := t.TempDir()
+	harness.Must(t, errors.Join(os.MkdirAll(dir+"/d/closed", 0o755), os.WriteFile(dir+"/d/f", nil, 0o644), os.Chmod(dir+"/d/closed", 0),
+		os.Symlink("d", dir+"/link"), os.Symlink("f", dir+"/d/twin"), os.Symlink("absent", dir+"/d/dangling")))
+	var f Finder
+	for _, name := range strings.Fields("d d/f d/twin d/dangling d/absent d/absent/x d/f/x d/closed/x d/../d/f d/ link link/f link/twin link/absent") {
+		got, want := f.locate(dir+"/"+name), resolve.Locate(dir+"/"+name)
+		if got.Path != want.Path || got.Err != want.Err || got.Stat.Ino != want.Stat.Ino || !slices.Equal(got.Links, want.Links) {
+			t.Errorf("%s: got %+v, want %+v", name, got, want)
+		}
+	}
+}

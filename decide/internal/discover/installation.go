@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/setting"
 )
 
@@ -18,8 +17,8 @@ import (
 func (f *Finder) installations(program string) []string {
 	var roots []string
 	programs := []string{program, "node", "python3", "python"}
-	if program != "" && !f.Roots.CanChange(program) {
-		roots = npmPackage(resolve.Locate(program).Path)
+	if program != "" && !f.Roots.CanChange(f.locate(program)) {
+		roots = npmPackage(f.locate(program).Path)
 		programs = append(programs, Interpreter(program))
 	}
 	for _, name := range programs {
@@ -28,7 +27,7 @@ func (f *Finder) installations(program string) []string {
 			continue
 		}
 		// A virtual environment's interpreter is a link to that of another prefix.
-		target := resolve.Locate(found).Path
+		target := f.locate(found).Path
 		roots = slices.Concat(roots, []string{found}, f.prefix(path.Dir(found)), f.prefix(path.Dir(target)))
 	}
 	return roots
@@ -44,7 +43,7 @@ func (f *Finder) findOutside(name string) string {
 		}
 	}
 	for _, found := range candidates {
-		if name != "" && path.IsAbs(found) && unix.Access(found, unix.X_OK) == nil && !f.Roots.CanChange(found) {
+		if name != "" && path.IsAbs(found) && unix.Access(found, unix.X_OK) == nil && !f.Roots.CanChange(f.locate(found)) {
 			return found
 		}
 	}
@@ -69,7 +68,7 @@ func (f *Finder) prefix(bin string) []string {
 		return nil
 	}
 	parts := []string{bin, top + "/lib", top + "/lib64", top + "/pyvenv.cfg"}
-	if f.exposes(resolve.Locate(top)) == "" { // ~/.local/share is no part of an installation
+	if f.exposes(f.locate(top)) == "" { // ~/.local/share is no part of an installation
 		parts = append(parts, top+"/libexec", top+"/include", top+"/share", top+"/ssl/openssl.cnf")
 	}
 	if has("pyvenv.cfg") {

@@ -145,12 +145,13 @@ func (c *packageConfig) load(cache, version string) bool {
 	}
 	for line := range strings.Lines(rest) {
 		var stat unix.Stat_t
-		fields := strings.Fields(line)
-		if len(fields) != 3 || !strings.HasPrefix(fields[2], c.etc+"/") || path.Clean(fields[2]) != fields[2] ||
-			unix.Lstat(fields[2], &stat) != nil || strconv.FormatInt(stat.Ctim.Nano(), 10) != fields[0] {
+		changed, rest, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+		isRoot, name, _ := strings.Cut(rest, " ")
+		if !strings.HasPrefix(name, c.etc+"/") || path.Clean(name) != name ||
+			unix.Lstat(name, &stat) != nil || strconv.FormatInt(stat.Ctim.Nano(), 10) != changed {
 			return false
 		}
-		c.entries = append(c.entries, entry{fields[2], stat.Ctim.Nano(), fields[1] == "true"})
+		c.entries = append(c.entries, entry{name, stat.Ctim.Nano(), isRoot == "true"})
 	}
 	return true
 }

@@ -66,7 +66,7 @@ func (w *Walker) fromOwnRoot(name string, follow, links bool) (Object, bool) {
 
 // withoutLinks takes a path that has no link and no ".." in one call. It starts at dirfd, whose path is dir.
 func (w *Walker) withoutLinks(dirfd int, dir, name string, follow bool) (Object, bool) {
-	whole := path.Join(dir, name)
+	whole := join(dir, name)
 	if strings.Contains(name, "..") || w.slow.holds(whole) {
 		return Object{}, false
 	}
@@ -75,6 +75,17 @@ func (w *Walker) withoutLinks(dirfd int, dir, name string, follow bool) (Object,
 		return Object{}, false
 	}
 	return opened(fd, whole, err), true
+}
+
+// join is path.Join for a clean, absolute dir. It is quicker, because most names need no cleaning.
+func join(dir, name string) string {
+	if dir != "/" || !path.IsAbs(name) {
+		name = strings.TrimSuffix(dir, "/") + "/" + name
+	}
+	if strings.Contains(name, "//") || strings.Contains(name, "./") || strings.HasSuffix(name, "/") || strings.HasSuffix(name, ".") {
+		return path.Clean(name)
+	}
+	return name
 }
 
 func openPath(dirfd int, name string, follow bool, resolve uint64) (int, error) {

@@ -33,6 +33,7 @@ const mountsLast = time.Millisecond
 
 var lastLook struct {
 	sync.Mutex // guards the fields below
+	table      []mounts.Mount
 	slow       slowMounts
 	at         time.Time
 }
@@ -42,10 +43,13 @@ func currentSlowMounts() slowMounts {
 	lastLook.Lock()
 	defer lastLook.Unlock()
 	if time.Since(lastLook.at) >= mountsLast {
-		lastLook.slow, lastLook.at = slowMounts{"/"}, time.Now()
-		if table, err := mounts.Table(); err == nil {
+		table, err := mounts.Table()
+		if err != nil {
+			lastLook.slow = slowMounts{"/"}
+		} else if !slices.Equal(table, lastLook.table) {
 			lastLook.slow = slowAmong(table)
 		}
+		lastLook.table, lastLook.at = table, time.Now()
 	}
 	return lastLook.slow
 }

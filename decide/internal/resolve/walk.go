@@ -214,7 +214,7 @@ func (w *Walker) walk(at Object, rest string, follow bool) Object {
 // step looks up one name in a directory. It does not follow a link.
 func (w *Walker) step(at Object, name string) Object {
 	if name != ".." {
-		child := path.Join(at.Path, name)
+		child := join(at.Path, name)
 		if w.slow.holds(child) {
 			return wouldWait
 		}

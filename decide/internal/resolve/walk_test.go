@@ -159,3 +159,16 @@ func TestWhatLiesDeeperThanPathMaxKeepsItsRoot(t *testing.T) {
 		t.Errorf("got %q (%v) and %q (%v)", byName.Path, byName.Err, byDescriptor.Path, byDescriptor.Err)
 	}
 }
+
+func TestJoinAgreesWithPathJoin(t *testing.T) {
+	random, parts := rand.New(rand.NewPCG(1, 2)), []string{"/", "/", ".", "a", "b."}
+	for range 5000 {
+		dir, name := []string{"/", "/d", "/d/e."}[random.IntN(3)], ""
+		for range random.IntN(7) {
+			name += parts[random.IntN(len(parts))]
+		}
+		if got, want := join(dir, name), filepath.Join(dir, name); got != want {
+			t.Fatalf("%q and %q: got %q, want %q", dir, name, got, want)
+		}
+	}
+}

@@ -24,7 +24,8 @@ const (
 type Set struct {
 	kinds     map[string]Kind
 	ancestors map[string]bool
-	longest   int // the length of the longest root
+	writable  []string // those roots again, the shortest first
+	longest   int      // the length of the longest root
 }
 
 // NewSet returns a set without roots.
@@ -33,6 +34,10 @@ func NewSet() *Set { return &Set{kinds: map[string]Kind{}, ancestors: map[string
 // Add makes l a root.
 func (s *Set) Add(l resolve.Location, kind Kind) {
 	s.kinds[l.Path] = max(kind, s.kinds[l.Path])
+	if kind == Writable {
+		s.writable = append(s.writable, l.Path)
+		slices.SortFunc(s.writable, func(a, b string) int { return len(a) - len(b) })
+	}
 	s.longest = max(s.longest, len(l.Path))
 	s.AddAncestors(l)
 }
@@ -51,6 +56,11 @@ func (s *Set) IsAncestor(name string) bool { return s.ancestors[name] }
 
 // Of returns the root that gives the most access to name, and of equal ones the outermost.
 func (s *Set) Of(name string) (root string, kind Kind) {
+	for _, root := range s.writable { // most paths lie in one, and no root gives more
+		if resolve.Within(name, root) {
+			return root, Writable
+		}
+	}
 	name = name[:min(len(name), s.longest+1)] // what lies deeper cannot be a root
 	for end := len(name); end > 0; end = strings.LastIndexByte(name[:end], '/') {
 		if k := s.kinds[name[:end]]; k >= kind && k != 0 {
@@ -77,9 +87,8 @@ func (s *Set) WritableLink(l resolve.Location) string {
 	return ""
 }
 
-// CanChange reports whether the tree could change the file that name leads to, or the way there.
-func (s *Set) CanChange(name string) bool {
-	l := resolve.Locate(name)
+// CanChange reports whether the tree could change the file at l, or the way there.
+func (s *Set) CanChange(l resolve.Location) bool {
 	return s.KindOf(l.Path) == Writable || s.WritableLink(l) != ""
 }
 
