@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"strconv"
+	"strings"
 	"time"
 
 	"ksupervise/diag"
@@ -18,6 +19,9 @@ type digest = [sha256.Size]byte
 type Chain struct {
 	seq  int64
 	head digest // of the last line
+
+	second     int64  // of the last record's time
+	secondText string // that time, up to its fraction
 }
 
 // Seq returns the number of the last record.
@@ -42,10 +46,23 @@ func (c *Chain) AppendSigned(b []byte, kind diag.Kind, at time.Time, members []b
 // appendHeader begins a record. The four members always come first, and in this order.
 func (c *Chain) appendHeader(b []byte, kind diag.Kind, at time.Time) []byte {
 	b = strconv.AppendInt(append(b, `{"seq":`...), c.seq+1, 10)
-	b = at.UTC().AppendFormat(append(b, `,"time":"`...), TimeLayout)
+	b = c.appendTime(append(b, `,"time":"`...), at)
 	b = append(append(b, `","event":"`...), kind...)
 	b = hex.AppendEncode(append(b, `","prev":"`...), c.head[:])
 	return append(b, '"')
+}
+
+// appendTime writes at in TimeLayout. Formatting all of it for each record would take longer than hashing the record.
+func (c *Chain) appendTime(b []byte, at time.Time) []byte {
+	if c.secondText == "" || at.Unix() != c.second {
+		c.second = at.Unix()
+		c.secondText, _, _ = strings.Cut(at.UTC().Format(TimeLayout), ".")
+	}
+	b = append(b, c.secondText...)
+	point := len(b)
+	b = strconv.AppendInt(b, int64(1e6+at.Nanosecond()/1e3), 10) // the leading 1 keeps the zeros
+	b[point] = '.'
+	return append(b, 'Z')
 }
 
 // end completes the record that begins at b[start].

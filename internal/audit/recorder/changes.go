@@ -2,7 +2,6 @@ package recorder
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,14 +24,26 @@ type lastChange struct {
 
 // Prepare does the hashing that a change must wait for. It suits supervisor.Command.Prepare.
 func (w *Writer) Prepare(change diag.Event, mayWait bool) (ready bool, err error) {
-	return w.tracker.Prepare(&change, mayWait), nil
+	var work func()
+	w.mu.Lock()
+	if !w.closing && w.err == nil {
+		work = w.tracker.BeforeChange(&change)
+	}
+	w.mu.Unlock()
+	if work != nil && mayWait {
+		work()
+	}
+	return work == nil || mayWait, nil
 }
 
 // recordChange puts a change into the file before it is made.
 func (w *Writer) recordChange(e *diag.Event) {
 	w.fail(w.tracker.Announce(e, w.calls.numbers))
-	members := append(w.scratch[:0].attempt(e).change(e), w.calls.member...)
-	w.scratch = members
+	f := w.scratch[:0].count("pid", e.PID)
+	afterPID := len(f)
+	f = append(f.attempt(e).change(e), w.calls.member...)
+	members := f[afterPID:]
+	w.scratch = f
 	if last := w.lastChange; last != nil && last.pid == e.PID && last.members == string(members) {
 		if last.number == 0 && e.Change == 0 {
 			last.count, last.last = last.count+1, e.Time
@@ -44,7 +55,7 @@ func (w *Writer) recordChange(e *diag.Event) {
 	}
 	w.writeLastChange()
 	w.lastChange = &lastChange{repeat: repeat{kind: diag.File, members: string(members), pid: e.PID, last: e.Time}, number: e.Change}
-	w.add(diag.File, e.Time, w.lastChange.fields().count("change", int(e.Change)))
+	w.add(diag.File, e.Time, f.count("change", int(e.Change)))
 	_ = w.flush() // kept in w.err
 }
 
@@ -62,7 +73,8 @@ func (f fields) change(e *diag.Event) fields {
 }
 
 func (f fields) mode(mode uint32) fields {
-	return append(fmt.Appendf(f.name("mode"), `"%04o`, mode&0o7777), '"')
+	digit := func(shift int) byte { return '0' + byte(mode>>shift&7) }
+	return append(f.name("mode"), '"', digit(9), digit(6), digit(3), digit(0), '"')
 }
 
 // recordOutcome leaves the record in the buffer, where the next change takes it along.

@@ -25,15 +25,17 @@ func (f fields) text(name, value string) fields {
 	return audit.AppendText(f.name(name), value)
 }
 
-func (f fields) list(name string, values []string) fields {
-	f = append(f.name(name), '[')
+func (f fields) list(name string, values []string) fields { return appendList(f.name(name), values) }
+
+func appendList(b []byte, values []string) []byte {
+	b = append(b, '[')
 	for i, value := range values {
 		if i > 0 {
-			f = append(f, ',')
+			b = append(b, ',')
 		}
-		f = audit.AppendText(f, value)
+		b = audit.AppendText(b, value)
 	}
-	return append(f, ']')
+	return append(b, ']')
 }
 
 // integer writes a zero too.

@@ -68,11 +68,7 @@ func withText(p any) map[string]any {
 		case string:
 			members[name] = audit.Text(v)
 		case []string:
-			texts := make([]audit.Text, len(v))
-			for i := range v {
-				texts[i] = audit.Text(v[i])
-			}
-			members[name] = texts
+			members[name] = json.RawMessage(appendList(nil, v))
 		default:
 			members[name] = v
 		}

@@ -18,6 +18,8 @@ const (
 	maxSums = 4096
 	// maxEditedSize is the largest file that is hashed before the run first edits it in place.
 	maxEditedSize = 4 << 20
+	// inputsRest keeps a run that reads without a pause from being interrupted by many small rounds of hashing.
+	inputsRest = 100 * time.Millisecond
 )
 
 // inputs are the versions of files that the run has read. They are hashed only once it has an output.
@@ -74,7 +76,7 @@ func (t *Tracker) wantInputs() {
 	if t.inputs.wanted = true; len(t.inputs.unhashed) > 0 {
 		t.ask(&t.inputs.job, func() time.Duration {
 			t.hashInputs()
-			return 0
+			return inputsRest
 		})
 	}
 }
@@ -135,12 +137,14 @@ func (t *Tracker) inputsAtRisk(e *diag.Event, f heldFile) (jobs []func(*reader))
 				jobs = append(jobs, func(r *reader) { t.hashInput(r, in) })
 			}
 		}
+	}
+	if !isRegular(f.state) {
 		return jobs
 	}
 	version := hashing.VersionFrom(f.state)
 	in := t.inputs.unhashed[version]
 	// An open for both reading and writing is announced before its read is.
-	editsInPlace := e.Op == "write" && !e.Truncates && isRegular(f.state) && version.Size <= maxEditedSize &&
+	editsInPlace := e.Op == "write" && !e.Truncates && version.Size <= maxEditedSize &&
 		t.outputs.followed[f.path] == nil && t.outputs.size <= outputBudget && t.lasts(f.path)
 	if t.inputs.sums[version] != "" && in == nil || !editsInPlace && (in == nil || in.own) {
 		return nil

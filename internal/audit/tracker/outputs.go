@@ -253,8 +253,11 @@ func (t *Tracker) logOutsideEdit(path string, now found) {
 func (t *Tracker) finishOutputs(r *reader) (complete bool) {
 	all := &t.outputs
 	for _, path := range slices.Sorted(maps.Keys(all.followed)) {
-		o, now := all.followed[path], t.examineAtEnd(r, path)
-		if !t.isSettled(path, o) {
+		o := all.followed[path]
+		if t.isSettled(path, o) && o.logged.State != audit.StateFile { // only a file's edit from outside is logged
+			continue
+		}
+		if now := t.examineAtEnd(r, path); !t.isSettled(path, o) {
 			r.hash(path, &now)
 			if !t.Locked(func() { t.logOutput(path, o, logged{found: now, changes: o.changes}, false) }) {
 				return false

@@ -142,7 +142,11 @@ func (r *reader) hash(path string, f *found) {
 }
 
 func (r *reader) hashAt(dir int, name string, flags int, f *found) error {
-	fd, err := unix.Openat(dir, name, flags|unix.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY|unix.O_CLOEXEC, 0)
+	flags |= unix.O_RDONLY | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_CLOEXEC
+	fd, err := unix.Openat(dir, name, flags|unix.O_NOATIME, 0)
+	if errors.Is(err, unix.EPERM) { // only its owner can read a file without moving its time of access
+		fd, err = unix.Openat(dir, name, flags, 0)
+	}
 	if err != nil {
 		return err
 	}

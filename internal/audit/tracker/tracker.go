@@ -3,11 +3,12 @@
 // input as it was when read.
 //
 // The methods that take events never touch a file system, so the thread that traces
-// the run may call them. The work is done in the background, in Prepare, and in Finish.
+// the run may call them. The work is done in the background, before a change, and in Finish.
 package tracker
 
 import (
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -45,14 +46,14 @@ type Config struct {
 	Log func(Finding)
 }
 
-// A Tracker follows one run. Announce, Outcome, Read and Exit need the log's lock;
-// Prepare, EndOfCall and Finish take it themselves.
+// A Tracker follows one run. BeforeChange, Announce, Outcome, Read and Exit need the log's
+// lock; EndOfCall and Finish take it themselves.
 type Tracker struct {
 	Config
 	roots     roots
 	processes processes
 
-	announced map[uint64]change // changes whose outcome is still to come
+	announced []change // changes whose outcome is still to come
 	outputs   outputs
 	moves     moves
 	linked    map[fileID]*linkedFile
@@ -64,6 +65,7 @@ type Tracker struct {
 
 // A change is what the tracker needs of an event.
 type change struct {
+	number              uint64
 	op, path, to        string
 	state, toState      diag.FileState
 	exchange, truncates bool
@@ -85,25 +87,29 @@ type fileID struct{ device, inode uint64 }
 func New(c Config) *Tracker {
 	return &Tracker{
 		Config: c, roots: openRoots(append([]string{c.Workspace}, c.Writable...)),
-		announced: map[uint64]change{}, linked: map[fileID]*linkedFile{}, finishing: make(chan struct{}),
+		linked: map[fileID]*linkedFile{}, finishing: make(chan struct{}),
 		outputs: newOutputs(c.SpillDir), moves: newMoves(c.SpillDir), inputs: newInputs(),
 	}
 }
 
 // Announce takes a change that is about to be made. If no outcome will follow, it counts as made.
 func (t *Tracker) Announce(e *diag.Event, calls []int) error {
-	c := change{e.Op, e.Path, e.To, e.State, e.ToState, e.Exchange, e.Truncates, false, false, author{e.PID, calls}}
+	c := change{e.Change, e.Op, e.Path, e.To, e.State, e.ToState, e.Exchange, e.Truncates, false, false, author{e.PID, calls}}
 	if c.stream = e.Change == 0; c.stream {
 		return t.apply(c)
 	}
-	t.announced[e.Change] = c
+	t.announced = append(t.announced, c)
 	return nil
 }
 
 // Outcome takes the result of an announced change. One that failed leaves no trace.
 func (t *Tracker) Outcome(e *diag.Event) error {
-	c, ok := t.announced[e.Change]
-	if delete(t.announced, e.Change); !ok || e.Errno != 0 {
+	i := slices.IndexFunc(t.announced, func(c change) bool { return c.number == e.Change })
+	if i < 0 {
+		return nil
+	}
+	c := t.announced[i]
+	if t.announced = slices.Delete(t.announced, i, i+1); e.Errno != 0 {
 		return nil
 	}
 	if c.certain = true; c.op == "create" {
@@ -132,28 +138,34 @@ func (t *Tracker) lasts(path string) bool {
 	return t.roots.holding(path) != nil && !audit.IsScratch(t.Workspace, path)
 }
 
-// Prepare hashes what a change is about to destroy, if the log will need it: a file that
-// the run has read, or an output that somebody else has edited. Unless mayWait is
-// set it does no such work, and reports whether there is none.
-func (t *Tracker) Prepare(e *diag.Event, mayWait bool) (ready bool) {
+// BeforeChange returns the hashing of what a change is about to destroy, if the log will need it: a
+// file that the run has read, or an output that somebody else has edited. It returns nil if there is
+// none. The work takes the log's lock itself.
+func (t *Tracker) BeforeChange(e *diag.Event) (work func()) {
 	var jobs []func(*reader)
-	t.Locked(func() {
-		for _, f := range []heldFile{{e.Path, e.Held, e.State}, {e.To, e.ToHeld, e.ToState}} {
-			if t.editedOutside(f.path, hashing.VersionFrom(f.state)) {
-				jobs = append(jobs, func(r *reader) { t.logOutsideEdit(f.path, r.examineHeld(f)) })
-			}
-			jobs = append(jobs, t.inputsAtRisk(e, f)...)
+	for _, f := range []heldFile{{e.Path, e.Held, e.State}, {e.To, e.ToHeld, e.ToState}} {
+		if f.path == "" {
+			continue
 		}
-	})
-	if len(jobs) == 0 || !mayWait {
-		return len(jobs) == 0
+		if t.editedOutside(f.path, hashing.VersionFrom(f.state)) {
+			jobs = append(jobs, func(r *reader) { t.logOutsideEdit(f.path, r.examineHeld(f)) })
+		}
+		jobs = append(jobs, t.inputsAtRisk(e, f)...)
 	}
-	r := t.newReader()
-	defer r.close()
-	for _, job := range jobs {
-		job(r)
+	if len(jobs) == 0 {
+		return nil
 	}
-	return true
+	return t.inOrder(jobs)
+}
+
+func (t *Tracker) inOrder(jobs []func(*reader)) func() {
+	return func() {
+		r := t.newReader()
+		defer r.close()
+		for _, job := range jobs {
+			job(r)
+		}
+	}
 }
 
 // EndOfCall starts to hash all that the run has changed and read so far. The channel
@@ -192,7 +204,7 @@ func (t *Tracker) Finish() (complete bool) {
 		for _, c := range t.announced { // its process was killed, so it may have been made
 			complete = t.apply(c) == nil && complete
 		}
-		clear(t.announced)
+		t.announced = nil
 	})
 	if !open {
 		return false

@@ -18,7 +18,7 @@ const maxRounds = 8
 // processes finds the run's processes: those that this one traces.
 type processes struct {
 	mu     sync.Mutex
-	traced map[process]bool // for all of the machine's, as of the last listing
+	traced map[process]bool // for all of the user's, as of the last listing
 }
 
 // A process is told from a later one with the same pid by the inode of its directory in /proc.
@@ -34,7 +34,8 @@ func (all *processes) list() (dirs []string) {
 	all.traced = map[process]bool{}
 	for _, dir := range entries("/proc") {
 		var st unix.Stat_t
-		if first := dir[len("/proc/")]; first < '0' || first > '9' || unix.Lstat(dir, &st) != nil {
+		// The run's processes have our user, so we may signal them. Asking that is much quicker than reading a status.
+		if pid, err := strconv.Atoi(dir[len("/proc/"):]); err != nil || unix.Kill(pid, 0) != nil || unix.Lstat(dir, &st) != nil {
 			continue
 		}
 		p := process{dir, st.Ino}
