@@ -56,7 +56,7 @@ func reopen(r *resolved) reply {
 	switch {
 	case t.Is(unix.S_IFREG) && !r.has(unix.O_NONBLOCK):
 		// This would wait only if another process has a lease on the file.
-		fd, err := unix.Open(t.held(), flags|unix.O_NONBLOCK, 0)
+		fd, err := proc.Reopen(t.FD, flags|unix.O_NONBLOCK)
 		if err == nil {
 			_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags) // the flags have just been accepted
 		}
@@ -64,7 +64,7 @@ func reopen(r *resolved) reply {
 			return opened(r, fd, err)
 		}
 	case t.Is(unix.S_IFREG), t.Is(unix.S_IFDIR), t.Is(unix.S_IFCHR) && unix.Major(t.Stat.Rdev) == simpleDevices:
-		fd, err := unix.Open(t.held(), flags, 0)
+		fd, err := proc.Reopen(t.FD, flags)
 		return opened(r, fd, err)
 	}
 	r = r.detach()

@@ -52,7 +52,8 @@ func sharedDirectories(p *decide.Policy) []string {
 // amongDevices reports whether a path lies where only devices do. A program opens those
 // itself, since drivers such as a GPU's remember which process that was.
 func amongDevices(path string) bool {
-	return strings.HasPrefix(path+"/", "/dev/") && !strings.HasPrefix(path+"/", decide.SharedMemory+"/")
+	within := func(dir string) bool { return path == dir || strings.HasPrefix(path, dir+"/") }
+	return within("/dev") && !within(decide.SharedMemory)
 }
 
 func (s *setup) addRootsToFloor() error {

@@ -33,6 +33,7 @@ var earlyStub atomic.Pointer[func() (*stubProcess, error)]
 // policy is made. It starts, on another core, the process that is to become the command. That process
 // waits, holds nothing of the caller's, and ends with the caller. It has the caller's umask and limits as they are now.
 func StartEarly() {
+	reserveProcessors() // it stops every goroutine, which is quick while there are few
 	start := sync.OnceValues(startStub)
 	if earlyStub.CompareAndSwap(nil, &start) {
 		go func() { _, _ = start() }()

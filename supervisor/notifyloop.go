@@ -62,7 +62,14 @@ func (n *notifyLoop) receive(listener *notify.Listener, thread *atomic.Int64) {
 	defer runtime.UnlockOSThread()
 	thread.Store(int64(wake.Self()))
 	defer thread.Store(0)
+	var yielder wake.Yielder
 	for {
+		if yielder.Due() { // which is much quicker for a goroutine that is not locked
+			runtime.UnlockOSThread()
+			runtime.Gosched()
+			runtime.LockOSThread()
+			thread.Store(int64(wake.Self()))
+		}
 		switch received, err := listener.Receive(); {
 		case err == nil:
 			n.received(listener, received)

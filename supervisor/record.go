@@ -74,20 +74,23 @@ func (l *recorder) recordOutcome(r *resolved, d ruling, answer reply) reply {
 		made = r.stateOfNewFile(d)
 	}
 	process, change, ifSucceeds := r.thread.Process, d.change, d.ifSucceeds
-	filesAreHeld := answer.kind != replyLetThrough && answer.kind != replyLater
-	return answer.then(func(result int64) {
-		if change != nil {
-			l.emit(process, outcomeOf(*change, result, made))
-		}
-		for _, e := range ifSucceeds {
-			if !filesAreHeld {
-				e.Held = ""
-			}
-			if result >= 0 {
-				l.emit(process, e)
-			}
-		}
-	})
+	if answer.kind != replyLetThrough && answer.kind != replyLater {
+		l.emitOutcome(process, change, ifSucceeds, answer.result, made)
+		return answer
+	}
+	for i := range ifSucceeds {
+		ifSucceeds[i].Held = "" // the file will have been closed
+	}
+	return answer.then(func(result int64) { l.emitOutcome(process, change, ifSucceeds, result, diag.FileState{}) })
+}
+
+func (l *recorder) emitOutcome(p *tree.Process, change *diag.Event, ifSucceeds []diag.Event, result int64, made diag.FileState) {
+	if change != nil {
+		l.emit(p, outcomeOf(*change, result, made))
+	}
+	for i := 0; i < len(ifSucceeds) && result >= 0; i++ {
+		l.emit(p, ifSucceeds[i])
+	}
 }
 
 // stateOfNewFile describes what a performed call has just made, if it made a file.

@@ -243,7 +243,7 @@ func (s resolver) resolveOperand(q *request, o operand, t *target) error {
 // followMovedRoot gives t the path by which the policy knows it, in case somebody has renamed its root.
 func (s resolver) followMovedRoot(q *request, t *target) error {
 	// The floor stands behind a call that the program makes, so the common ones are spared the look.
-	if !q.mayBePerformed() && (strings.HasPrefix(t.Path, "/usr/") || s.roots.Holds(t.Path)) {
+	if !q.mayBePerformed() && (strings.HasPrefix(t.Path, "/usr/") || amongDevices(t.Path) || s.roots.Holds(t.Path)) {
 		return nil
 	}
 	original, inRoot := s.roots.Original(t.Path, s.rootMoved)

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"syscall"
 
 	"golang.org/x/net/bpf"
-	"golang.org/x/sys/unix"
 
 	"ksupervise/decide"
 	"ksupervise/diag"
@@ -26,7 +26,7 @@ type setup struct {
 	routing      syscalls.Routing
 
 	// These two are begun on another core, and wait for their work to be done.
-	filter    func() ([]unix.SockFilter, error)
+	filter    func() ([]syscall.SockFilter, error)
 	fillFloor func() error
 }
 
@@ -140,15 +140,15 @@ func (s *setup) layers() diag.Layers {
 	return l
 }
 
-func (s *setup) assembleFilter() ([]unix.SockFilter, error) {
+func (s *setup) assembleFilter() ([]syscall.SockFilter, error) {
 	program, err := s.routing.Filter()
 	if err != nil {
 		return nil, err
 	}
 	raw, err := bpf.Assemble(program)
-	filter := make([]unix.SockFilter, len(raw))
+	filter := make([]syscall.SockFilter, len(raw))
 	for i, r := range raw {
-		filter[i] = unix.SockFilter{Code: r.Op, Jt: r.Jt, Jf: r.Jf, K: r.K}
+		filter[i] = syscall.SockFilter{Code: r.Op, Jt: r.Jt, Jf: r.Jf, K: r.K}
 	}
 	return filter, err
 }

@@ -16,9 +16,11 @@ package supervisor
 import (
 	"os"
 	"runtime"
+	"sync"
 
 	"ksupervise/decide"
 	"ksupervise/diag"
+	"ksupervise/supervisor/internal/jobs"
 	"ksupervise/supervisor/internal/wake"
 )
 
@@ -64,24 +66,29 @@ func (s *Supervisor) Layers() diag.Layers { return s.setup.layers() }
 // its exit status, or 128+n after signal n. Meanwhile it passes the calling
 // process's signals on, and stops that process when the terminal stops the command.
 func (s *Supervisor) Run(cmd Command) (status int, err error) {
-	// The trace thread and the receivers sleep in system calls. If they hold all of Go's
-	// processors, its scheduler takes those away at each call, which costs more than the call.
-	if needed := receivers() + 3; runtime.GOMAXPROCS(0) < needed {
-		runtime.GOMAXPROCS(needed)
-	}
-	done := make(chan struct{})
+	reserveProcessors()
+	done, catchSignals := make(chan struct{}), sync.OnceValue(jobs.Catch)
 	go func() {
 		// This is the trace thread. It is never unlocked, so it ends with this
 		// goroutine, and takes along any tracee that is left.
 		runtime.LockOSThread()
-		status, err = s.run(&cmd)
+		status, err = s.run(&cmd, catchSignals)
 		close(done)
 	}()
+	catchSignals() // it takes half a millisecond, in which the trace thread starts the stub
 	<-done
 	return status, err
 }
 
-func (s *Supervisor) run(cmd *Command) (int, error) {
+// reserveProcessors is needed because the trace thread and the receivers sleep in system calls. If they
+// hold all of Go's processors, its scheduler takes those away at each call, which costs more than the call.
+func reserveProcessors() {
+	if needed := receivers() + 3; runtime.GOMAXPROCS(0) < needed {
+		runtime.GOMAXPROCS(needed)
+	}
+}
+
+func (s *Supervisor) run(cmd *Command, catchSignals func() <-chan os.Signal) (int, error) {
 	defer s.setup.close()
 	if err := s.mail.Open(); err != nil {
 		return 0, err
@@ -93,7 +100,7 @@ func (s *Supervisor) run(cmd *Command) (int, error) {
 	}
 	defer p.close()
 	s.loop = newTraceLoop(p, &s.mail)
-	return s.loop.run(cmd)
+	return s.loop.run(cmd, catchSignals)
 }
 
 // Kill ends the tree at once. Run then returns cause, which may be nil. It is safe from any goroutine.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -43,7 +44,7 @@ func newTraceLoop(p *pipeline, mail *wake.Mailbox) *traceLoop {
 }
 
 // run starts the command, and serves the tree until no process is left.
-func (l *traceLoop) run(cmd *Command) (status int, err error) {
+func (l *traceLoop) run(cmd *Command, catchSignals func() <-chan os.Signal) (status int, err error) {
 	if l.stub, err = takeStub(); err != nil {
 		return 0, err
 	}
@@ -58,13 +59,17 @@ func (l *traceLoop) run(cmd *Command) (status int, err error) {
 	} else {
 		l.stub.openGate()
 	}
-	defer l.jobs.Relay()() // while the stub confines itself; it cannot become the command without us
+	defer l.jobs.Relay(catchSignals())() // the stub cannot become the command before this
 	if cmd.Started != nil {
 		cmd.Started()
 	}
 	waiter := ptrace.NewWaiter()
 	defer waiter.Close()
+	var yielder wake.Yielder
 	for {
+		if yielder.Due() {
+			runtime.Gosched()
+		}
 		l.mail.DoWork()
 		switch event, err := waiter.Next(l.mail.HasWork); {
 		case err == nil:
@@ -145,9 +150,9 @@ func (l *traceLoop) stopped(t *tree.Thread) {
 	}
 	l.serve(c, func(r reply) {
 		if r.kind == replyLater {
-			finishOnWorker(c, r, func(r reply) { l.mail.Post(func() { l.deliver(t, &info, r) }) })
+			finishOnWorker(c, r, func(r reply) { l.mail.Post(func() { l.deliver(t, info, r) }) })
 		} else {
-			l.deliver(t, &info, r)
+			l.deliver(t, info, r)
 		}
 	})
 }
@@ -159,7 +164,7 @@ func stoppedForUs(t *tree.Thread) bool {
 }
 
 // deliver gives a reply to a thread that has stopped at a call.
-func (l *traceLoop) deliver(t *tree.Thread, stoppedAt *ptrace.Syscall, r reply) {
+func (l *traceLoop) deliver(t *tree.Thread, stoppedAt ptrace.Syscall, r reply) {
 	if t.Gone() || l.recorder.stopped.Load() { // in the second case the thread is about to be killed
 		r.discard()
 		return

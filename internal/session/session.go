@@ -110,12 +110,12 @@ func supervised() bool {
 // Run runs the command, and returns the status to exit with, also when there is an error to print.
 func Run(c Config) (int, error) {
 	defer c.closeStreams()
-	// The first use of Ed25519 builds a table for milliseconds, which another core can do meanwhile.
-	go ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	if supervised() {
 		return StatusFailed, errNested
 	}
 	supervisor.StartEarly()
+	// The first use of Ed25519 builds a table for milliseconds, which another core can do meanwhile.
+	go ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	inheritedWarnings := closedDescriptors(c.Argv)
 	program, missing := findProgram(c.Argv[0])
 	policy, err := NewPolicy(c.Settings, program)

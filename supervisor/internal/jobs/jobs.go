@@ -47,8 +47,8 @@ type delivery struct {
 	relayed bool
 }
 
-// Relay passes the supervisor's signals on to the command, until stop is called.
-func (c *Control) Relay() (stop func()) {
+// Catch catches the signals that are to be passed on, and returns where they arrive.
+func Catch() <-chan os.Signal {
 	signals := make(chan os.Signal, 32)
 	ignored := proc.Status(os.Getpid()).Signals("SigIgn")
 	for _, sig := range relayed {
@@ -56,6 +56,11 @@ func (c *Control) Relay() (stop func()) {
 			signal.Notify(signals, sig)
 		}
 	}
+	return signals
+}
+
+// Relay passes the signals from Catch on to the command, until stop is called.
+func (c *Control) Relay(signals <-chan os.Signal) (stop func()) {
 	done := make(chan struct{})
 	go func() {
 		for {

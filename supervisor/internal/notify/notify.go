@@ -7,7 +7,7 @@ import (
 	"os"
 	"runtime"
 	"sync"
-	"syscall"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -97,35 +97,35 @@ type addRequest struct {
 
 // A Listener receives the calls of one filter. It is safe for concurrent use.
 type Listener struct {
-	file        *os.File
-	raw         syscall.RawConn
+	fd          int
+	closed      atomic.Bool
 	undisturbed bool
 	handingOver sync.RWMutex // read-locked by handOverAtOnce
 }
 
 // NewListener takes over the descriptor that installing the filter gave.
 func NewListener(fd int, support Support) *Listener {
-	l := &Listener{file: os.NewFile(uintptr(fd), "the seccomp listener"), undisturbed: support.Undisturbed}
-	l.raw, _ = l.file.SyscallConn() // fails only for a nil file
+	l := &Listener{fd: fd, undisturbed: support.Undisturbed}
+	runtime.AddCleanup(l, func(fd int) { unix.Close(fd) }, fd)
 	// From Linux 6.6, caller and receiver can take turns on one core, which saves waking another.
 	_ = unix.IoctlSetInt(fd, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	return l
 }
 
-// Close makes every later use fail. It does not wake a thread that waits in Receive.
-func (l *Listener) Close() { _ = l.file.Close() }
+// Close makes every later use fail. It does not wake a thread that waits in Receive, and
+// the descriptor stays open, so that its number is not used again, until no thread has the Listener.
+func (l *Listener) Close() { l.closed.Store(true) }
 
-func (l *Listener) ioctl(request uintptr, argument unsafe.Pointer) (result int, err error) {
-	closed := l.raw.Control(func(fd uintptr) {
-		r, _, errno := unix.Syscall(unix.SYS_IOCTL, fd, request, uintptr(argument))
-		if result = int(r); errno != 0 {
-			err = errno
-		}
-	})
-	if closed != nil {
+func (l *Listener) ioctl(request uintptr, argument unsafe.Pointer) (int, error) {
+	if l.closed.Load() {
 		return 0, os.ErrClosed
 	}
-	return result, err
+	defer runtime.KeepAlive(l)
+	result, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(l.fd), request, uintptr(argument))
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(result), nil
 }
 
 // uninterrupted is ioctl for a request that a signal must not make us skip.
@@ -147,11 +147,9 @@ func (l *Listener) Receive() (call Call, err error) {
 
 // unused reports whether the last process under the filter has ended.
 func (l *Listener) unused() bool {
-	state := []unix.PollFd{{}}
-	_ = l.raw.Control(func(fd uintptr) {
-		state[0].Fd = int32(fd)
-		_, _ = unix.Poll(state, 0)
-	})
+	defer runtime.KeepAlive(l)
+	state := []unix.PollFd{{Fd: int32(l.fd)}}
+	_, _ = unix.Poll(state, 0)
 	return state[0].Revents&unix.POLLHUP != 0
 }
 

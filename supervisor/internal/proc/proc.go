@@ -8,6 +8,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,6 +21,19 @@ func Descriptor(tid, fd int) string { return Path(tid, "fd/"+strconv.Itoa(fd)) }
 
 // OwnDescriptor returns a path that leads to the very object that one of our descriptors holds.
 func OwnDescriptor(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
+
+// ownDescriptors is /proc/self/fd. Looking it up again would be half the cost of Reopen.
+var ownDescriptors = sync.OnceValues(func() (int, error) {
+	return unix.Open("/proc/self/fd", unix.O_PATH|unix.O_CLOEXEC, 0)
+})
+
+// Reopen opens the very object that one of our descriptors holds.
+func Reopen(fd, flags int) (int, error) {
+	if dir, err := ownDescriptors(); err == nil {
+		return unix.Openat(dir, strconv.Itoa(fd), flags, 0)
+	}
+	return unix.Open(OwnDescriptor(fd), flags, 0)
+}
 
 // Read returns a file of /proc. It makes half the system calls that os.ReadFile does.
 func Read(path string) string {

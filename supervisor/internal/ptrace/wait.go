@@ -59,9 +59,11 @@ func classify(tid uintptr, status unix.WaitStatus) Event {
 const (
 	// pollFor is how long the trace thread polls before it sleeps, while stops come
 	// that fast. Waking a sleeping thread costs more than judging a call does.
-	pollFor = 150 * time.Microsecond
+	pollFor = 400 * time.Microsecond
 	// loadLasts is how long one look at the machine's load is believed.
 	loadLasts = time.Millisecond
+	// crowdedLooks is how many it takes to stop polling. One may only have met a thread of ours that was about to sleep.
+	crowdedLooks = 3
 )
 
 // A Waiter waits for the tracees' events.
@@ -69,7 +71,7 @@ type Waiter struct {
 	busy    bool // the last event came quickly
 	loadavg int  // /proc/loadavg; without it, a core is taken to be spare
 	looked  time.Time
-	spare   bool
+	crowded int // how many looks in a row have found more threads than cores
 }
 
 // NewWaiter returns a Waiter, which the caller closes.
@@ -95,12 +97,14 @@ func (w *Waiter) Next(otherWork func() bool) (Event, error) {
 		if otherWork() {
 			return Event{}, unix.EINTR
 		}
+		// Whatever waits for this core, which may be the tracee itself, has more use for it.
+		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 	}
 	if otherWork() {
 		return Event{}, unix.EINTR
 	}
 	tid, _, errno := unix.Syscall6(unix.SYS_WAIT4, anyChild, uintptr(unsafe.Pointer(&status)), flags, 0, 0, 0)
-	w.busy = runtime.NumCPU() > 1 && time.Since(began) < 3*pollFor // waking is part of that time
+	w.busy = runtime.NumCPU() > 1 && time.Since(began) < 2*pollFor // waking is part of that time
 	return classify(tid, status), asError(errno)
 }
 
@@ -112,7 +116,9 @@ func (w *Waiter) coreToSpare(now time.Time) bool {
 		_, _ = unix.Pread(w.loadavg, text[:], 0)
 		before, _, _ := bytes.Cut(text[:], []byte("/"))
 		runnable, _ := strconv.Atoi(string(before[bytes.LastIndexByte(before, ' ')+1:]))
-		w.looked, w.spare = now, runnable <= runtime.NumCPU()
+		if w.looked, w.crowded = now, w.crowded+1; runnable <= runtime.NumCPU() {
+			w.crowded = 0
+		}
 	}
-	return w.spare
+	return w.crowded < crowdedLooks
 }

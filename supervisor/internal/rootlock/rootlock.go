@@ -166,11 +166,14 @@ func (l *Lock) Release() {
 // A Move is a root that somebody outside the tree has renamed during the run.
 type Move struct{ From, To string }
 
+// inPlaceLasts is how long a look that found every root in place is believed of the paths under their names.
+// A root's new name is noticed at once; only a directory that takes its old name can pass for it meanwhile.
+const inPlaceLasts = 5 * time.Millisecond
+
 // Original returns the name by which the policy and the log know a path. That differs
 // only if its root has been renamed. It reports false for a path that has the name
 // which such a root had, and so is not in it. moved is told once of each rename.
 func (s *Set) Original(path string, moved func(Move)) (string, bool) {
-	// While all roots are in place, one look at them is believed for a moment.
 	now := time.Since(s.opened)
 	if s.Holds(path) && now < time.Duration(s.inPlaceUntil.Load()) {
 		return path, true
@@ -178,7 +181,7 @@ func (s *Set) Original(path string, moved func(Move)) (string, bool) {
 	vacated, inPlace := false, true
 	defer func() {
 		if inPlace {
-			s.inPlaceUntil.Store(int64(now + time.Millisecond))
+			s.inPlaceUntil.Store(int64(now + inPlaceLasts))
 		}
 	}()
 	for _, r := range s.roots {

@@ -2,8 +2,8 @@
 // and exec, so the supervisor starts its own program again, with Environment, and
 // this package's initialisation takes that process over.
 //
-// It does not import os, directly or not. That lets it run before the other
-// packages are initialised, which would double the time that it takes.
+// It imports nothing that package syscall does not, and so not even x/sys/unix. That lets it
+// run before the other packages are initialised, which would make it take a millisecond longer.
 package stub
 
 import (
@@ -13,8 +13,6 @@ import (
 	"strconv"
 	"syscall"
 	"unsafe"
-
-	"golang.org/x/sys/unix"
 )
 
 // Environment is the whole environment of a stub. The command's own comes with the Plan.
@@ -31,7 +29,7 @@ const Failed = 125
 // KeptCapabilities let root work in a workspace that belongs to someone else. The
 // floor and the supervisor bound them as they do the owner's rights. Without
 // CAP_SETUID, every tracee keeps the supervisor's user.
-const KeptCapabilities = 1<<unix.CAP_CHOWN | 1<<unix.CAP_DAC_OVERRIDE | 1<<unix.CAP_FOWNER
+const KeptCapabilities = 1<<capChown | 1<<capDacOverride | 1<<capFowner
 
 func init() {
 	if !slices.Equal(syscall.Environ(), Environment) {
@@ -41,83 +39,83 @@ func init() {
 	runtime.LockOSThread()
 	plan, ok := readPlan(gateFD)
 	if !ok || !readFull(gateFD, make([]byte, 1)) {
-		unix.Exit(Failed) // not traced; the supervisor says why
+		syscall.Exit(Failed) // not traced; the supervisor says why
 	}
 	if step, err := confine(&plan); err != nil {
-		_, _ = unix.Write(gateFD, []byte(step+": "+err.Error()))
-		unix.Exit(Failed)
+		_, _ = syscall.Write(gateFD, []byte(step+": "+err.Error()))
+		syscall.Exit(Failed)
 	}
 	for fd, stream := range plan.Streams {
-		if unix.Dup3(stream, fd, 0) != nil {
-			unix.Exit(Failed)
+		if syscall.Dup3(stream, fd, 0) != nil {
+			syscall.Exit(Failed)
 		}
 	}
 	err := syscall.Exec(plan.Path, plan.Argv, plan.Env)
-	if errors.Is(err, unix.ENOEXEC) { // a script without a first line, as in the shell
+	if errors.Is(err, syscall.ENOEXEC) { // a script without a first line, as in the shell
 		err = syscall.Exec("/bin/sh", append([]string{"sh", plan.Path}, plan.Argv[1:]...), plan.Env)
 	}
-	if errors.Is(err, unix.ENOENT) {
+	if errors.Is(err, syscall.ENOENT) {
 		quit(127, plan.Name, err)
 	}
 	quit(126, plan.Name, err)
 }
 
 func quit(status int, step string, err error) {
-	_, _ = unix.Write(2, []byte("ksupervise: "+step+": "+err.Error()+"\n"))
-	unix.Exit(status)
+	_, _ = syscall.Write(2, []byte("ksupervise: "+step+": "+err.Error()+"\n"))
+	syscall.Exit(status)
 }
 
 // confine puts the calling thread under the floor and the filter, or says which
 // step failed. The process's other threads end at exec.
 func confine(plan *Plan) (step string, err error) {
-	if err := unix.Fchdir(plan.Dir); err != nil {
+	if err := syscall.Fchdir(plan.Dir); err != nil {
 		return "entering the working directory", err
 	}
 	if err := closeInherited(); err != nil {
 		return "closing inherited descriptors", err
 	}
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+	if err := rawCall(syscall.SYS_PRCTL, prSetNoNewPrivs, 1, 0); err != nil {
 		return "setting no_new_privs", err
 	}
 	if err := dropCapabilities(); err != nil {
 		return "dropping capabilities", err
 	}
 	if plan.Floor >= 0 {
-		if _, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(plan.Floor), 0, 0); errno != 0 {
-			return "the Landlock floor was refused; it needs a container profile that allows it, and fewer than 16 Landlock sandboxes around it", errno
+		if err := rawCall(sysLandlockRestrictSelf, uintptr(plan.Floor), 0, 0); err != nil {
+			return "the Landlock floor was refused; it needs a container profile that allows it, and fewer than 16 Landlock sandboxes around it", err
 		}
 	}
-	program := unix.SockFprog{Len: uint16(len(plan.Filter)), Filter: unsafe.SliceData(plan.Filter)}
-	listener, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, uintptr(plan.FilterFlags), uintptr(unsafe.Pointer(&program)))
+	program := syscall.SockFprog{Len: uint16(len(plan.Filter)), Filter: unsafe.SliceData(plan.Filter)}
+	listener, _, errno := syscall.RawSyscall(sysSeccomp, seccompSetModeFilter, uintptr(plan.FilterFlags), uintptr(unsafe.Pointer(&program)))
 	if errno != 0 {
 		return "the seccomp filter was refused; it needs CONFIG_SECCOMP_FILTER, and a container profile that allows seccomp", errno
 	}
-	if plan.FilterFlags&unix.SECCOMP_FILTER_FLAG_NEW_LISTENER != 0 {
+	if plan.FilterFlags&seccompFilterFlagNewListener != 0 {
 		// The listener is closed at exec, so the command never has it.
-		return "sending the seccomp listener", unix.Sendmsg(gateFD, []byte{0}, unix.UnixRights(int(listener)), nil, 0)
+		return "sending the seccomp listener", syscall.Sendmsg(gateFD, []byte{0}, syscall.UnixRights(int(listener)), nil, 0)
 	}
 	return "", nil
 }
 
 // closeInherited marks every descriptor above 2 to be closed at exec.
 func closeInherited() error {
-	if unix.CloseRange(3, ^uint(0), unix.CLOSE_RANGE_CLOEXEC) == nil {
+	if rawCall(sysCloseRange, 3, ^uintptr(0), closeRangeCloexec) == nil {
 		return nil
 	}
 	// Older container profiles deny that call.
-	dir, err := unix.Open("/proc/self/fd", unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	dir, err := syscall.Open("/proc/self/fd", syscall.O_RDONLY|syscall.O_DIRECTORY|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
 	for buffer := make([]byte, 4096); ; {
-		n, err := unix.Getdents(dir, buffer)
+		n, err := syscall.Getdents(dir, buffer)
 		if n <= 0 {
 			return err
 		}
-		_, _, names := unix.ParseDirent(buffer[:n], -1, nil)
+		_, _, names := syscall.ParseDirent(buffer[:n], -1, nil)
 		for _, name := range names {
 			if fd, _ := strconv.Atoi(name); fd > 2 {
-				unix.CloseOnExec(fd)
+				syscall.CloseOnExec(fd)
 			}
 		}
 	}
@@ -126,17 +124,16 @@ func closeInherited() error {
 // dropCapabilities leaves the calling thread only the kept ones. Under
 // no_new_privs, exec gives none back.
 func dropCapabilities() error {
-	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
-	var own [2]unix.CapUserData
-	if err := unix.Capget(&header, &own[0]); err != nil || own[0].Permitted|own[1].Permitted == 0 {
+	var own, kept capabilities
+	if err := own.transfer(syscall.SYS_CAPGET); err != nil || own[0].permitted|own[1].permitted == 0 {
 		return err
 	}
 	for c := range uintptr(64) {
 		if KeptCapabilities&(uint64(1)<<c) == 0 {
-			_ = unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0) // tidiness only, and needs CAP_SETPCAP
+			_ = rawCall(syscall.SYS_PRCTL, syscall.PR_CAPBSET_DROP, c, 0) // tidiness only, and needs CAP_SETPCAP
 		}
 	}
-	kept := own[0].Permitted & KeptCapabilities
-	own = [2]unix.CapUserData{{Effective: kept, Permitted: kept}}
-	return unix.Capset(&header, &own[0])
+	kept[0].permitted = own[0].permitted & KeptCapabilities
+	kept[0].effective = kept[0].permitted
+	return kept.transfer(syscall.SYS_CAPSET)
 }

@@ -1,0 +1,5 @@
+package stub
+
+import "syscall"
+
+const sysSeccomp = syscall.SYS_SECCOMP
