@@ -192,9 +192,26 @@ for prefix in [], ["ksupervise", "--watch", "strict"]: print(subprocess.call(pre
 
 func TestAHiddenScriptCannotServeAsAnInterpreter(t *testing.T) {
 	l := newLab(t)
-	l.Sh(`echo '#!/bin/echo secret' >h.sh; echo "#!$W/h.sh" >b; echo "#!$W/b" >a; chmod +x h.sh a b; ./a`).Prints("secret")
+	l.Sh(`printf '#!/bin/sh\necho secret\n' >h.sh; echo "#!$W/h.sh" >b; echo "#!$W/b" >a; chmod +x h.sh a b; ./a`).Prints("secret")
 	if r := l.Run("ksupervise", "--hide", "h.sh", "env", "./a").Says(pathDenied, "h.sh"); r.Stdout != "" {
 		t.Errorf("it printed %q", r.Stdout)
+	}
+}
+
+func TestAScriptCannotBeHiddenWhileAnExecCouldShowItsFirstLine(t *testing.T) {
+	l := newLab(t)
+	l.Sh(`mkdir h; echo '#!/bin/echo secret' >h/s; chmod +x h/s; h/s`).Prints("secret")
+	l.Run("ksupervise", "--hide", "h", "true").Exit(125).Says("h/s cannot be hidden", "chmod a-x")
+	l.Run("ksupervise", "--protect", "h", "h/s").Exit(0).Prints("secret")
+	l.Sh(`chmod a-x h/s`).Exit(0)
+	l.Run("ksupervise", "--hide", "h", "true").Exit(0).NoAlarm()
+	for line, status := range map[string]int{
+		"#!/bin/sh": 0, "#! /bin/bash -eu \r": 0, "#!/usr/bin/env python3": 0, "no first line, but a secret": 0,
+		"#!/usr/bin/env KEY=secret": 125, "#!/usr/bin/env -S tool secret": 125, "#!/bin/tool -psecret": 125,
+	} {
+		l.Write("h/other", line+"\nsecret\n")
+		l.Sh(`chmod +x h/other`).Exit(0)
+		l.Run("ksupervise", "--hide", "h", "true").Exit(status)
 	}
 }
 

@@ -155,6 +155,11 @@ func (s *scanner) visit(parent int, name, full string, format fs.FileMode, at pl
 	if !format.IsRegular() {
 		return nil
 	}
+	if found.List.Hides {
+		if err := refuseTellingScript(parent, name, full, &stat); err != nil {
+			return err
+		}
+	}
 	for _, c := range at.cursors {
 		if c.list.Git && c.state.Match() != nil {
 			s.followGit(full, c.list)
