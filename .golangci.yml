@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [compat, stress, bench, field, cluster]
+  build-tags: [compat, stress, bench, field, cluster, profile]
 linters:
   default: standard
   enable: [errorlint, misspell, nolintlint, unconvert, copyloopvar, usestdlibvars]
