@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -20,8 +19,9 @@ import (
 // A stubProcess is the process that confines itself and then becomes the command. It
 // waits at the gate, a socket to us, and leaves if that is closed before we open it.
 type stubProcess struct {
-	pid  int
-	gate int
+	pid      int
+	gate     int
+	messages int // a pipe from its stdout and stderr
 }
 
 const limitsHint = "the limits on processes (ulimit -u) or on memory (ulimit -v) may be too low"
@@ -54,16 +54,24 @@ func startStub() (*stubProcess, error) {
 		return nil, err
 	}
 	defer unix.Close(ends[1])
-	files := slices.Repeat([]uintptr{uintptr(ends[1])}, 3)
-	pid, err := syscall.ForkExec("/proc/self/exe", []string{"ksupervise-stub"}, &syscall.ProcAttr{Env: stub.Environment, Files: files})
-	if err != nil {
+	// Nobody reads the pipe before the stub has ended, so a long crash report must not wait for room.
+	var pipe [2]int
+	if err := unix.Pipe2(pipe[:], unix.O_NONBLOCK|unix.O_CLOEXEC); err != nil {
 		unix.Close(ends[0])
+		return nil, err
+	}
+	defer unix.Close(pipe[1])
+	p := &stubProcess{gate: ends[0], messages: pipe[0]}
+	files := []uintptr{uintptr(ends[1]), uintptr(pipe[1]), uintptr(pipe[1])}
+	p.pid, err = syscall.ForkExec("/proc/self/exe", []string{"ksupervise-stub"}, &syscall.ProcAttr{Env: stub.Environment, Files: files})
+	if err != nil {
+		p.close()
 		if errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.ENOMEM) {
 			err = fmt.Errorf("%w; %s", err, limitsHint)
 		}
 		return nil, fmt.Errorf("starting the command: %w", err)
 	}
-	return &stubProcess{pid: pid, gate: ends[0]}, nil
+	return p, nil
 }
 
 // listener returns the seccomp listener, which the stub has sent before it became the command.
@@ -79,10 +87,10 @@ func (p *stubProcess) listener() (int, error) {
 	return -1, fmt.Errorf("receiving the seccomp listener: %w", cmp.Or(err, error(unix.EMFILE)))
 }
 
-// lastWords returns the first line that the stub, which has ended, wrote to the gate.
+// lastWords returns the first line that the stub, which has ended, wrote.
 func (p *stubProcess) lastWords() string {
 	text := make([]byte, 1024)
-	n, _, _ := unix.Recvfrom(p.gate, text, unix.MSG_DONTWAIT)
+	n, _ := unix.Read(p.messages, text)
 	line, _, _ := strings.Cut(strings.TrimSpace(string(text[:max(n, 0)])), "\n")
 	return line
 }
@@ -118,8 +126,11 @@ func (p *stubProcess) seize(s *setup, cmd *Command) error {
 // openGate lets the stub go on. If it has died, the trace loop will hear of that.
 func (p *stubProcess) openGate() { _ = unix.Send(p.gate, []byte{1}, unix.MSG_NOSIGNAL) }
 
-// close releases the gate, once the stub has ended or has become the command.
-func (p *stubProcess) close() { unix.Close(p.gate) }
+// close releases the gate and the pipe, once the stub has ended or has become the command.
+func (p *stubProcess) close() {
+	unix.Close(p.gate)
+	unix.Close(p.messages)
+}
 
 // abandon sees out a stub that could not be seized, and returns the results of the run.
 func (p *stubProcess) abandon(cause error) (int, error) {

@@ -192,6 +192,7 @@ func (s *Session) run(c Config, program string, env []string) (int, error) {
 	status, err := s.supervisor.Run(cmd)
 	if err != nil {
 		status = StatusFailed
+		_ = s.record(diag.Event{Kind: diag.Notice, Time: time.Now(), Reason: "ksupervise failed: " + err.Error()}) // the log itself may be what failed
 	}
 	close(ended)
 	if c.Ended != nil {

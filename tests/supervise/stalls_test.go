@@ -97,18 +97,23 @@ func TestALimitThatIsTooLowToStartIsNamed(t *testing.T) {
 }
 
 func TestAStubThatCannotStartIsNotTakenForTheCommand(t *testing.T) {
-	// The Go runtime of the stub fails at its first thread: clone is denied once ksupervise has made its own.
-	l := newLab(t)
-	r := l.Run(python(`
+	// The stub's Go runtime is denied a thread. The later that comes, the longer is its crash report.
+	for _, allowed := range []string{"0", "1", "2"} {
+		l := newLab(t)
+		r := l.Run(append(python(`
 listener = seccomp(nr(56, 220), 0x7fc00000, 8)
 def answer():
+    left = int(sys.argv[1])
     while True:
         notice = bytearray(80); fcntl.ioctl(listener, 0xc0502100, notice); id, pid = struct.unpack_from("QI", notice)
         isStub = open("/proc/%d/cmdline" % pid).read().startswith("ksupervise-stub")
-        outcome(fcntl.ioctl, listener, 0xc0182101, struct.pack("QqiI", id, 0, -errno.EAGAIN * isStub, not isStub))
+        left -= isStub; denied = isStub and left < 0
+        outcome(fcntl.ioctl, listener, 0xc0182101, struct.pack("QqiI", id, 0, -errno.EAGAIN * denied, not denied))
 threading.Thread(target=answer, daemon=True).start()
-sys.exit(subprocess.call(["ksupervise", "--quiet", "touch", "ran"]))`)...).Exit(125).Says("could not start", "ulimit -u")
-	if log := fmt.Sprint(records(l)); strings.Contains(r.Stderr, "goroutine") || strings.Contains(log, "process.exit") || !strings.Contains(log, "status:125") {
-		t.Errorf("it said %s, and the log has %s", r.Stderr, log)
+sys.exit(subprocess.call(["ksupervise", "--quiet", "touch", "ran"], timeout=30))`), allowed)...).Exit(125).Says("could not start", "ulimit -u")
+		log := fmt.Sprint(records(l))
+		if strings.Contains(r.Stderr, "goroutine") || strings.Contains(log, "process.exit") || !strings.Contains(log, "status:125") || !strings.Contains(log, "could not start") {
+			t.Errorf("after %s threads it said %s, and the log has %s", allowed, r.Stderr, log)
+		}
 	}
 }

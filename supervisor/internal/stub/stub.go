@@ -2,8 +2,8 @@
 // and exec, so the supervisor starts its own program again, with Environment, and
 // this package's initialisation takes that process over.
 //
-// It imports nothing that package syscall does not, and so not even x/sys/unix. That lets it
-// run before the other packages are initialised, which would make it take a millisecond longer.
+// It imports only syscall and a few packages that are ready as early, and not x/sys/unix. That
+// lets it run before the other packages are initialised, which would take a millisecond.
 package stub
 
 import (
@@ -18,12 +18,11 @@ import (
 // Environment is the whole environment of a stub. The command's own comes with the Plan.
 var Environment = []string{"KSUPERVISE_STUB=1", "GOMAXPROCS=1"}
 
-// gateFD is a socket to the supervisor. It gives a Plan, and then one more byte when the stub is
-// being traced. It is the stub's stdin, stdout and stderr, so that if the Go runtime fails, the
-// supervisor gets the message and the command's stderr does not.
-const gateFD = 2
+// gateFD is a socket to the supervisor. It gives a Plan, and then one more byte when the stub is being traced.
+const gateFD = 0
 
-// Failed is the exit status of a stub that could not confine itself. It has then written why to the gate.
+// Failed is the exit status of a stub that could not confine itself. It has then written why
+// to its stderr, which leads to the supervisor until the command's own streams are put in place.
 const Failed = 125
 
 // KeptCapabilities let root work in a workspace that belongs to someone else. The
@@ -42,7 +41,7 @@ func init() {
 		syscall.Exit(Failed) // not traced; the supervisor says why
 	}
 	if step, err := confine(&plan); err != nil {
-		_, _ = syscall.Write(gateFD, []byte(step+": "+err.Error()))
+		_, _ = syscall.Write(2, []byte(step+": "+err.Error()))
 		syscall.Exit(Failed)
 	}
 	for fd, stream := range plan.Streams {
