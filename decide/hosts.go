@@ -20,25 +20,35 @@ func (p *Policy) resolveHosts() error {
 	ctx, cancel := context.WithTimeout(context.Background(), lookUpLimit)
 	defer cancel()
 	for i, e := range p.exceptions {
-		if e.name == "" || p.Hosts[e.name] != nil {
+		if e.name == "" {
 			continue
 		}
-		addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", e.name)
-		if err != nil {
+		if err := p.resolveHost(ctx, e.name); err != nil {
 			return badValue("allow-connect", p.AllowConnect[i], "its address cannot be found (%w); check the name, or give the IP address", err)
 		}
-		if p.Hosts == nil {
-			p.Hosts = map[string][]netip.Addr{}
-		}
-		for _, address := range addresses {
-			if address = Destination(address); !p.mayLeadTo(e, address) {
+		for _, address := range p.Hosts[e.name] {
+			if !p.mayLeadTo(e, address) {
 				return badValue("allow-connect", p.AllowConnect[i], "it leads to %s, on this machine or its link, which a name's owner must not choose; "+
 					"if you mean that address, allow it as well", address)
 			}
-			p.Hosts[e.name] = append(p.Hosts[e.name], address)
 		}
 	}
 	return nil
+}
+
+// resolveHost puts a name's addresses into Hosts, unless they are there.
+func (p *Policy) resolveHost(ctx context.Context, name string) error {
+	if p.Hosts[name] != nil {
+		return nil
+	}
+	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+	if p.Hosts == nil {
+		p.Hosts = map[string][]netip.Addr{}
+	}
+	for _, address := range addresses {
+		p.Hosts[name] = append(p.Hosts[name], Destination(address))
+	}
+	return err
 }
 
 // mayLeadTo reports whether a named host may have this address. Whoever owns a name chooses its

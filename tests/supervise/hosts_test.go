@@ -73,6 +73,8 @@ func TestAnAllowedHostIsReachedWithNoQueryOfTheTreesOwn(t *testing.T) {
 	inOwnNetwork(newLab(t), `ksupervise --allow-connect absent.test:80 true`).Exit(125).Says("absent.test:80", "cannot be found")
 	inOwnNetwork(newLab(t), `ksupervise --allow-connect local.test:80 true`).Exit(125).Says("leads to 127.0.0.2")
 	inOwnNetwork(newLab(t), `ksupervise --allow-connect local.test:80 --allow-connect 127.0.0.2:80 true`).Exit(0)
+	inOwnNetwork(newLab(t), `ksupervise --allow-connect local.test:80 --allow-connect 127.0.0.2:80 --allow-connect local.test:22 true`).
+		Exit(125).Says("local.test:22", "leads to 127.0.0.2")
 }
 
 func TestAnotherMachinesPort53DoesNotSeemToAnswer(t *testing.T) {
