@@ -3,6 +3,7 @@ package decide
 import (
 	"os"
 	"path"
+	"strconv"
 
 	"golang.org/x/sys/unix"
 
@@ -69,6 +70,10 @@ func systemRefuses(o *Object, op string, creates bool) (absent, forbidden unix.E
 		errno, _ := unix.Access(name, unix.W_OK).(unix.Errno) //nolint:errorlint // it is not wrapped
 		return errno
 	}
+	file := o.Path
+	if o.Exists() && o.Stat.Nlink == 0 { // its name is gone
+		file = "/proc/self/fd/" + strconv.Itoa(o.FD)
+	}
 	switch {
 	case !path.IsAbs(o.Path):
 		return 0, 0
@@ -84,8 +89,8 @@ func systemRefuses(o *Object, op string, creates bool) (absent, forbidden unix.E
 	case creates || op == "remove" || op == "rename":
 		return 0, mayWrite(path.Dir(o.Path))
 	case op == "write" || op == "truncate" || op == "create":
-		return 0, mayWrite(o.Path)
-	case int(o.Stat.Uid) != os.Geteuid() && mayWrite(o.Path) != 0 && op != "link": // metadata is for the owner to change
+		return 0, mayWrite(file)
+	case int(o.Stat.Uid) != os.Geteuid() && mayWrite(file) != 0 && op != "link": // metadata is for the owner to change
 		return 0, unix.EPERM
 	}
 	return 0, 0

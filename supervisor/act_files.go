@@ -19,7 +19,7 @@ func (a actor) changeName(r *resolved) error {
 	case syscalls.MakeDirectory:
 		return a.withUmask(r, r.mode, func(mode uint32) (string, error) { return t.entry(), unix.Mkdirat(t.dir.FD, t.name, mode) })
 	case syscalls.MakeNode:
-		return a.withUmask(r, r.mode, func(mode uint32) (string, error) { return t.entry(), unix.Mknodat(t.dir.FD, t.name, mode, 0) })
+		return a.makeNode(r)
 	case syscalls.MakeSymlink:
 		return unix.Symlinkat(r.text, t.dir.FD, t.name)
 	case syscalls.LinkFile:
@@ -39,6 +39,18 @@ func (a actor) changeName(r *resolved) error {
 		return unix.Renameat2(t.dir.FD, t.name, other.dir.FD, other.name, uint(r.flags))
 	}
 	return unix.Unlinkat(t.dir.FD, t.name, r.flags)
+}
+
+func (a actor) makeNode(r *resolved) error {
+	t := &r.file
+	err := a.withUmask(r, r.mode, func(mode uint32) (string, error) { return t.entry(), unix.Mknodat(t.dir.FD, t.name, mode, 0) })
+	if err == nil && a.roots.InSystemDirectory(t.Path) {
+		if fd, err := unix.Openat(t.dir.FD, t.name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err == nil {
+			a.tree.Shared.AddFile(fd)
+			unix.Close(fd)
+		}
+	}
+	return err
 }
 
 // entry returns a path to the name in the directory that we hold.

@@ -21,17 +21,18 @@ type attempt struct {
 }
 
 // verdict asks the policy.
-func (j judge) verdict(r *resolved, t *target, a attempt) decide.Verdict {
+func (j judge) verdict(r *resolved, t *target, a attempt) (v decide.Verdict) {
 	switch {
 	case a.creates && r.Class == syscalls.Open:
 		return j.policy.Create(&t.Object, unix.S_IFREG, j.tree)
 	case a.creates && r.mode&unix.S_IFMT != 0:
 		return j.policy.Create(&t.Object, r.mode&unix.S_IFMT, j.tree)
 	case r.Operation == syscalls.SetMode, r.isAccessList(): // an ACL of another kind than POSIX counts as mode 0
-		return j.policy.Chmod(&t.Object, r.mode, j.tree)
+		v = j.policy.Chmod(&t.Object, r.mode, j.tree)
+	default:
+		v = j.policy.File(&t.Object, a.access, j.tree)
 	}
-	v := j.policy.File(&t.Object, a.access, j.tree)
-	if a.access != decide.Lookup && j.isOutsidersRemovedFile(&t.Object, v) {
+	if j.isOutsidersRemovedFile(&t.Object, a.access, v) {
 		return decide.Verdict{Reason: "the supervised tree did not make it", Hint: "Use a path inside the workspace " + j.policy.Workspace + "."}
 	}
 	return v
@@ -39,8 +40,15 @@ func (j judge) verdict(r *resolved, t *target, a attempt) decide.Verdict {
 
 // isOutsidersRemovedFile reports whether the policy took a file for the tree's only because it has
 // lost its name in a shared directory. The tree can get hold of anyone's, by racing an O_PATH open.
-func (w *world) isOutsidersRemovedFile(o *decide.Object, v decide.Verdict) bool {
-	return v.Shared && o.Is(unix.S_IFREG) && o.Stat.Nlink == 0 && w.performs(strategy.OpenToChange) && !w.tree.Shared.Made(o.FD)
+// A standard stream was given to the tree, so it does not count, in the modes that it has.
+func (w *world) isOutsidersRemovedFile(o *decide.Object, access decide.Access, v decide.Verdict) bool {
+	holdsData := o.Is(unix.S_IFREG) || o.Is(unix.S_IFIFO)
+	if !v.Shared || !holdsData || o.Stat.Nlink > 0 || access == decide.Lookup || !w.performs(strategy.OpenToChange) {
+		return false
+	}
+	read, write := w.tree.Stream(&o.Stat)
+	isStream := read && access == decide.Read || write && access == decide.Write
+	return !isStream && !w.tree.Shared.Made(o.FD)
 }
 
 // admit asks the policy about one target. It reports false, with the ruling, if the call is refused or must fail.

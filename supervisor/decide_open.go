@@ -34,7 +34,7 @@ func (j judge) open(r *resolved) ruling {
 	a := attemptOfOpen(r)
 	v := j.verdict(r, t, a)
 	if v.Allowed && a.op == "write" && mode == unix.O_RDWR && !r.has(unix.O_TRUNC) {
-		if reading := j.policy.File(&t.Object, decide.Read, j.tree); !reading.Allowed {
+		if reading := j.verdict(r, t, readAttempt); !reading.Allowed {
 			a, v = readAttempt, reading
 		}
 	}

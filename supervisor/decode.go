@@ -256,13 +256,22 @@ func (r *request) decodeAttribute(m memory, args []uint64) (err error) {
 	return err
 }
 
-// modeOfACL returns the permissions that setting a POSIX ACL gives a file. cp -a sets modes that way.
-func modeOfACL(acl []byte) (mode uint32) {
-	const header, entrySize, owner, group, mask, other = 4, 8, 0x01, 0x04, 0x10, 0x20
-	shifts := map[uint16]int{owner: 6, group: 3, mask: 3, other: 0} // the mask comes after the group, and takes its place
+// modeOfACL returns the permissions that everybody in each class is sure to have once a POSIX ACL is set. cp -a sets modes that way.
+func modeOfACL(acl []byte) uint32 {
+	const header, entrySize = 4, 8
+	const owner, namedUser, group, namedGroup, mask, other = 0x01, 0x02, 0x04, 0x08, 0x10, 0x20
+	mode, hasNames := uint32(0o777), false
 	for at := header; at+entrySize <= len(acl); at += entrySize {
-		if shift, ok := shifts[binary.LittleEndian.Uint16(acl[at:])]; ok {
-			mode = mode&^(7<<shift) | uint32(acl[at+2]&7)<<shift
+		lacks := uint32(^acl[at+2] & 7)
+		switch tag := binary.LittleEndian.Uint16(acl[at:]); {
+		case tag == owner:
+			mode &^= lacks << 6
+		case tag == namedUser, tag == namedGroup, tag == mask && hasNames: // whoever is named was of the group or of the others
+			mode, hasNames = mode&^(lacks<<3|lacks), true
+		case tag == group, tag == mask:
+			mode &^= lacks << 3
+		case tag == other:
+			mode &^= lacks
 		}
 	}
 	return mode

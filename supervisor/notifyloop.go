@@ -24,7 +24,7 @@ type notifyLoop struct {
 	mail    *wake.Mailbox
 	returns returns // used only on the trace thread
 
-	listener *notify.Listener           // likewise; nil until the stub has become the command
+	listener *notify.Listener           // used only on the trace thread; nil until the stub has become the command
 	awake    [maxReceivers]atomic.Int64 // each receiver's thread, while it runs
 }
 
@@ -45,6 +45,7 @@ func (n *notifyLoop) start(fd int) {
 func (n *notifyLoop) stop() {
 	if n.listener != nil {
 		n.listener.Close()
+		n.listener = nil
 	}
 	go func() {
 		for i := range n.awake {

@@ -42,7 +42,7 @@ func (a actor) checkLoaded(thread *tree.Thread) (ok bool) {
 		defer o.Close()
 		o.Path, ok = a.roots.Original(o.Path, a.recorder.rootMoved)
 		v := a.policy.File(o, decide.Read, a.tree)
-		return ok && o.Exists() && v.Allowed && !a.isOutsidersRemovedFile(o, v)
+		return ok && o.Exists() && v.Allowed && !a.isOutsidersRemovedFile(o, decide.Read, v)
 	}
 	// The kernel's names are from our own root, whatever the tracee's is.
 	programName, _ := os.Readlink(proc.Path(thread.TID, "exe"))

@@ -25,7 +25,7 @@ type setup struct {
 	notification notify.Support
 	routing      syscalls.Routing
 
-	// These two are begun on another core, and wait for their work to be done.
+	// Both start in the background; calling one waits for its result.
 	filter    func() ([]syscall.SockFilter, error)
 	fillFloor func() error
 }

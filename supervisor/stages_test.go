@@ -279,3 +279,22 @@ func TestAPanicInAStageRefusesTheCall(t *testing.T) {
 		t.Errorf("got %+v, and the log %+v", r, b.log)
 	}
 }
+
+func TestAnACLCountsAsTheLeastThatItLeavesEachClass(t *testing.T) {
+	const owner, namedUser, group, mask, other = 0x01, 0x02, 0x04, 0x10, 0x20
+	for want, entries := range map[uint32][][2]byte{
+		0o754: {{owner, 7}, {group, 5}, {other, 4}},
+		0o705: {{owner, 7}, {group, 0}, {mask, 7}, {other, 5}},
+		0o745: {{owner, 7}, {group, 7}, {mask, 4}, {other, 5}},
+		0o700: {{owner, 7}, {namedUser, 0}, {group, 5}, {mask, 5}, {other, 5}},
+		0o755: {{owner, 7}, {namedUser, 7}, {group, 5}, {mask, 7}, {other, 5}},
+	} {
+		acl := []byte{2, 0, 0, 0}
+		for _, e := range entries {
+			acl = append(acl, e[0], 0, e[1], 0, 0, 0, 0, 0)
+		}
+		if got := modeOfACL(acl); got != want {
+			t.Errorf("%v counts as %o, not %o", entries, got, want)
+		}
+	}
+}

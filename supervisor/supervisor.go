@@ -50,7 +50,7 @@ type Supervisor struct {
 }
 
 // New finds out which layers this machine gives for a policy, and begins to build the floor.
-// Nothing runs yet.
+// Nothing runs yet. The policy must not change afterwards. If a root cannot be put into the floor, Run says so.
 func New(policy *decide.Policy) (*Supervisor, error) {
 	setup, err := newSetup(policy)
 	if err != nil {

@@ -59,7 +59,7 @@ func (l *traceLoop) run(cmd *Command, catchSignals func() <-chan os.Signal) (sta
 	} else {
 		l.stub.openGate()
 	}
-	defer l.jobs.Relay(catchSignals())() // the stub cannot become the command before this
+	defer l.jobs.Relay(catchSignals())() // in time, since the stub's exec stops until the loop below serves it
 	if cmd.Started != nil {
 		cmd.Started()
 	}

@@ -155,7 +155,7 @@ func (r Routing) block(info *arch.Info, first int, calls []Call, policy *seccomp
 	return append(byHand, byName...), err
 }
 
-// onlyIf returns code that skips body unless the call's number, which has been loaded, compares so with number.
+// onlyIf returns code that runs body only if condition holds between the call's number, which has been loaded, and number.
 func onlyIf(condition bpf.JumpTest, number int, body []bpf.Instruction) []bpf.Instruction {
 	return append([]bpf.Instruction{bpf.JumpIf{Cond: condition, Val: uint32(number), SkipTrue: 1}, bpf.Jump{Skip: uint32(len(body))}}, body...)
 }

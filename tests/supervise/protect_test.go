@@ -190,11 +190,39 @@ for prefix in [], ["ksupervise", "--watch", "strict"]: print(subprocess.call(pre
 		Prints("mine\ntheirs\n0\nmine\n1\n").Says("did not make it")
 }
 
+func TestAnOutsidersRemovedSharedFileOrFIFOCannotBeChanged(t *testing.T) {
+	inner := `import os; own = "/dev/shm/ks-own-%d" % os.getpid(); os.mkfifo(own); fd = os.open(own, os.O_RDWR); os.unlink(own)
+for path in "/proc/self/fd/%d" % fd, "/proc/self/fd/0":
+    for act in lambda: os.open(path, os.O_RDWR), lambda: os.chmod(path, 0o600):
+        try: act(); print("ok", end=" ")
+        except PermissionError: print("refused", end=" ")`
+	for _, makeIt := range []string{"os.mkfifo", "os.mknod"} {
+		newLab(t).Run(append(python(`
+name = "/dev/shm/ks-theirs-%d" % os.getpid(); `+makeIt+`(name); held = os.open(name, os.O_PATH); os.unlink(name)
+for prefix in [], ["ksupervise"]: subprocess.call(prefix + ["python3", "-c", sys.argv[1]], stdin=held); print(flush=True)`), inner)...).
+			Prints("ok ok ok ok \nok ok refused refused \n").Says("did not make it")
+	}
+}
+
+func TestAStandardStreamThatIsARemovedSharedFileOpensInItsOwnMode(t *testing.T) {
+	for _, dir := range []string{"/tmp", "/dev/shm"} {
+		script := append(python(`
+import tempfile
+given, out = tempfile.TemporaryFile(dir=sys.argv[1]), tempfile.TemporaryFile(dir=sys.argv[1]); given.write(b"text"); given.flush()
+subprocess.call(["ksupervise", "--private-tmp", "sh", "-c", sys.argv[2]], stdin=open("/proc/self/fd/%d" % given.fileno()), stdout=out)
+for f in given, out: print(os.pread(f.fileno(), 99, 0))`), dir)
+		newLab(t).Run(join(script, "cat /dev/stdin >/dev/stdout")...).Prints("b'text'\nb'text'\n").NoAlarm()
+		newLab(t).Run(join(script, "echo x >/dev/stdin")...).Prints("b'text'\nb''\n").Says(pathDenied)
+	}
+}
+
 func TestAHiddenScriptCannotServeAsAnInterpreter(t *testing.T) {
-	l := newLab(t)
-	l.Sh(`printf '#!/bin/sh\necho secret\n' >h.sh; echo "#!$W/h.sh" >b; echo "#!$W/b" >a; chmod +x h.sh a b; ./a`).Prints("secret")
-	if r := l.Run("ksupervise", "--hide", "h.sh", "env", "./a").Says(pathDenied, "h.sh"); r.Stdout != "" {
-		t.Errorf("it printed %q", r.Stdout)
+	for _, ending := range []string{`\n`, `\t-x\n`, `\0\n`} {
+		l := newLab(t)
+		l.Sh(`printf '#!/bin/sh\necho secret\n' >h.sh; printf "#!$W/h.sh` + ending + `" >b; echo "#!$W/b" >a; chmod +x h.sh a b; ./a`).Prints("secret")
+		if r := l.Run("ksupervise", "--hide", "h.sh", "env", "./a").Exit(126).Says(pathDenied, "h.sh"); r.Stdout != "" {
+			t.Errorf("%s: it printed %q", ending, r.Stdout)
+		}
 	}
 }
 

@@ -21,7 +21,8 @@ func Interpreter(script string) string {
 	}
 	line, _, _ := bytes.Cut(head[:max(n, 0)], []byte("\n"))
 	if rest, ok := bytes.CutPrefix(line, []byte("#!")); ok {
-		if words := bytes.Fields(rest); len(words) > 0 {
+		endsName := func(c rune) bool { return c == ' ' || c == '\t' || c == 0 } // for the kernel, no other white space does
+		if words := bytes.FieldsFunc(rest, endsName); len(words) > 0 {
 			return string(words[0])
 		}
 	}

@@ -11,7 +11,7 @@ import (
 
 // plainFirstLine matches a script's first line that names an interpreter, and at most a short option such as -e.
 var plainFirstLine = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^#!\s*\S*(/env\s+[\w.-]+|\s+-[a-zA-Z]{1,3})?\s*$`)
+	return regexp.MustCompile(`^#![ \t]*\S*(/env\s+[\w.-]+|\s+-[a-zA-Z]{1,3})?\s*$`)
 })
 
 // refuseTellingScript fails if a hidden file is an executable script with more than that in its first line. The program
@@ -31,7 +31,7 @@ func refuseTellingScript(parent int, name, full string, stat *unix.Stat_t) error
 	}
 	line, _, _ := bytes.Cut(bytes.TrimRight(head[:], "\x00"), []byte("\n"))
 	if err != nil || bytes.HasPrefix(line, []byte("#!")) && !plainFirstLine().Match(line) {
-		return fmt.Errorf("%s cannot be hidden while it is executable, because trying to run it could show its first line; run chmod a-x on it", full)
+		return fmt.Errorf("%s cannot be hidden while it is executable, because trying to run it could show its first line; run chmod a-x on it, or leave it out of the pattern", full)
 	}
 	return nil
 }

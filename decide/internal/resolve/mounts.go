@@ -38,7 +38,7 @@ var lastLook struct {
 	at         time.Time
 }
 
-// currentSlowMounts returns them. If the mount table cannot be read, everything is slow.
+// currentSlowMounts returns the mount points at which a look-up may wait. If the mount table cannot be read, everything is slow.
 func currentSlowMounts() slowMounts {
 	lastLook.Lock()
 	defer lastLook.Unlock()

@@ -30,12 +30,16 @@ type process struct {
 func (all *processes) list() (dirs []string) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	before, own := all.traced, entries("/proc/self/task")
+	before, own, user := all.traced, entries("/proc/self/task"), uint32(os.Geteuid())
 	all.traced = map[process]bool{}
 	for _, dir := range entries("/proc") {
 		var st unix.Stat_t
-		// The run's processes have our user, so we may signal them. Asking that is much quicker than reading a status.
-		if pid, err := strconv.Atoi(dir[len("/proc/"):]); err != nil || unix.Kill(pid, 0) != nil || unix.Lstat(dir, &st) != nil {
+		pid, err := strconv.Atoi(dir[len("/proc/"):])
+		if err != nil || unix.Lstat(dir, &st) != nil {
+			continue
+		}
+		// The run's processes have our user. /proc shows another for one that cannot be dumped, but we may still signal that.
+		if st.Uid != user && unix.Kill(pid, 0) != nil {
 			continue
 		}
 		p := process{dir, st.Ino}

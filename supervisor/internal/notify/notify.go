@@ -112,8 +112,8 @@ func NewListener(fd int, support Support) *Listener {
 	return l
 }
 
-// Close makes every later use fail. It does not wake a thread that waits in Receive, and
-// the descriptor stays open, so that its number is not used again, until no thread has the Listener.
+// Close makes every later use fail. It does not wake a thread that waits in Receive. The garbage
+// collector closes the descriptor once no thread has the Listener, so that none meets its number in new use.
 func (l *Listener) Close() { l.closed.Store(true) }
 
 func (l *Listener) ioctl(request uintptr, argument unsafe.Pointer) (int, error) {

@@ -13,7 +13,7 @@ type Yielder struct{ last time.Time }
 func (y *Yielder) Due() bool {
 	running := time.Since(y.last)
 	if running > yieldEvery {
-		y.last = y.last.Add(running)
+		y.last = time.Now()
 	}
 	return running > yieldEvery && running < 2*yieldEvery // after longer, the goroutine has been asleep
 }
