@@ -27,7 +27,7 @@ func (j judge) verdict(r *resolved, t *target, a attempt) (v decide.Verdict) {
 		return j.policy.Create(&t.Object, unix.S_IFREG, j.tree)
 	case a.creates && r.mode&unix.S_IFMT != 0:
 		return j.policy.Create(&t.Object, r.mode&unix.S_IFMT, j.tree)
-	case r.Operation == syscalls.SetMode, r.isAccessList(): // an ACL of another kind than POSIX counts as mode 0
+	case r.Operation == syscalls.SetMode, r.changesACL():
 		v = j.policy.Chmod(&t.Object, r.mode, j.tree)
 	default:
 		v = j.policy.File(&t.Object, a.access, j.tree)

@@ -33,7 +33,9 @@ func (j judge) open(r *resolved) ruling {
 
 	a := attemptOfOpen(r)
 	v := j.verdict(r, t, a)
-	if v.Allowed && a.op == "write" && mode == unix.O_RDWR && !r.has(unix.O_TRUNC) {
+	// O_TRUNC makes no exception: it does not empty a FIFO, and others may write to a file afterwards.
+	alsoReads := a.op == "write" && mode != unix.O_WRONLY
+	if v.Allowed && alsoReads {
 		if reading := j.verdict(r, t, readAttempt); !reading.Allowed {
 			a, v = readAttempt, reading
 		}
@@ -56,10 +58,11 @@ func (j judge) open(r *resolved) ruling {
 	case v.Record && decision.action == letThrough && r.notified: // a device, which opening does not change
 		decision.events = append(decision.events, t.allowedEvent(a))
 	case v.Record:
+		empties := t.Is(unix.S_IFREG) && r.has(unix.O_TRUNC)
 		if decision.noteChange(t, a, v); decision.change != nil {
-			decision.change.Truncates = t.Is(unix.S_IFREG) && r.has(unix.O_TRUNC)
+			decision.change.Truncates = empties
 		}
-		if a.op == "write" && mode == unix.O_RDWR && !r.has(unix.O_TRUNC) && !v.Shared {
+		if alsoReads && !empties && !v.Shared {
 			decision.ifSucceeds = append(decision.ifSucceeds, t.allowedEvent(readAttempt))
 		}
 	}

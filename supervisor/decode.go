@@ -3,7 +3,6 @@ package supervisor
 import (
 	"encoding/binary"
 	"errors"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -237,44 +236,22 @@ func (r *request) decodeTimes(m memory, address uint64) error {
 	return nil
 }
 
+// maxAttributeValue is the kernel's limit on the size of an extended attribute.
+const maxAttributeValue = 64 << 10
+
 // decodeAttribute takes the arguments name, value, size and flags.
 func (r *request) decodeAttribute(m memory, args []uint64) (err error) {
-	const maxValue = 64 << 10
 	if r.text, err = m.ReadString(args[0]); errors.Is(err, unix.ENAMETOOLONG) {
 		return unix.ERANGE
 	}
 	if err != nil || r.Operation == syscalls.RemoveAttribute {
 		return err
 	}
-	if args[2] > maxValue {
+	if args[2] > maxAttributeValue {
 		return unix.E2BIG
 	}
 	r.data = make([]byte, args[2])
-	if err = m.Read(args[1], r.data); r.text == "system.posix_acl_access" {
-		r.mode = modeOfACL(r.data)
-	}
-	return err
-}
-
-// modeOfACL returns the permissions that everybody in each class is sure to have once a POSIX ACL is set. cp -a sets modes that way.
-func modeOfACL(acl []byte) uint32 {
-	const header, entrySize = 4, 8
-	const owner, namedUser, group, namedGroup, mask, other = 0x01, 0x02, 0x04, 0x08, 0x10, 0x20
-	mode, hasNames := uint32(0o777), false
-	for at := header; at+entrySize <= len(acl); at += entrySize {
-		lacks := uint32(^acl[at+2] & 7)
-		switch tag := binary.LittleEndian.Uint16(acl[at:]); {
-		case tag == owner:
-			mode &^= lacks << 6
-		case tag == namedUser, tag == namedGroup, tag == mask && hasNames: // whoever is named was of the group or of the others
-			mode, hasNames = mode&^(lacks<<3|lacks), true
-		case tag == group, tag == mask:
-			mode &^= lacks << 3
-		case tag == other:
-			mode &^= lacks
-		}
-	}
-	return mode
+	return m.Read(args[1], r.data)
 }
 
 func readAddress(m memory, pointer uint64, length int) (sockets.Address, error) {
@@ -339,9 +316,4 @@ func (r *request) decodeQuery(m memory) error {
 // opensToChange reports whether the request is an open that may make, write or empty a file.
 func (r *request) opensToChange() bool {
 	return r.Class == syscalls.Open && r.flags&syscalls.WriteFlags != 0
-}
-
-// isAccessList reports whether the request sets an access control list, which can change a file's permissions as chmod does.
-func (r *request) isAccessList() bool {
-	return r.Operation == syscalls.SetAttribute && strings.HasPrefix(r.text, "system.") && !strings.HasSuffix(r.text, "_default")
 }

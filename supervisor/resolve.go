@@ -121,6 +121,10 @@ func (s resolver) resolve(request request) (*resolved, error) {
 		err = s.resolveProgram(r)
 	case syscalls.Remove:
 		r.hasEntries = r.file.Is(unix.S_IFDIR) && !s.roots.Holds(path.Dir(r.file.Path)) && hasEntries(r.file.held())
+	case syscalls.Alter:
+		if q.changesACL() && r.file.Is(unix.S_IFDIR) && s.policy.Protects() {
+			r.mode = modeAfterACLChange(r)
+		}
 	case syscalls.Connect, syscalls.Bind, syscalls.Listen, syscalls.Send:
 		err = s.resolveSocket(r)
 	case syscalls.Signal, syscalls.Process, syscalls.Control:

@@ -216,6 +216,55 @@ for f in given, out: print(os.pread(f.fileno(), 99, 0))`), dir)
 	}
 }
 
+func TestTruncatingDoesNotMakeAStreamThatIsOnlyWrittenReadable(t *testing.T) {
+	inner := `import os, sys
+for flags in os.O_WRONLY, os.O_RDONLY, os.O_RDWR:
+    try: os.open("/dev/stdout", flags | os.O_TRUNC | os.O_NONBLOCK); os.write(2, b"ok ")
+    except PermissionError: os.write(2, b"refused ")`
+	for _, makeIt := range []string{"os.mkfifo", "os.mknod"} {
+		for _, name := range []string{`os.environ["O"] + "/stream"`, `"/dev/shm/ks-stream-%d" % os.getpid()`} {
+			newLab(t).Run(append(python(`
+name = `+name+`; `+makeIt+`(name); reader = os.open(name, os.O_RDWR); given = os.open(name, os.O_WRONLY)
+if name.startswith("/dev/shm/ks-"): os.unlink(name)
+for prefix in "", "ksupervise --quiet", "ksupervise --quiet --watch strict":
+    subprocess.call(prefix.split() + ["python3", "-c", sys.argv[1]], stdout=given, stderr=1); print(flush=True)`), inner)...).
+				Prints("ok ok ok \nok refused refused \nok refused refused \n")
+		}
+	}
+}
+
+func TestNobodyLosesTheirWayToAProtectedFileThroughAnACL(t *testing.T) {
+	const acls = `import struct
+A = "system.posix_acl_access"
+def acl(*entries): return struct.pack("I", 2) + b"".join(struct.pack("HHi", *e) for e in entries)
+owner, nobody, mask, others = (1, 7, -1), (4, 0, -1), (16, 5, -1), (32, 0, -1)
+shared, private = acl(owner, (2, 5, os.getuid()), nobody, mask, others), acl(owner, (4, 5, -1), others)
+`
+	for _, c := range []struct {
+		before, change string
+		allowed        bool
+	}{
+		{"shared", `os.setxattr("d", A, shared)`, true},
+		{"shared", `os.setxattr("d", A, private)`, false},
+		{"shared", `os.setxattr("d", A, b"")`, false},
+		{"shared", `os.removexattr("d", A)`, false},
+		{"acl(owner, nobody, others)", `os.setxattr("d", A, shared)`, true},
+		{"private", `os.setxattr("d", A, shared)`, false},
+		{"private", `os.setxattr("d", A, b"")`, true},
+	} {
+		l := newLab(t)
+		l.Sh("mkdir d; touch d/p").Exit(0)
+		setUp, change := python(acls+`os.setxattr("d", A, `+c.before+`)`), python(acls+c.change)
+		l.Run(setUp...).Exit(0)
+		if r := l.Run(append([]string{"ksupervise", "--protect", "/d/p"}, change...)...); c.allowed {
+			r.Exit(0).NoAlarm()
+		} else {
+			r.Exit(1).Says(pathDenied, "/d/p")
+		}
+		l.Run(change...).Exit(0)
+	}
+}
+
 func TestAHiddenScriptCannotServeAsAnInterpreter(t *testing.T) {
 	for _, ending := range []string{`\n`, `\t-x\n`, `\0\n`} {
 		l := newLab(t)

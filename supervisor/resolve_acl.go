@@ -1,0 +1,57 @@
+package supervisor
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ksupervise/syscalls"
+)
+
+// Stage 2, resolve, for an access control list (ACL). It can take permissions away as
+// chmod does, so a change of one is judged as a chmod to the mode that is found here.
+
+// changesACL reports whether the request sets or removes a file's ACL. A default ACL concerns only files made later.
+func (r *request) changesACL() bool {
+	isAttribute := r.Operation == syscalls.SetAttribute || r.Operation == syscalls.RemoveAttribute
+	return isAttribute && strings.HasPrefix(r.text, "system.") && !strings.HasSuffix(r.text, "_default")
+}
+
+// modeAfterACLChange returns the permissions that the file is sure to keep.
+func modeAfterACLChange(r *resolved) uint32 {
+	present := make([]byte, maxAttributeValue)
+	size, err := unix.Getxattr(r.file.held(), r.text, present)
+	hasNone := errors.Is(err, unix.ENODATA) || errors.Is(err, unix.ENOTSUP)
+	removes := r.Operation == syscalls.RemoveAttribute
+	switch {
+	case removes && hasNone, !removes && err == nil && bytes.Equal(present[:size], r.data): // nothing changes
+		return r.file.Stat.Mode
+	case hasNone && r.text == "system.posix_acl_access":
+		return modeOfACL(r.data)
+	}
+	return 0 // no mode can say what each user who is named in the present ACL would keep
+}
+
+// modeOfACL returns the permissions that everybody in each class is sure to have once a POSIX ACL is set. cp -a sets modes that way.
+func modeOfACL(acl []byte) uint32 {
+	const header, entrySize = 4, 8
+	const owner, namedUser, group, namedGroup, mask, other = 0x01, 0x02, 0x04, 0x08, 0x10, 0x20
+	mode, hasNames := uint32(0o777), false
+	for at := header; at+entrySize <= len(acl); at += entrySize {
+		lacks := uint32(^acl[at+2] & 7)
+		switch tag := binary.LittleEndian.Uint16(acl[at:]); {
+		case tag == owner:
+			mode &^= lacks << 6
+		case tag == namedUser, tag == namedGroup, tag == mask && hasNames: // whoever is named was of the group or of the others
+			mode, hasNames = mode&^(lacks<<3|lacks), true
+		case tag == group, tag == mask:
+			mode &^= lacks << 3
+		case tag == other:
+			mode &^= lacks
+		}
+	}
+	return mode
+}
