@@ -23,7 +23,9 @@ import (
 	"ksupervise/tests/harness"
 )
 
-func TestMain(m *testing.M) { harness.Unprivileged(m, "./cmd/ksupervise", "./cmd/kernelcad") }
+func TestMain(m *testing.M) {
+	harness.UnprivilegedWith(m, "./cmd/ksupervise", "./cmd/kernelcad")
+}
 
 // The scripts are embedded, since the checkout may be closed to the user whom the tests run as.
 //
