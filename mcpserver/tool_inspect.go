@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/mesh"
 )
 
 func init() {

@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"ksupervise/internal/cad/cancellable"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/viewer"
-	"ksupervise/internal/mesh"
 )
 
 func init() {

@@ -3,7 +3,7 @@ package render
 import (
 	"slices"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // coatData is the player's Coat.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // An Environment is the light that a model stands in. The lights move with the

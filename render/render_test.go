@@ -20,7 +20,7 @@ import (
 	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/tests/harness"
 )
 

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"math"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // A Scene is what there is to see.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // A Shot is one view of a scene. Only Width and Height, in pixels, are required.

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 const (

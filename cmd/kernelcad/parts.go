@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/mesh"
 )
 
 func init() { commands = append(commands, newParts) }

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/mesh"
 )
 
 func init() { commands = append(commands, newInspect, newImportSTEP) }

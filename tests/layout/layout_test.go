@@ -27,16 +27,16 @@ var groups = []struct{ name, imports string }{
 	{"internal/qualify", "diag decide supervisor internal/audit internal/session"},
 	{"cmd/ksupervise", "internal/qualify diag decide supervisor/inside internal/audit internal/session"},
 
-	{"internal/mesh", ""},
+	{"internal/cad/mesh", ""},
 	{"internal/cad/helper", "diag"},
-	{"render", "diag internal/mesh internal/cad/helper"},
-	{"internal/cad", "diag decide supervisor/inside internal/sandbox internal/mesh internal/cad/helper render"},
-	{"mcpserver", "diag mcpserver/wrap internal/sandbox internal/mesh internal/cad/helper internal/cad"},
-	{"cmd/kernelcad", "diag decide internal/sandbox internal/session mcpserver/wrap internal/mesh internal/cad/helper internal/cad mcpserver"},
+	{"render", "diag internal/cad/mesh internal/cad/helper"},
+	{"internal/cad", "diag decide supervisor/inside internal/sandbox internal/cad/mesh internal/cad/helper render"},
+	{"mcpserver", "diag mcpserver/wrap internal/sandbox internal/cad/mesh internal/cad/helper internal/cad"},
+	{"cmd/kernelcad", "diag decide internal/sandbox internal/session mcpserver/wrap internal/cad/mesh internal/cad/helper internal/cad mcpserver"},
 }
 
 // onlyKernelcad is the first group that only kernelcad needs.
-const onlyKernelcad = "internal/mesh"
+const onlyKernelcad = "internal/cad/mesh"
 
 func groupOf(name string) (index int) {
 	index = -1

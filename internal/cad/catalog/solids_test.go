@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"ksupervise/internal/cad/catalog"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/mesh"
 	"ksupervise/tests/harness"
 )
 

@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/mesh"
 )
 
 // surfaceOf returns the triangles that lie on the faces, with no other vertices.

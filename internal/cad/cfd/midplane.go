@@ -12,9 +12,9 @@ import (
 	"strconv"
 	"strings"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/picture"
-	"ksupervise/internal/mesh"
 	"ksupervise/render"
 )
 

@@ -7,8 +7,8 @@ import (
 	"math"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/mesh"
 )
 
 type vec = mesh.Vec

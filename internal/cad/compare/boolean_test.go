@@ -15,9 +15,9 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/meshfile"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/mesh"
 	"ksupervise/tests/harness"
 )
 

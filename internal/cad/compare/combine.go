@@ -5,9 +5,9 @@ import (
 	"context"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/occt"
-	"ksupervise/internal/mesh"
 )
 
 // operands are the shells of both meshes: those of a, then from firstB those of b.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // deviation is the greatest distance from either surface to the other, sampled at

@@ -9,9 +9,9 @@ import (
 	"slices"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/picture"
-	"ksupervise/internal/mesh"
 )
 
 // The verdicts on a body, strongest first.

@@ -12,9 +12,9 @@ import (
 	"syscall"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/meshfile"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/mesh"
 )
 
 // An Input is a mesh: a File, or else Data in base64. Format is stl, obj or 3mf;

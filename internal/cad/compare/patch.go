@@ -6,7 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // patches splits a mesh along every edge where other than two triangles meet.

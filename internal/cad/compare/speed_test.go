@@ -7,9 +7,9 @@ import (
 	"syscall"
 	"testing"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/meshfile"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/mesh"
 	"ksupervise/tests/harness"
 )
 

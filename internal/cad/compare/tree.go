@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // A facet is a triangle, and the number of the connected surface that it belongs to.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"testing"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/tests/harness"
 )
 

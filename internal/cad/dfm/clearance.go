@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/mesh"
 )
 
 // A Clearance is what was found between two parts.

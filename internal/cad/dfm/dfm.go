@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/script"
-	"ksupervise/internal/mesh"
 )
 
 // A Report is the outcome of the checks. A list is empty if its check was not asked for.

@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // The least sizes that print well, in diameters of the nozzle.

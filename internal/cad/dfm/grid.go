@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // voxelCount is about the number of voxels in a part's box.

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // mouldingSamples is about how many points of a part are tried, beyond one for each triangle.

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // A rayTree finds where a ray meets a mesh. It is a hierarchy of boxes, of which only the smallest have triangles.

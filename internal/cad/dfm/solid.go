@@ -9,9 +9,9 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/cad/cancellable"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/script"
-	"ksupervise/internal/mesh"
 )
 
 // A solid is the mesh of a placed part, prepared for measuring.

@@ -2,7 +2,7 @@ package dfm
 
 import (
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // Voids is what was found inside a part.

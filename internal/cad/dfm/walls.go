@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // wallSamples is about how many rays measure one part's walls, beyond one for each triangle.

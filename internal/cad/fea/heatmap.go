@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/picture"
-	"ksupervise/internal/mesh"
 	"ksupervise/render"
 )
 

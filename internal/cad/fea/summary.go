@@ -7,8 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/mesh"
 )
 
 const (

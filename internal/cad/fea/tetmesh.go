@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 type vec = mesh.Vec

@@ -6,8 +6,8 @@ import (
 	"math"
 	"slices"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
-	"ksupervise/internal/mesh"
 )
 
 // The proportions of the standard basic rack, in modules.

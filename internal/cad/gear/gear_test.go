@@ -4,8 +4,8 @@ import (
 	"math"
 	"testing"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
-	"ksupervise/internal/mesh"
 	"ksupervise/tests/harness"
 )
 

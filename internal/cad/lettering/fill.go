@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
-	"ksupervise/internal/mesh"
 )
 
 // polygons follows each outline to within a share of its size.

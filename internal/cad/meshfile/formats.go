@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unicode"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // OBJ returns the objects as a Wavefront OBJ file, in millimetres.

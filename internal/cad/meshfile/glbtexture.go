@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/texture"
-	"ksupervise/internal/mesh"
 )
 
 // glbImages are the images of a GLB file. Each is also the texture of the same index.

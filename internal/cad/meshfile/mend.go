@@ -7,7 +7,7 @@ import (
 	"math"
 	"slices"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // flatHeight is the height, in mm, below which a triangle has no area that OpenCASCADE could use.

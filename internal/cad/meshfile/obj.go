@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // maxCorners limits a polygon, since the time to split one grows with the cube of its corners at worst.

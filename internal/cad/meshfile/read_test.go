@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 type triangle = [3]mesh.Vec

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // An Object is a mesh with what a file says about it.

@@ -12,8 +12,8 @@ import (
 	"regexp"
 	"strings"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/xmlfile"
-	"ksupervise/internal/mesh"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 const mechanism = `

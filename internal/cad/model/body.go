@@ -3,9 +3,9 @@ package model
 import (
 	"context"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/occt"
 	"ksupervise/internal/cad/script"
-	"ksupervise/internal/mesh"
 )
 
 // What a body is made of. See package occt.

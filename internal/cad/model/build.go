@@ -6,10 +6,10 @@ import (
 	"math"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/occt"
 	"ksupervise/internal/cad/outline"
 	"ksupervise/internal/cad/script"
-	"ksupervise/internal/mesh"
 )
 
 // A builder turns nodes into bodies and checks each. Like its Work, it does

@@ -9,9 +9,9 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/cad/cancellable"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/script"
 	"ksupervise/internal/cad/texture"
-	"ksupervise/internal/mesh"
 	"ksupervise/internal/sandbox"
 )
 

@@ -11,8 +11,8 @@ import (
 	"reflect"
 	"testing"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
-	"ksupervise/internal/mesh"
 	"ksupervise/tests/harness"
 )
 

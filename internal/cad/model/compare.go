@@ -4,7 +4,7 @@ import (
 	"context"
 	"math"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // A Collision is two placed parts that share volume.

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"ksupervise/internal/cad/lettering"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/occt"
 	"ksupervise/internal/cad/outline"
 	"ksupervise/internal/cad/script"
-	"ksupervise/internal/mesh"
 )
 
 // fontLimit is the size of the largest font file. One that covers Chinese has about 20 MiB.

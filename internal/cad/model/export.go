@@ -12,10 +12,10 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/cad/cancellable"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/meshfile"
 	"ksupervise/internal/cad/occt"
 	"ksupervise/internal/cad/safefile"
-	"ksupervise/internal/mesh"
 )
 
 const notWatertight = "export.mesh.not-watertight"

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/meshfile"
 	"ksupervise/internal/cad/occt"
-	"ksupervise/internal/mesh"
 )
 
 // mergeLimit is the number of triangles up to which those in one plane become one face.

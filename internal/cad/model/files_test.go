@@ -14,9 +14,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/meshfile"
 	"ksupervise/internal/cad/script"
-	"ksupervise/internal/mesh"
 	"ksupervise/tests/harness"
 )
 

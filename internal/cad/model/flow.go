@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/script"
-	"ksupervise/internal/mesh"
 )
 
 const (

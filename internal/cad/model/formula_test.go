@@ -5,7 +5,7 @@ import (
 	"math"
 	"testing"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 const (

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"sync"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/occt"
 	"ksupervise/internal/cad/outline"
 	"ksupervise/internal/cad/script"
-	"ksupervise/internal/mesh"
 )
 
 // A tool is what a hole or a cutout removes: an extrusion or a revolution whose

@@ -17,10 +17,10 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/cad/catalog"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/occt"
 	"ksupervise/internal/cad/outlinefile"
 	"ksupervise/internal/cad/script"
-	"ksupervise/internal/mesh"
 	"ksupervise/internal/sandbox"
 )
 

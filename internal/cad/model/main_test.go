@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/tests/harness"
 )
 

@@ -18,9 +18,9 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/cad/helper"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/occt"
 	"ksupervise/internal/cad/script"
-	"ksupervise/internal/mesh"
 )
 
 // Codes that callers act on.

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/occt"
 	"ksupervise/internal/cad/script"
-	"ksupervise/internal/mesh"
 )
 
 // onFace is how far a hole's point may lie from its face, in mm.

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/occt"
 	"ksupervise/internal/cad/script"
-	"ksupervise/internal/mesh"
 )
 
 // sides are the names of a box's faces.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // PrintSurface returns what an export selects as one mesh of placed parts, for a slicer.

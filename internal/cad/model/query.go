@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/script"
-	"ksupervise/internal/mesh"
 )
 
 const noMatch = "feature.selection.no-match"

@@ -5,10 +5,10 @@ import (
 	"math"
 	"slices"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/occt"
 	"ksupervise/internal/cad/outline"
 	"ksupervise/internal/cad/script"
-	"ksupervise/internal/mesh"
 )
 
 // A fold is a bend in a frame of its own. There the bend takes up the blank from

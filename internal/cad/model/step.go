@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // A STEPReport describes the solids of a STEP file.

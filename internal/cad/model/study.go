@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/script"
-	"ksupervise/internal/mesh"
 )
 
 // A Study is a feaStudy with its faces found on the body.

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // A brep is what a mesh needs of a file in OpenCASCADE's text format, version 1.

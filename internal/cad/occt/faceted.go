@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // Faceted makes a solid with a flat face for each triangle of a closed, connected surface.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // endsWhenAsked is a context that is cancelled once it has been asked a number of times.

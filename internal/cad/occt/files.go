@@ -12,7 +12,7 @@ import (
 	"unicode/utf16"
 
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // input puts data into the kernel's directory, and returns the file's generated name.

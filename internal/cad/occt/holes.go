@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // A bore is the faces that make one cylindrical wall. low and high are places along the first one's axis.

@@ -23,7 +23,7 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/cad/helper"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // Program is occt-draw. Without the second package it cannot load its modelling commands.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
-	"ksupervise/internal/mesh"
 )
 
 //go:embed profile.tcl

@@ -4,8 +4,8 @@ import (
 	"math"
 	"strings"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
-	"ksupervise/internal/mesh"
 )
 
 // Box has one corner at the origin.

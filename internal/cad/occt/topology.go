@@ -6,7 +6,7 @@ import (
 	"math"
 	"strings"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // Volume returns the volume of the solids in s. On a shape that is not Valid it can take very long.

@@ -1,6 +1,6 @@
 package occt
 
-import "ksupervise/internal/mesh"
+import "ksupervise/internal/cad/mesh"
 
 // Measures are the exact properties of a shape.
 type Measures struct {

@@ -1,8 +1,8 @@
 package occt
 
 import (
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
-	"ksupervise/internal/mesh"
 )
 
 // Wrapped rolls a profile round the Z axis, and thickens it to reach from the radius inner to outer.

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // At returns a point of the segment: its start for 0, and its end for 1.

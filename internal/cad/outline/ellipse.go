@@ -3,7 +3,7 @@ package outline
 import (
 	"math"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // Oval returns a whole ellipse, counter-clockwise. The radius rx lies along X turned by degrees.

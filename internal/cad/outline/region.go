@@ -3,7 +3,7 @@ package outline
 import (
 	"slices"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // A Region is the area inside one outline, less the holes that lie wholly in it.

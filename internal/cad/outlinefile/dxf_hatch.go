@@ -7,8 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
-	"ksupervise/internal/mesh"
 )
 
 // hatch reads the area that a HATCH fills. Many hatches only decorate, so one that cannot be used is a warning.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 const pi = math.Pi

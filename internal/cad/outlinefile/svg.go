@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
 	"ksupervise/internal/cad/xmlfile"
-	"ksupervise/internal/mesh"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
-	"ksupervise/internal/mesh"
 )
 
 // A scanner reads the numbers of an attribute. After an error it returns zeros.

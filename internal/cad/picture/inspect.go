@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/safefile"
-	"ksupervise/internal/mesh"
 	"ksupervise/render"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/mesh"
 	"ksupervise/render"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/cad/cancellable"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/safefile"
-	"ksupervise/internal/mesh"
 	"ksupervise/render"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/cad/cancellable"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/mesh"
 	"ksupervise/render"
 )
 

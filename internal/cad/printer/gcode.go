@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // Stats are what PrusaSlicer's comments say of a print.

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/tests/harness"
 )
 

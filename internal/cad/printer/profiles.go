@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // Default is the name of the profile that holds where none is named.

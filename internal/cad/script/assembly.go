@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // An assembly is a list of parts and the mates between them.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // rig has the parts p, q and r, each with the connectors o at its origin and e at its end.

@@ -1,6 +1,6 @@
 package script
 
-import "ksupervise/internal/mesh"
+import "ksupervise/internal/cad/mesh"
 
 const copyLimit = 2000
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/dop251/goja"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // RootName is the name of the one part of a script that returns a lone shape.

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/printer"
-	"ksupervise/internal/mesh"
 )
 
 // A DFMSpec is the script's dfmSpec: what its parts must meet to be made. Lengths that were not asked for are 0.

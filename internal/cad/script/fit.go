@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // poseLimit is the most poses that an envelope may have.

@@ -2,7 +2,7 @@ package script
 
 import (
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // A FlowStudy is a cfdStudy as the script gave it. A command may replace some

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"ksupervise/internal/cad/gear"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
-	"ksupervise/internal/mesh"
 )
 
 const gearOptions = "module teeth faceWidth pressureAngle backlash "

@@ -9,7 +9,7 @@ import (
 	"github.com/dop251/goja"
 
 	"ksupervise/internal/cad/catalog"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // A Bore is a hole that the host found in a shape.

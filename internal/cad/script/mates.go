@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 const (

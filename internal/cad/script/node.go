@@ -2,8 +2,8 @@ package script
 
 import (
 	"ksupervise/diag"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
-	"ksupervise/internal/mesh"
 )
 
 // A Node is one step of the feature tree: a recipe for a shape. It never changes.

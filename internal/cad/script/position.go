@@ -1,6 +1,6 @@
 package script
 
-import "ksupervise/internal/mesh"
+import "ksupervise/internal/cad/mesh"
 
 // A Position says where a hole enters its face.
 type Position struct {

@@ -1,8 +1,8 @@
 package script
 
 import (
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
-	"ksupervise/internal/mesh"
 )
 
 // A ProfileHost works on flat shapes for a script.

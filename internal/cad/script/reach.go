@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // A workspace is the points that a connector should be able to reach.

@@ -2,7 +2,7 @@ package script
 
 import (
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // A Feature is one modelling call of the script.

@@ -18,9 +18,9 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/cad/helper"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
 	"ksupervise/internal/cad/outlinefile"
-	"ksupervise/internal/mesh"
 )
 
 // Limit is the code of a script that went past a limit.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // A scene is an assembly with its parts placed.

@@ -3,8 +3,8 @@ package script
 import (
 	"math"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
-	"ksupervise/internal/mesh"
 )
 
 // A Screw moves an outline round the Z axis and along it. Recipe.Transform then puts the result in its place.

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strconv"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // Faces selects faces by a name or, if that is empty, by a query.

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"math"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
-	"ksupervise/internal/mesh"
 )
 
 // A shape is the script's Shape. Transforms and appearance calls change it in place.

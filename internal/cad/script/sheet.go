@@ -4,8 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
-	"ksupervise/internal/mesh"
 )
 
 const bendLimit = 100

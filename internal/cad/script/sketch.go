@@ -4,8 +4,8 @@ import (
 	"math"
 	"reflect"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
-	"ksupervise/internal/mesh"
 )
 
 // A sketch is a flat area: most often what lies inside one closed outline.

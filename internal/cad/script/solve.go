@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // A joint is a mate as seen from the root: its parent is the end that is nearer.

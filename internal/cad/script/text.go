@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"ksupervise/internal/cad/lettering"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
-	"ksupervise/internal/mesh"
 )
 
 const (

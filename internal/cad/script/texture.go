@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/texture"
-	"ksupervise/internal/mesh"
 )
 
 // TextureUnreadable is the code of a texture's file that is missing, or cannot be fetched.

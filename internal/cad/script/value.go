@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"ksupervise/diag"
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // Codes that several calls share.

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/printer"
-	"ksupervise/internal/mesh"
 )
 
 // Options are what a user can set.

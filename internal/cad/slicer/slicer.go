@@ -15,11 +15,11 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/cad/cancellable"
 	"ksupervise/internal/cad/helper"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/meshfile"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/printer"
 	"ksupervise/internal/cad/safefile"
-	"ksupervise/internal/mesh"
 )
 
 // Format is the name of the export format.

@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/tests/harness"
 )
 

@@ -3,7 +3,7 @@ package texture
 import (
 	"math"
 
-	"ksupervise/internal/mesh"
+	"ksupervise/internal/cad/mesh"
 )
 
 // A Wrap says how an image is laid on a shape. The zero value is a box.

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/mesh"
 )
 
 // A Ray starts at a point and goes on without end.

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/mesh"
 	"ksupervise/render"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/mesh"
 	"ksupervise/render"
 )
 

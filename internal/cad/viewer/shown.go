@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sync"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/picture"
-	"ksupervise/internal/mesh"
 	"ksupervise/render"
 )
 

@@ -13,8 +13,8 @@ import (
 	"testing"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/mesh"
 	"ksupervise/tests/harness"
 )
 
