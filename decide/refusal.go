@@ -27,7 +27,7 @@ func (p *Policy) Explain(e diag.Event, o *Object, creates bool, v Verdict) (diag
 		s.absent = o.Err
 	}
 	if s.changes && s.absent == 0 && v.Pattern == "" && !o.NoWait {
-		s.absent, s.forbidden = systemRefuses(o, e.Op, creates)
+		s.absent, s.forbidden = systemRefuses(o, string(e.Op), creates)
 	}
 	harmless := p.Harmless(&e)
 	s.known = harmless != ""
@@ -98,7 +98,7 @@ func systemRefuses(o *Object, op string, creates bool) (absent, forbidden unix.E
 
 // Harmless returns why the refused attempt e needs no alarm, or "".
 func (p *Policy) Harmless(e *diag.Event) string {
-	return probe.Known(e.Exe, e.Op, e.Path+e.Address, p.Home, p.roots, func() bool { return p.installedByRoot(e.Exe) })
+	return probe.Known(e.Exe, string(e.Op), e.Path+e.Address, p.Home, p.roots, func() bool { return p.installedByRoot(e.Exe) })
 }
 
 // installedByRoot reports whether a program lies where the tree cannot write, and belongs to root. In a

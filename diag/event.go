@@ -67,12 +67,7 @@ type Event struct {
 	Status   int       // Exit: the exit status, or 128+n after signal n
 	Leftover bool      // Exit: ended by the supervisor, because the command had ended
 
-	// Op is, for File: read, list, exec, stat, chdir, watch, write, create, mkdir,
-	// mknod, remove, rename, link, symlink, truncate, chmod, chown, utimes or xattr.
-	// For Net: connect, send, bind, listen, socket or resolve. For Syscall: the call's name.
-	// For MCPCall: start or end. A refusal that kernelcad made itself has Reported
-	// set, and may have another Op.
-	Op      string
+	Op      Op
 	Path    string // File: the object reached; in a refusal, the one refused
 	Given   string // File: the path as the program gave it
 	To      string // File: the new name of an allowed rename or link
@@ -125,16 +120,6 @@ func (e *Event) MayExplainFailure() bool {
 	return e.Decision == Probe && (e.Exists || e.Write) && e.Hint != ""
 }
 
-// verbs completes "refused to …" where the Op does not.
-var verbs = map[string]string{
-	"exec": "run", "stat": "look up", "chdir": "enter", "mkdir": "make the directory",
-	"mknod": "create", "symlink": "create the link", "link": "hard-link",
-	"chmod": "change the mode of", "chown": "change the owner of",
-	"utimes": "change the times of", "xattr": "change the attributes of",
-	"connect": "connect to", "send": "send to", "bind": "listen on", "listen": "listen on",
-	"socket": "open a socket of", "resolve": "look up the host",
-}
-
 // Diagnostic explains a refusal or a probe.
 func (e *Event) Diagnostic() *Diagnostic {
 	message := e.Reason
@@ -149,13 +134,10 @@ func (e *Event) Diagnostic() *Diagnostic {
 }
 
 func (e *Event) attempt() string {
-	verb := verbs[e.Op]
-	if verb == "" {
-		verb = e.Op
-	}
+	verb := e.Op.verb()
 	switch {
 	case e.Kind == Syscall:
-		return "use the system call " + e.Op
+		return "use the system call " + string(e.Op)
 	case e.Kind == Net:
 		return verb + " " + e.Address
 	case e.Given != "" && e.Given != e.Path:

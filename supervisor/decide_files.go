@@ -75,7 +75,7 @@ func (j judge) visible(t *target) bool {
 }
 
 func (t *target) event(a attempt) diag.Event {
-	e := diag.Event{Kind: diag.File, Op: a.op, Path: t.Path, Given: t.given, Write: a.access >= decide.Write, Exists: t.Exists()}
+	e := diag.Event{Kind: diag.File, Op: diag.Op(a.op), Path: t.Path, Given: t.given, Write: a.access >= decide.Write, Exists: t.Exists()}
 	if t.Exists() {
 		e.State = stateOf(&t.Stat)
 	}

@@ -161,7 +161,7 @@ func (j judge) lookUp(c *call, asked string) ([]netip.Addr, ruling) {
 }
 
 func netEvent(op, address string, decision diag.Decision) diag.Event {
-	return diag.Event{Kind: diag.Net, Op: op, Address: address, Decision: decision}
+	return diag.Event{Kind: diag.Net, Op: diag.Op(op), Address: address, Decision: decision}
 }
 
 // connection is the ruling that follows from a verdict on a connection.

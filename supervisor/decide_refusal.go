@@ -38,5 +38,5 @@ func (j judge) refuseFile(r *resolved, t *target, a attempt, v decide.Verdict) r
 func (j judge) forbid(c *call, reason string) ruling { return j.forbidAs(c, diag.Deny, reason) }
 
 func (j judge) forbidAs(c *call, decision diag.Decision, reason string) ruling {
-	return j.refuse(c, diag.Event{Kind: diag.Syscall, Op: c.Name, Decision: decision}, decide.Verdict{Reason: reason, Hint: decide.CallHint(c.Name)}, unix.EPERM)
+	return j.refuse(c, diag.Event{Kind: diag.Syscall, Op: diag.Op(c.Name), Decision: decision}, decide.Verdict{Reason: reason, Hint: decide.CallHint(c.Name)}, unix.EPERM)
 }

@@ -72,7 +72,7 @@ func (a actor) killRacer(thread *tree.Thread, op, reached string) {
 		return
 	}
 	a.recorder.emit(thread.Process, diag.Event{
-		Kind: diag.File, Op: op, Path: reached, Exists: true, Decision: diag.Deny, Code: diag.PathDenied,
+		Kind: diag.File, Op: diag.Op(op), Path: reached, Exists: true, Decision: diag.Deny, Code: diag.PathDenied,
 		Reason: "the call reached another file than the one that was judged, so the process was killed before it could use it",
 		Hint:   "Do not change a path, or the links on it, while another thread or process opens or runs it.",
 	})

@@ -204,10 +204,10 @@ func TestDecideRules(t *testing.T) {
 			got += fmt.Sprintf("; %s %s", e.Decision, e.Op)
 		}
 		if d.change != nil {
-			got += "; change " + d.change.Op
+			got += "; change " + string(d.change.Op)
 		}
 		for _, e := range d.ifSucceeds {
-			got += "; then " + e.Op
+			got += "; then " + string(e.Op)
 		}
 		if got != c.want || err != nil {
 			t.Errorf("%s %v: got %q, %v; want %q", r.Name, c.call[1:], got, err, c.want)

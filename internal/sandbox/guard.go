@@ -120,7 +120,7 @@ func (g *Guard) path(subject, given string, write bool) (string, error) {
 		requires = "a path that is not protected" + detail + "."
 	}
 	return "", refuse(diag.Event{
-		Code: diag.PathDenied, Op: op, Path: answer.Resolved, Given: given, Write: write, Hint: answer.Hint, Grant: answer.Grant,
+		Code: diag.PathDenied, Op: diag.Op(op), Path: answer.Resolved, Given: given, Write: write, Hint: answer.Hint, Grant: answer.Grant,
 		Reason: fmt.Sprintf(`%s — got "%s"; requires %s`, subject, given, requires),
 	})
 }

@@ -125,7 +125,7 @@ func (p *printer) key(e *diag.Event) uint64 {
 	if subject == "" {
 		subject = e.Reason
 	}
-	return maphash.Comparable(p.seed, [3]string{e.Exe, e.Op, subject})
+	return maphash.Comparable(p.seed, [3]string{e.Exe, string(e.Op), subject})
 }
 
 func (p *printer) first(e *diag.Event) bool {
@@ -156,7 +156,7 @@ func (p *printer) print(e *diag.Event, d *diag.Diagnostic) {
 		Address  string        `json:"address,omitempty"`
 		Decision diag.Decision `json:"decision,omitempty"`
 		Grant    diag.Grant    `json:"grant,omitzero"`
-	}{d, e.PID, e.Exe, e.Op, e.Path, e.Given, e.Address, e.Decision, e.Grant})
+	}{d, e.PID, e.Exe, string(e.Op), e.Path, e.Given, e.Address, e.Decision, e.Grant})
 	p.send(string(line) + "\n")
 }
 

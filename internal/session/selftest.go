@@ -199,7 +199,7 @@ func try(p *decide.Policy, op, target string) (status int, explained bool, err e
 		Path: self, Argv: []string{selfTestName, op, target}, Streams: [3]*os.File{os.Stdin, os.Stderr, os.Stderr},
 		Record: func(e diag.Event) error {
 			if e.Decision == diag.Deny {
-				refused = append(refused, e.Op)
+				refused = append(refused, string(e.Op))
 			}
 			return nil
 		},

@@ -63,7 +63,7 @@ func (r *rig) locked(f func()) {
 
 func (r *rig) record(e diag.Event) (err error) {
 	r.locked(func() {
-		text := e.Op + " " + e.Tool + " " + e.RequestID
+		text := string(e.Op) + " " + e.Tool + " " + e.RequestID
 		if e.Failed {
 			text += " failed"
 		}

@@ -144,7 +144,7 @@ func (t *tracker) open(m message, b *batch) (*request, error) {
 }
 
 func (c *call) event(op string) diag.Event {
-	return diag.Event{Kind: diag.MCPCall, Time: time.Now(), Op: op, Tool: c.tool, RequestID: string(c.id), Arguments: string(c.arguments)}
+	return diag.Event{Kind: diag.MCPCall, Time: time.Now(), Op: diag.Op(op), Tool: c.tool, RequestID: string(c.id), Arguments: string(c.arguments)}
 }
 
 func (t *tracker) isPending(id value) bool {

@@ -35,7 +35,7 @@ func SuccessfulChanges(t testing.TB, path string) (changes []diag.Event) {
 		for range r.Count() {
 			changes = append(changes, diag.Event{
 				Kind: diag.File, PID: r.PID, Exe: string(r.Exe), Decision: diag.Allow, Write: true, Exists: r.Exists,
-				Op: string(r.Op), Path: string(r.Path), To: string(r.To),
+				Op: diag.Op(r.Op), Path: string(r.Path), To: string(r.To),
 				Mode: uint32(mode), Target: string(r.LinkText), Exchange: r.Exchange, Truncates: r.Truncates,
 			})
 		}

@@ -79,7 +79,7 @@ func (l *Log) Records(kind diag.Kind) (records []*audit.Record) {
 
 // Change returns an allowed change.
 func Change(op, path string) diag.Event {
-	return diag.Event{Kind: diag.File, PID: 7, Exe: "/usr/bin/gmsh", Op: op, Path: path, Write: true, Decision: diag.Allow}
+	return diag.Event{Kind: diag.File, PID: 7, Exe: "/usr/bin/gmsh", Op: diag.Op(op), Path: path, Write: true, Decision: diag.Allow}
 }
 
 // Rename returns an allowed rename.
@@ -104,5 +104,5 @@ func Refusal(path string) diag.Event {
 
 // Call returns the start or end of a tool call.
 func Call(op, tool, id string) diag.Event {
-	return diag.Event{Kind: diag.MCPCall, Op: op, Tool: tool, RequestID: id}
+	return diag.Event{Kind: diag.MCPCall, Op: diag.Op(op), Tool: tool, RequestID: id}
 }

@@ -33,7 +33,7 @@ func TestCSVCellsStayText(t *testing.T) {
 	l := audittest.Start(t)
 	names := []string{"=1+1", "+1", "-1", "@SUM(1)", " =1", "\t=1", "\r=1", "a\n=1", "a;=1", `a;"=1`, `a",=1`, "caf\xe9"}
 	for _, name := range names {
-		l.Add(diag.Event{Kind: diag.File, Exe: name, Op: name, Path: name, Decision: diag.Deny, Reason: name})
+		l.Add(diag.Event{Kind: diag.File, Exe: name, Op: diag.Op(name), Path: name, Decision: diag.Deny, Reason: name})
 	}
 	text := exported(t, "csv", l)
 	for _, separator := range ",;" {

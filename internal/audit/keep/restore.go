@@ -305,7 +305,7 @@ var errMeanwhile = errors.New("it was changed while the restore was running")
 func (r *restorer) change(s *Step, op string, perform func() error) error {
 	err := r.keepCurrent(s)
 	r.changes++
-	e := diag.Event{Kind: diag.File, PID: os.Getpid(), Exe: r.program, Op: op, Path: s.now.path, Write: true, Decision: diag.Allow, Change: r.changes}
+	e := diag.Event{Kind: diag.File, PID: os.Getpid(), Exe: r.program, Op: diag.Op(op), Path: s.now.path, Write: true, Decision: diag.Allow, Change: r.changes}
 	e.Exists, e.Mode, e.Target = !isAbsent(&s.now.snapshot), s.Before.Mode&0o7777, string(s.Before.Target)
 	if err == nil {
 		err = r.log.Record(e)

@@ -84,7 +84,7 @@ func (r *run) try(e diag.Event, change func() error) error {
 
 func (r *run) do(op, name, to string, change func() error) {
 	r.t.Helper()
-	harness.Must(r.t, r.try(diag.Event{Op: op, Path: name, To: to}, change))
+	harness.Must(r.t, r.try(diag.Event{Op: diag.Op(op), Path: name, To: to}, change))
 }
 
 func (r *run) write(name, content string) {

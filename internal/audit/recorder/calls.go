@@ -53,7 +53,7 @@ func (w *Writer) recordCall(e *diag.Event) error {
 		arguments = arguments.arguments(e.Arguments)
 	}
 	return w.foreground(func() {
-		f := w.scratch[:0].text("op", e.Op).count("call", w.calls.note(e)).text("tool", e.Tool).text("requestId", e.RequestID)
+		f := w.scratch[:0].text("op", string(e.Op)).count("call", w.calls.note(e)).text("tool", e.Tool).text("requestId", e.RequestID)
 		w.add(e.Kind, e.Time, append(f.text("code", e.Code).flag("failed", e.Failed), arguments...))
 		if e.Op == "end" {
 			_ = w.checkpoint() // kept in w.err

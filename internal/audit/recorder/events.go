@@ -101,7 +101,7 @@ func (w *Writer) recordAttempt(e *diag.Event) {
 }
 
 func (f fields) attempt(e *diag.Event) fields {
-	f = f.text("exe", e.Exe).text("op", e.Op).text("path", e.Path)
+	f = f.text("exe", e.Exe).text("op", string(e.Op)).text("path", e.Path)
 	if e.Given != e.Path && e.Decision != diag.Allow {
 		f = f.text("given", e.Given)
 	}

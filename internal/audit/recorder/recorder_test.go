@@ -32,7 +32,7 @@ func hashOf(content []byte) audit.Text {
 func TestChangesAndRefusalsAreInTheFileAtOnce(t *testing.T) {
 	l := audittest.Start(t)
 	for i, e := range []diag.Event{audittest.Change("create", "/w/a"), audittest.Change("remove", "/w/a"), audittest.Change("create", "/w/a"), audittest.Refusal("/o/s")} {
-		if got := l.Add(e).Records(diag.File); len(got) != i+1 || string(got[i].Op) != e.Op {
+		if got := l.Add(e).Records(diag.File); len(got) != i+1 || diag.Op(got[i].Op) != e.Op {
 			t.Fatalf("after event %d the file holds %d", i+1, len(got))
 		}
 	}

@@ -103,7 +103,7 @@ func (s *syslog) head(kind diag.Kind, seq int64, members fields) {
 
 func (s *syslog) refusal(e *diag.Event, seq int64) {
 	short := func(text string) string { return clip(text, syslogField) }
-	f := fields(nil).text("decision", string(e.Decision)).text("code", short(e.Code)).count("pid", e.PID).text("op", short(e.Op))
+	f := fields(nil).text("decision", string(e.Decision)).text("code", short(e.Code)).count("pid", e.PID).text("op", short(string(e.Op)))
 	f = f.text("exe", short(e.Exe)).text("path", short(e.Path)).text("address", short(address(e)))
 	if e.Reported {
 		f = f.text("reason", short(mask.Text(e.Reason)))

@@ -109,7 +109,7 @@ func TestLongestSyslogMessageIsJSONWithinTheLimit(t *testing.T) {
 	harness.Must(t, err)
 	for _, unit := range []string{"\xff", "\x01", "é", "\U000e0001", `"`} {
 		long := strings.Repeat(unit, 4000)
-		l.Add(diag.Event{Kind: diag.File, Decision: diag.Deny, Reported: true, Op: long, Code: long, Exe: long, Path: long, Address: long, Reason: long})
+		l.Add(diag.Event{Kind: diag.File, Decision: diag.Deny, Reported: true, Op: diag.Op(long), Code: long, Exe: long, Path: long, Address: long, Reason: long})
 		var sent struct{ Path string }
 		for sent.Path == "" { // a checkpoint may come between
 			n, _, err := daemon.ReadFrom(message)

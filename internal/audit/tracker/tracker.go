@@ -94,7 +94,7 @@ func New(c Config) *Tracker {
 
 // Announce takes a change that is about to be made. If no outcome will follow, it counts as made.
 func (t *Tracker) Announce(e *diag.Event, calls []int) error {
-	c := change{e.Change, e.Op, e.Path, e.To, e.State, e.ToState, e.Exchange, e.Truncates, false, false, author{e.PID, calls}}
+	c := change{e.Change, string(e.Op), e.Path, e.To, e.State, e.ToState, e.Exchange, e.Truncates, false, false, author{e.PID, calls}}
 	if c.stream = e.Change == 0; c.stream {
 		return t.apply(c)
 	}
