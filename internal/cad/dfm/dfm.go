@@ -2,7 +2,7 @@
 // their walls, their clearances, their channels, and the rules of a process.
 //
 // Clearances are measured on the exact solids. Everything else is measured on
-// each part's mesh, where it stands in the scene; docs/dfm.md gives the accuracy.
+// each part's mesh, where it stands in the scene; docs/kernelcad/dfm.md gives the accuracy.
 package dfm
 
 import (

@@ -84,7 +84,7 @@ func Send(ctx context.Context, r Request) (Receipt, error) {
 }
 
 func invalid(format string, args ...any) error {
-	return diag.New(invalidArgs, fmt.Sprintf(format, args...), "docs/print.md describes the arguments.")
+	return diag.New(invalidArgs, fmt.Sprintf(format, args...), "docs/kernelcad/print.md describes the arguments.")
 }
 
 // connection checks all that says where to send.

@@ -71,7 +71,7 @@ func insert(c *call, args []value) any {
 	if in.cutters != nil {
 		host = c.solid("boolean", Recipe{Op: "subtract"}, append([]*shape{host}, in.cutters...)...)
 	}
-	c.informOnce("lib.insert.convention", "docs/scripts.md says how they are chosen.", "lib.insert: the lengths and seats may differ from those that the Node kernelCAD chooses.")
+	c.informOnce("lib.insert.convention", "docs/kernelcad/scripts.md says how they are chosen.", "lib.insert: the lengths and seats may differ from those that the Node kernelCAD chooses.")
 	return promised{map[string]any{"shape": host, "holes": holes}}
 }
 
@@ -148,7 +148,7 @@ func (in *insertion) screw(size string, length float64) catalog.Part {
 			return part
 		}
 	}
-	reject("parts.not-found", "docs/catalog.md lists the sizes.", "lib.insert: the catalog has no screw %s%s that is %.4g mm long.", in.standard, size, length)
+	reject("parts.not-found", "docs/kernelcad/catalog.md lists the sizes.", "lib.insert: the catalog has no screw %s%s that is %.4g mm long.", in.standard, size, length)
 	return catalog.Part{}
 }
 

@@ -14,7 +14,7 @@ import (
 // A script that uses a part of the API which we lack gets a TypeError or a
 // ReferenceError from JavaScript. This file turns those into feature.unsupported.
 
-const unsupportedHint = "Check the spelling. docs/scripts.md lists the calls that exist, and says how to run the Node kernelCAD instead."
+const unsupportedHint = "Check the spelling. docs/kernelcad/scripts.md lists the calls that exist, and says how to run the Node kernelCAD instead."
 
 // watchMissing makes an object note each member that the script looks for in vain.
 // The script still gets undefined, so that a test such as "if (x.value)" works.

@@ -18,7 +18,7 @@ const (
 	Unsupported = "feature.unsupported"
 )
 
-const manual = "docs/scripts.md lists the calls and their options."
+const manual = "docs/kernelcad/scripts.md lists the calls and their options."
 
 // reject ends a call with a diagnostic. Arguments are read by functions that
 // panic in this way; attempt turns the panic back into an error.
