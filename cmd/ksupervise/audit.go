@@ -62,7 +62,7 @@ func (r *reviewer) command(cmd *cobra.Command, run func() error) *cobra.Command 
 	cmd.Flags().StringArrayVar(&r.keyFiles, "key", nil, "trust the public keys in this `FILE` (repeats; default: your own key)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		r.open(cmd)
-		if r.trust.Keys, err = audit.TrustedKeys(r.keyFiles); err != nil {
+		if r.trust, err = audit.LoadTrust(r.keyFiles); err != nil {
 			return err
 		}
 		byJob := cmd.Flags().Changed("job")

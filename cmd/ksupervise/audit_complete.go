@@ -38,7 +38,7 @@ func (r *reviewer) extendVerify(cmd *cobra.Command) *cobra.Command {
 			return errors.New("an attestation is checked by itself, as in `ksupervise audit verify ATTESTATION FILE`")
 		}
 		r.open(cmd)
-		if r.trust.Keys, err = audit.TrustedKeys(r.keyFiles); err != nil {
+		if r.trust, err = audit.LoadTrust(r.keyFiles); err != nil {
 			return err
 		}
 		if *whole {

@@ -7,13 +7,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/recorder"
 )
 
 func newAuditKey() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "key [FILE]",
 		Short: "Print the public key that verifies your logs",
-		Long: "Print the public half of your signing key, for a reviewer's `verify --key`.\n" +
+		Long: "Print the public half of your signing key, for a reviewer's `verify --key`. A line after the key names you\n" +
+			"as its owner, so that it verifies no log in another's name.\n" +
 			"FILE is not an output: it names another private key's file. The private key is made if there is none,\n" +
 			"and an existing one is never replaced.",
 		Example: "  ksupervise audit key > user.pem",
@@ -26,7 +28,9 @@ func newAuditKey() *cobra.Command {
 			return errors.New("name the key once: as FILE, or with --audit-key")
 		} else if len(args) > 0 {
 			*file = args[0]
-		} else if *file == "" {
+		}
+		own := *file == ""
+		if own {
 			if *file, err = audit.DefaultKeyFile(); err != nil {
 				return err
 			}
@@ -38,6 +42,9 @@ func newAuditKey() *cobra.Command {
 		output.open(cmd)
 		public := audit.PublicKey(key)
 		fingerprint, text := audit.Fingerprint(public), audit.PublicPEM(public)
+		if own {
+			text += audit.OwnerLine(recorder.User())
+		}
 		if !output.asJSON {
 			if made {
 				output.say("Made the key %s. Keep that file to yourself.", audit.Text(*file))

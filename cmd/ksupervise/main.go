@@ -50,7 +50,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRun(), newMCP(), newStatus(), newCheck(), newAudit())
+	root.AddCommand(newRun(), newMCP(), newStatus(), newCheck(), newAudit(), newCollect())
 	root.AddCommand(buildCommands...)
 	return root
 }

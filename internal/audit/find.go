@@ -52,10 +52,13 @@ func ofRun(id, dir string) (logs []string) {
 	if len(short) != shortID || strings.Trim(id, "-0123456789abcdefABCDEF") != "" {
 		return nil
 	}
-	entries, _ := os.ReadDir(dir) // the error that matters is that id was not found
-	for _, entry := range entries {
-		if entry.Type().IsRegular() && strings.HasSuffix(entry.Name(), "-"+short+extension) {
-			logs = append(logs, filepath.Join(dir, entry.Name()))
+	// The error that matters is that id was not found. A collector's logs lie in HOST/UID.
+	for _, pattern := range []string{"*-", "*/*/*-"} {
+		found, _ := fs.Glob(os.DirFS(dir), pattern+short+extension)
+		for _, name := range found {
+			if info, err := os.Lstat(filepath.Join(dir, name)); err == nil && info.Mode().IsRegular() {
+				logs = append(logs, filepath.Join(dir, name))
+			}
 		}
 	}
 	return logs

@@ -25,6 +25,8 @@ const notALog = "this is not a ksupervise audit log"
 // Trust is what a reviewer knows from outside a log.
 type Trust struct {
 	Keys []ed25519.PublicKey
+	// Owners has, by fingerprint, the only users whose logs a key may sign. A key that is not here may sign anyone's.
+	Owners map[string][]Text
 	// Head, unless empty, is the hex hash of a signed record that the log must hold.
 	Head string
 }
@@ -90,6 +92,7 @@ type checker struct {
 	started  bool
 	sealed   bool
 	sawHead  bool
+	misused  string // why the key, though trusted, is not one for this log
 }
 
 func (c *checker) fault(line int64, format string, args ...any) {
@@ -190,9 +193,9 @@ func (c *checker) isNewer(line []byte) bool {
 }
 
 func (c *checker) start(r *Record) {
-	c.started, c.v.Run = true, r.Run
+	c.started, c.v.Run, r.Why = true, r.Run, r.Reason
 	if key, err := base64.StdEncoding.DecodeString(string(r.Key)); err == nil && len(key) == ed25519.PublicKeySize && r.Format == Format {
-		c.key, c.v.Key = key, Fingerprint(key)
+		c.key, c.v.Key, c.misused = key, Fingerprint(key), c.trust.notTheOwners(key, &r.Start)
 	} else {
 		c.fault(c.v.Records, "it names no valid format or key")
 	}
@@ -231,6 +234,8 @@ func (c *checker) verdict() Verdict {
 	case c.v.Result != "":
 	case c.started && !slices.ContainsFunc(c.trust.Keys, func(key ed25519.PublicKey) bool { return key.Equal(c.key) }):
 		c.v.Result = Untrusted
+	case c.misused != "":
+		c.v.Result, c.v.Problem = Untrusted, c.misused
 	case c.sealed:
 		c.v.Result = Intact
 	default:
@@ -258,7 +263,7 @@ func parseHeader(line []byte) (h header, ok bool) {
 		return rest[:i]
 	}
 	seq, _, kind, prev := next(`{"seq":`, ','), next(`,"time":"`, '"'), next(`","event":"`, '"'), next(`","prev":"`, '"')
-	if !ok || len(prev) != 2*sha256.Size || len(kind) > 32 || len(bytes.Trim(kind, ".abcdefghijklmnopqrstuvwxyz")) > 0 {
+	if !ok || len(prev) != 2*sha256.Size || !IsKind(diag.Kind(kind)) {
 		return header{}, false
 	}
 	var err error

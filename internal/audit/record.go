@@ -21,6 +21,10 @@ type Record struct {
 	Event diag.Kind `json:"event"`
 	Prev  Text      `json:"prev"`
 
+	// A collector adds these to its copy: when it got the record and, if that is signed, the hash of the line that it got.
+	Received time.Time `json:"received,omitzero"`
+	Sent     Text      `json:"sent,omitempty"`
+
 	Start
 
 	PID      int       `json:"pid,omitempty"`
@@ -30,6 +34,11 @@ type Record struct {
 	Started  time.Time `json:"started,omitzero"`
 	Status   *int      `json:"status,omitempty"`
 	Leftover bool      `json:"leftover,omitempty"`
+
+	// A process.exec says what root did not install: the program, or the script that the kernel started it for.
+	UserProgram  bool `json:"userProgram,omitempty"`
+	Script       Text `json:"script,omitempty"`
+	ScriptSHA256 Text `json:"scriptSha256,omitempty"`
 
 	Op       Text  `json:"op,omitempty"`
 	Path     Text  `json:"path,omitempty"`
@@ -103,6 +112,12 @@ type Start struct {
 	Key              Text   `json:"key,omitempty"`
 	Serial           Serial `json:"serial,omitzero"`
 	Unnumbered       Text   `json:"unnumbered,omitempty"` // why there is no Serial
+
+	// Why is the run's --reason. In a Record it has the same member as Reason.
+	Why       Text       `json:"reason,omitempty"`
+	Stdin     Text       `json:"stdin,omitempty"`     // pipe, socket, file or terminal
+	Collector Text       `json:"collector,omitempty"` // its socket
+	Collected *Collected `json:"collected,omitempty"`
 }
 
 // A Serial is a run's place among those that one key has logged, on one host, to one directory.

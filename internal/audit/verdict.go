@@ -25,7 +25,7 @@ type Verdict struct {
 	Run     Text      `json:"run,omitempty"`
 	Result  Integrity `json:"result"`
 	Line    int64     `json:"line,omitempty"`    // the first that is at fault
-	Problem string    `json:"problem,omitempty"` // set if Altered or Unreadable
+	Problem string    `json:"problem,omitempty"` // set if Altered or Unreadable, or if the key is another user's
 	Records int64     `json:"records"`
 	Signed  int64     `json:"signedRecords"`     // how many, from the start, the last good signature covers
 	Head    string    `json:"head,omitempty"`    // the hash of the last of those
@@ -69,6 +69,9 @@ func (v Verdict) Explanation() string {
 			text += "; the last line is torn"
 		}
 	case Untrusted:
+		if v.Problem != "" {
+			return v.Problem
+		}
 		text = fmt.Sprintf("signed with the key %s, which is not trusted, so anyone may have written it; if that is its owner's key, name the file with --key", v.Key)
 	case Altered:
 		text = fmt.Sprintf("line %d: %s", v.Line, v.Problem)

@@ -74,7 +74,7 @@ func New(dirs []string, trust audit.Trust, witness *Witness) *Check {
 	for _, key := range trust.Keys {
 		trusted[audit.Fingerprint(key)] = true
 	}
-	c.counters = slices.DeleteFunc(serial.Counters(), func(counter serial.Counter) bool { return !trusted[counter.Key] })
+	c.counters = slices.DeleteFunc(serial.Counters(dirs...), func(counter serial.Counter) bool { return !trusted[counter.Key] })
 	return c
 }
 

@@ -97,6 +97,10 @@ func (c *Check) Read(log string, trust audit.Trust) (audit.Verdict, error) {
 		}
 		if seen == nil {
 			return enough
+		} else if first.Collected != nil { // syslog saw the run's own lines, not the collector's
+			if seen.heads[r.Seq] != nil {
+				hashes[r.Seq] = r.Sent
+			}
 		} else if seen.heads[r.Seq-1] != nil {
 			hashes[r.Seq-1] = r.Prev
 		}
@@ -109,7 +113,9 @@ func (c *Check) Read(log string, trust audit.Trust) (audit.Verdict, error) {
 		return v, err
 	}
 	if seen != nil && v.ExitStatus() != 1 {
-		hashes[v.Signed] = audit.Text(v.Head)
+		if first.Collected == nil {
+			hashes[v.Signed] = audit.Text(v.Head)
+		}
 		seen.compare(hashes, &v)
 	}
 	c.Add(&first.Start, first.Time, v)

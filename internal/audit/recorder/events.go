@@ -71,7 +71,7 @@ func (w *Writer) recordExec(e *diag.Event) {
 		w.programs.byExe = map[string]int{}
 	}
 	w.programs.byExe[e.Exe] = number
-	f := w.scratch[:0].count("pid", e.PID).count("ppid", e.PPID).text("exe", e.Exe).count("program", number).argv(e.Argv)
+	f := w.scratch[:0].count("pid", e.PID).count("ppid", e.PPID).text("exe", e.Exe).count("program", number).argv(e.Argv).origin(e, w.workspace)
 	w.add(e.Kind, e.Time, append(f, w.calls.member...))
 	if unhashed != "" {
 		w.add(audit.Program, e.Time, programFields(number, e.Exe).text("unhashed", unhashed))

@@ -16,6 +16,7 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/collector"
 	"ksupervise/internal/audit/hashing"
 	"ksupervise/internal/audit/tracker"
 )
@@ -33,6 +34,9 @@ type Options struct {
 	Dir     string // empty: DefaultDir
 	KeyFile string // empty: DefaultKeyFile, made if need be
 	Syslog  string // a Unix socket; empty: none
+	// Collector is the socket of the collector that must have each record before the run goes on. Empty: none.
+	Collector string
+	Reason    string // why the run is made
 
 	Version string
 	Argv    []string
@@ -59,6 +63,9 @@ type Writer struct {
 	failed  func(error)
 	warn    func(string)
 	started time.Time
+
+	workspace string
+	collector *collector.Client // nil if there is none; mu guards its use
 
 	hurry     chan struct{} // closed by Hurry
 	hurryOnce sync.Once
@@ -89,7 +96,7 @@ func Create(o Options) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{key: key, failed: o.Failed, warn: o.Warn, started: time.Now(), hurry: make(chan struct{}), giveUp: make(chan struct{})}
+	w := &Writer{key: key, workspace: o.Workspace, failed: o.Failed, warn: o.Warn, started: time.Now(), hurry: make(chan struct{}), giveUp: make(chan struct{})}
 	w.budget.GiveUp = w.giveUp
 	run := newRunID()
 	start, err := startFields(o, run, w.budget.NewHasher().Self(), audit.PublicKey(key))
@@ -103,7 +110,11 @@ func Create(o Options) (*Writer, error) {
 		w.syslog.close()
 		return nil, err
 	}
-	if err := w.signStart(start); err != nil {
+	if err = w.dialCollector(o.Collector, run); err == nil {
+		err = w.signStart(start)
+	}
+	if err != nil {
+		w.collector.Close()
 		w.syslog.close()
 		_, _ = w.file.Close(), os.Remove(w.path)
 		return nil, err
@@ -183,7 +194,9 @@ func (w *Writer) sign(kind diag.Kind, at time.Time, members fields) error {
 func (w *Writer) flush() error {
 	if w.err == nil && len(w.buffer) > 0 {
 		_, err := w.file.Write(w.buffer)
-		w.fail(err)
+		if w.fail(err); w.err == nil && w.collector != nil {
+			w.err = w.collector.Send(w.buffer)
+		}
 	}
 	w.buffer = w.buffer[:0]
 	return w.err

@@ -45,6 +45,7 @@ func (w *Writer) Close(status int) error {
 	_ = w.sign(audit.RunEnd, time.Now(), fields(nil).integer("status", int64(status)).flag("incomplete", !complete))
 	w.syslog.drain(w.hurry)
 	w.syslog.close()
+	w.collector.Close()
 	select {
 	case <-w.hurry:
 	default:

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/mask"
 )
 
 // jobVariables hold the job id under Slurm, PBS, LSF, Flux and Grid Engine.
@@ -38,6 +39,7 @@ func startFields(o Options, run, self string, key ed25519.PublicKey) (fields, er
 		f = f.text(v.member, os.Getenv(v.name))
 	}
 	f = f.text("kernel", kernelVersion()).text("supervisorSha256", self).text("cwd", cwd).argv(o.Argv)
+	f = f.text("reason", mask.Text(o.Reason)).text("stdin", standardInput()).text("collector", o.Collector)
 	policy, err := json.Marshal(withText(o.Policy))
 	if err != nil {
 		return nil, fmt.Errorf("cannot record the policy: %w", err)
@@ -74,6 +76,11 @@ func withText(p any) map[string]any {
 		}
 	}
 	return members
+}
+
+// User returns the name under which the logs of this account are shown.
+func User() audit.Text {
+	return (&audit.Start{User: audit.Text(userName()), UID: new(os.Getuid())}).Name()
 }
 
 // userName falls back on the environment for accounts from a directory service,

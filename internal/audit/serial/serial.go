@@ -19,6 +19,9 @@ import (
 	"ksupervise/internal/audit"
 )
 
+// DirName is the name of the directory of counters, in a user's state directory and in a collector's directory.
+const DirName = "serials"
+
 // maxCounter is the size past which a file is no counter.
 const maxCounter = 64 << 10
 
@@ -31,7 +34,7 @@ type Counter struct {
 
 func countersDir() (string, error) {
 	state, err := audit.StateDir()
-	return filepath.Join(state, "serials"), err
+	return filepath.Join(state, DirName), err
 }
 
 // Next takes the next number for a log in dir. Other runs wait until done is
@@ -99,14 +102,24 @@ func write(file *os.File, c Counter) error {
 	return err
 }
 
-// Counters returns the user's counters. Each run that they count has started its log.
-func Counters() (all []Counter) {
-	dir, err := countersDir()
-	if err != nil {
-		return nil
+// Counters returns the user's counters, and those of collectors that keep their copies in one of dirs.
+// Each run that they count has started its log, or is just doing so.
+func Counters(dirs ...string) (all []Counter) {
+	if own, err := countersDir(); err == nil {
+		all = countersIn(own)
 	}
+	for _, dir := range dirs {
+		all = append(all, countersIn(filepath.Join(dir, DirName))...)
+	}
+	return all
+}
+
+func countersIn(dir string) (all []Counter) {
 	entries, _ := os.ReadDir(dir) // a reviewer need not have any
 	for _, entry := range entries {
+		if !entry.Type().IsRegular() {
+			continue
+		}
 		file, err := os.Open(filepath.Join(dir, entry.Name()))
 		if err != nil {
 			continue

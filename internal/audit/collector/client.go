@@ -1,0 +1,172 @@
+package collector
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"ksupervise/diag"
+)
+
+// retryInterval is the pause between attempts to reach a collector that is restarting.
+const retryInterval = 50 * time.Millisecond
+
+// A Client sends one run's log and kept content to a collector. It is not safe for concurrent use.
+type Client struct {
+	socket string
+	log    string          // the name of the log's file
+	store  string          // the directory of kept content
+	giveUp <-chan struct{} // closed when there is no time to wait for a restart
+
+	conn    net.Conn // nil after a failure
+	answers *bufio.Reader
+	sent    map[string]int64 // how much the collector has of each file of the store
+	grown   map[string]bool  // the files of which it may lack something
+}
+
+// A refusal is the collector's own "no". Unlike a broken connection, it is final.
+type refusal string
+
+func (r refusal) Error() string { return diag.Printable(string(r)) }
+
+// Dial connects to the collector, for the log of that name and the store in that directory.
+func Dial(socket, log, store string, giveUp <-chan struct{}) (*Client, error) {
+	c := &Client{socket: socket, log: log, store: store, giveUp: giveUp, sent: map[string]int64{}, grown: map[string]bool{}}
+	if err := c.connect(); err != nil {
+		return nil, fmt.Errorf("cannot reach the collector at %s, and the run does not start without it: %w", socket, cause(err))
+	}
+	return c, nil
+}
+
+func (c *Client) connect() error {
+	conn, err := net.DialTimeout("unix", c.socket, patience)
+	if err != nil {
+		return err
+	}
+	c.conn, c.answers = conn, bufio.NewReader(conn)
+	_, _ = io.WriteString(conn, greeting+c.log+"\n") // a failure shows at the first answer
+	return nil
+}
+
+// Stored notes that a file of the store is new or has grown. The next Send passes that on.
+func (c *Client) Stored(name string) { c.grown[name] = true }
+
+// Send returns when the collector has written the records, and all kept content so far.
+// If the collector has gone away, Send waits for it to come back.
+func (c *Client) Send(records []byte) error {
+	err := c.exchange(records)
+	for deadline := time.Now().Add(patience); mayPass(err) && time.Now().Before(deadline); {
+		c.Close()
+		select {
+		case <-c.giveUp:
+			deadline = time.Now()
+		case <-time.After(retryInterval):
+		}
+		if err = c.connect(); err == nil {
+			err = c.exchange(records)
+		}
+	}
+	if err == nil {
+		return nil
+	}
+	c.Close()
+	if mayPass(err) {
+		return fmt.Errorf("the collector at %s has gone away: %w", c.socket, cause(err))
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		return fmt.Errorf("the collector at %s did not answer within %v", c.socket, patience)
+	}
+	return fmt.Errorf("the collector at %s did not take the run's record: %w", c.socket, err)
+}
+
+// mayPass reports whether err is of a connection that broke, as it does when the collector restarts.
+func mayPass(err error) bool {
+	_, ofConnection := errors.AsType[*net.OpError](err)
+	return (ofConnection || errors.Is(err, io.EOF)) && !errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+func cause(err error) error {
+	if failure, ok := errors.AsType[*os.SyscallError](err); ok {
+		return failure.Err
+	}
+	return err
+}
+
+func (c *Client) exchange(records []byte) error {
+	sizes, err := c.sendKept()
+	if err == nil {
+		err = c.write(fmt.Appendf(nil, "%s %d\n", recordsMessage, len(records)), records)
+	}
+	if err != nil && !mayPass(err) {
+		return err
+	}
+	// A write also fails because the collector has refused and closed, and then its reason is waiting.
+	answer, readErr := c.answers.ReadSlice('\n')
+	if reason, ok := strings.CutPrefix(string(answer), refused); ok {
+		return refusal(strings.TrimSpace(reason))
+	} else if readErr != nil {
+		return readErr
+	} else if err != nil || string(answer) != accepted {
+		return refusal("what listens there is not a collector")
+	}
+	for name, size := range sizes {
+		c.sent[name] = size
+	}
+	clear(c.grown)
+	return nil
+}
+
+func (c *Client) write(line, content []byte) error {
+	_ = c.conn.SetDeadline(time.Now().Add(patience))
+	_, err := (&net.Buffers{line, content}).WriteTo(c.conn)
+	return err
+}
+
+// sendKept sends what is new in the store, and returns the size that each such file has now.
+func (c *Client) sendKept() (sizes map[string]int64, err error) {
+	for name := range c.grown {
+		if sizes == nil {
+			sizes = map[string]int64{}
+		}
+		if sizes[name], err = c.sendFile(name); err != nil {
+			return nil, err
+		}
+	}
+	return sizes, nil
+}
+
+func (c *Client) sendFile(name string) (size int64, err error) {
+	file, err := os.Open(filepath.Join(c.store, name))
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	if size, err = file.Seek(0, io.SeekEnd); err != nil {
+		return 0, err
+	}
+	offset := min(c.sent[name], size)
+	buffer := make([]byte, min(size-offset, maxKept))
+	for offset < size {
+		part := buffer[:min(size-offset, maxKept)]
+		if _, err := file.ReadAt(part, offset); err != nil {
+			return 0, fmt.Errorf("cannot read %s: %s", file.Name(), err.Error()) // not wrapped: its EOF is not the connection's
+		} else if err := c.write(fmt.Appendf(nil, "%s %d %d %s\n", keptMessage, len(part), offset, name), part); err != nil {
+			return 0, err
+		}
+		offset += int64(len(part))
+	}
+	return size, nil
+}
+
+// Close ends the connection. It does nothing on a nil Client.
+func (c *Client) Close() {
+	if c != nil && c.conn != nil {
+		_ = c.conn.Close()
+		c.conn = nil
+	}
+}
