@@ -20,7 +20,7 @@ type printerArgs struct {
 	Filename   string `json:"filename" help:"The name on the printer. Default kernelcad.gcode."`
 	Printer    string `json:"printer" help:"Send nothing unless the G-code fits the printer of this name."`
 	StartPrint *bool  `json:"start_print" help:"Default true."`
-	DryRun     bool   `json:"dry_run" help:"Only check the file, and that the printer answers."`
+	DryRun     bool   `json:"dry_run" help:"Only check the file, and that the printer could start it."`
 	TimeoutMs  int    `json:"timeout_ms" min:"1" max:"86400000" help:"Default 60000, or 10000 for a dry run."`
 	AccessCode string `json:"access_code" help:"For bambu-lan."`
 	Serial     string `json:"serial" help:"For bambu-lan."`

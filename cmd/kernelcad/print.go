@@ -50,7 +50,7 @@ func newPrintSend() *cobra.Command {
 	flags.StringVar(&request.Filename, "filename", "", "the file's `name` on the printer (default kernelcad.gcode)")
 	flags.StringVar(&request.Printer, "printer", "", "send nothing unless the G-code fits the printer of this `name`")
 	flags.BoolVar(&request.NoStart, "no-start-print", false, "only upload")
-	flags.BoolVar(&request.DryRun, "dry-run", false, "only check the file, and that the printer answers")
+	flags.BoolVar(&request.DryRun, "dry-run", false, "only check the file, and that the printer could start it")
 	flags.DurationVar(&request.Limit, "timeout", 0, "give up after this `time` (default: 1m, or 10s for a dry run)")
 	for _, name := range []string{"access-code", "serial", "model-3mf"} {
 		flags.String(name, "", "for bambu-lan, which is not built")

@@ -5,13 +5,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"mime/multipart"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -22,17 +22,24 @@ import (
 
 // A protocol is the HTTP interface of a print server.
 type protocol struct {
-	name, port            string
-	probePath, uploadPath string
-	folder                string                         // where uploads go
-	form                  func(start string) [][2]string // the fields of an upload, besides the file
+	name, port string
+	// infoPath tells which server this is, and statePath what the printer is doing.
+	infoPath, statePath, uploadPath string
+	folder                          string                         // where uploads go
+	form                            func(start string) [][2]string // the fields of an upload, besides the file
+	confirmsStart                   bool                           // every version says so when it starts a print
 }
 
 var protocols = map[string]*protocol{
-	"octoprint": {"OctoPrint", "80", "api/version", "api/files/local", "local",
-		func(start string) [][2]string { return [][2]string{{"select", start}, {"print", start}} }},
-	"moonraker": {"Moonraker", "7125", "server/info", "server/files/upload", "gcodes",
-		func(start string) [][2]string { return [][2]string{{"root", "gcodes"}, {"print", start}} }},
+	"octoprint": {
+		name: "OctoPrint", port: "80", infoPath: "api/version", statePath: "api/connection", uploadPath: "api/files/local", folder: "local",
+		form: func(start string) [][2]string { return [][2]string{{"select", start}, {"print", start}} },
+	},
+	"moonraker": {
+		name: "Moonraker", port: "7125", infoPath: "server/info", statePath: "printer/objects/query?print_stats", uploadPath: "server/files/upload", folder: "gcodes",
+		form:          func(start string) [][2]string { return [][2]string{{"root", "gcodes"}, {"print", start}} },
+		confirmsStart: true,
+	},
 }
 
 // An answer has the members that we read of either server's JSON.
@@ -41,12 +48,16 @@ type answer struct {
 	API            string
 	Files          struct{ Local struct{ Name string } }
 	EffectivePrint *bool
+	Current        struct{ State string }
 	// Moonraker's, some of whose versions put them under Result
 	KlippyState  string `json:"klippy_state"`
 	Item         struct{ Path string }
 	PrintStarted *bool `json:"print_started"`
 	PrintQueued  bool  `json:"print_queued"`
-	Result       *answer
+	Status       struct {
+		PrintStats struct{ State string } `json:"print_stats"`
+	}
+	Result *answer
 }
 
 // A connection is the way to one printer.
@@ -56,16 +67,41 @@ type connection struct {
 	key  string
 }
 
-func (c *connection) probe(ctx context.Context, limit time.Duration) (Receipt, error) {
-	a, err := c.exchange(ctx, limit, c.probePath, nil)
+// dryRun sees that the server accepts the key and, if the print is to start, that the printer could start it now.
+func (c *connection) dryRun(ctx context.Context, limit time.Duration, start bool) (Receipt, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	info, err := c.exchange(ctx, limit, c.infoPath, nil)
 	if err != nil {
 		return Receipt{}, err
 	}
-	if a.API == "" && a.KlippyState == "" {
+	if info.API == "" && info.KlippyState == "" {
 		return Receipt{}, c.stranger(unreachable)
 	}
-	return Receipt{Message: fmt.Sprintf("%s at %s answers. Nothing was uploaded.", c.name, c.base.Host)}, nil
+	answers := fmt.Sprintf("%s at %s answers", c.name, c.base.Host)
+	if !start {
+		return Receipt{Message: answers + ". Nothing was uploaded."}, nil
+	}
+	if info.KlippyState != "" && info.KlippyState != "ready" {
+		return Receipt{}, diag.New(unreachable, fmt.Sprintf("%s, but a print would not start: Klipper's state is %q.", answers, c.quote(info.KlippyState)),
+			"The printer's own page says why. After a shutdown, Klipper needs FIRMWARE_RESTART.")
+	}
+	// A key may be good for uploads and not for this question, so a refusal is no failure.
+	now, err := c.exchange(ctx, limit, c.statePath, nil)
+	switch state := cmp.Or(now.Current.State, now.Status.PrintStats.State); {
+	case err != nil && ctx.Err() != nil:
+		return Receipt{}, err
+	case state == "":
+		return Receipt{Message: answers + ", but does not say whether the printer is idle. Nothing was uploaded."}, nil
+	case !slices.Contains(idleStates, state):
+		return Receipt{}, diag.New(unreachable, fmt.Sprintf("%s, but a print would not start now: the printer's state is %q.", answers, c.quote(state)),
+			"See that the printer is connected and idle.")
+	}
+	return Receipt{Message: answers + ", and the printer is idle. Nothing was uploaded."}, nil
 }
+
+// idleStates are those in which a print can start. The first is OctoPrint's; the others are Klipper's, and tell how the last print ended.
+var idleStates = []string{"Operational", "standby", "complete", "cancelled", "error"}
 
 // A form is the body of an upload. Its size is known, since OctoPrint takes no chunks.
 type form struct {
@@ -99,9 +135,9 @@ func (c *connection) upload(ctx context.Context, limit time.Duration, name strin
 		return Receipt{path, done + "."}, nil
 	case a.PrintQueued:
 		return Receipt{path, done + ", where the print is queued."}, nil
-	case started == nil:
-		return Receipt{path, done + ", and asked it to print."}, nil
-	case *started:
+	case started == nil && !c.confirmsStart:
+		return Receipt{path, done + ", and asked it to print. It does not say whether the print has started."}, nil
+	case started != nil && *started:
 		return Receipt{path, done + ", and started the print."}, nil
 	}
 	return Receipt{UploadedPath: path}, diag.New(notStarted, done+", but the print did not start.", "See that the printer is connected and idle, and start the file there.")
@@ -112,7 +148,10 @@ func (c *connection) exchange(ctx context.Context, limit time.Duration, path str
 	var connected atomic.Bool
 	ctx, cancel := context.WithTimeout(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}), limit)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base.JoinPath(path).String(), nil)
+	path, query, _ := strings.Cut(path, "?")
+	address := c.base.JoinPath(path)
+	address.RawQuery = query
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
 		return answer{}, invalid("The host is not valid.")
 	}
@@ -142,45 +181,4 @@ func (c *connection) exchange(ctx context.Context, limit time.Duration, path str
 		return a, c.stranger(code)
 	}
 	return *cmp.Or(a.Result, &a), nil
-}
-
-// broken explains a request that got no answer.
-func (c *connection) broken(ctx context.Context, err error, limit time.Duration, uploading bool) error {
-	code, hint := unreachable, "Check the host and the port, and that the printer is on."
-	if uploading {
-		code, hint = uploadFailed, "The printer may have the file, and may be printing: look before you send it again."
-	}
-	cause := c.quote(err.Error())
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		cause = "the time limit of " + limit.String() + " has passed"
-	} else if ctx.Err() != nil {
-		code, cause = "cli.interrupted", "the request was interrupted"
-	}
-	return diag.New(code, fmt.Sprintf("No answer from %s at %s: %s.", c.name, c.base.Host, cause), hint)
-}
-
-func (c *connection) declined(code string, status int, said string) error {
-	hint := "Check the protocol and the port, and the printer's state."
-	if status == http.StatusUnauthorized || status == http.StatusForbidden {
-		hint = "Check the API key. It can be given in " + KeySetting + "."
-	} else if status/100 == 3 {
-		hint = "A redirect is not followed: give the printer's final URL as the host."
-	}
-	message := fmt.Sprintf("%s at %s answered %d %s.", c.name, c.base.Host, status, http.StatusText(status))
-	if said = c.quote(said); said != "" {
-		message += " It said: " + said
-	}
-	return diag.New(code, message, hint)
-}
-
-func (c *connection) stranger(code string) error {
-	return diag.New(code, fmt.Sprintf("The server at %s does not answer as %s does.", c.base.Host, c.name), "Check the protocol and the port.")
-}
-
-// quote makes a short line of a server's text, without the key, which a server may repeat.
-func (c *connection) quote(text string) string {
-	if c.key != "" {
-		text = strings.ReplaceAll(text, c.key, "***")
-	}
-	return fmt.Sprintf("%.300s", strings.Join(strings.Fields(text), " "))
 }

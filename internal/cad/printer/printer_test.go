@@ -2,12 +2,14 @@ package printer
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -75,11 +77,13 @@ func TestSend(t *testing.T) {
 		{Request{NoStart: true, Filename: "Zoë 1", Printer: "prusa-mk4"}, 201, `{"files":{"local":{"name":"Zoe_1.gcode"}},"effectivePrint":false}`,
 			"POST /api/files/local Zoë 1.gcode map[print:[false] select:[false]]", "local/Zoe_1.gcode", "Uploaded"},
 		{Request{}, 201, `{"files":{"local":{"name":"a"}},"effectivePrint":false}`, octoprint, "local/a", notStarted},
-		{Request{DryRun: true}, 200, `{"api":"0.1","server":"1.9"}`, "GET /api/version", "", "Nothing was uploaded"},
+		{Request{}, 201, `{"files":{"local":{"name":"a"}}}`, octoprint, "local/a", "does not say whether the print has started"},
 		{Request{Protocol: "Moonraker"}, 201, `{"item":{"path":"kernelcad.gcode"},"print_started":true}`, moonraker, "gcodes/kernelcad.gcode", "started the print"},
 		{Request{Protocol: "moonraker"}, 201, `{"result":{"item":{"path":"a"},"print_started":false,"print_queued":true}}`, moonraker, "gcodes/a", "queued"},
 		{Request{Protocol: "moonraker"}, 201, `{"item":{"path":"a"},"print_started":false}`, moonraker, "gcodes/a", notStarted},
-		{Request{Protocol: "moonraker", DryRun: true}, 200, `{"result":{"klippy_state":"ready"}}`, "GET /server/info", "", "Moonraker at"},
+		{Request{Protocol: "moonraker"}, 201, `{"item":{"path":"a"},"action":"create_file"}`, moonraker, "gcodes/a", notStarted},
+		{Request{Protocol: "moonraker"}, 403, `{"error":{"message":"Forbidden","traceback":"` + strings.Repeat("x", 400) + ` (File is loaded, upload not permitted)"}}`, moonraker, "", "another file name"},
+		{Request{}, 409, `{"error":"Trying to overwrite file that is currently being printed"}`, octoprint, "", "another file name"},
 
 		{Request{}, 403, "bad key " + key, octoprint, "", "403 Forbidden. It said: bad key ***"},
 		{Request{}, 500, "", octoprint, "", uploadFailed},
@@ -126,6 +130,88 @@ func TestSend(t *testing.T) {
 		}
 		if asked != c.asked || receipt.UploadedPath != c.path || !strings.Contains(said, c.says) || strings.Contains(said, key) {
 			t.Errorf("%+v:\nasked %q, got %+v and %q", c, asked, receipt, said)
+		}
+	}
+}
+
+// outcome returns what the user reads after a request.
+func outcome(t *testing.T, r Request) string {
+	r.Path = cmp.Or(r.Path, write(t, gcode))
+	receipt, err := Send(t.Context(), r)
+	if d, ok := errors.AsType[*diag.Diagnostic](err); ok {
+		return d.Text()
+	}
+	return "OK: " + receipt.Message
+}
+
+func TestADryRunAsksWhetherThePrintWouldStart(t *testing.T) {
+	for _, c := range []struct {
+		protocol, klipper, state string
+		noStart                  bool
+		want                     string
+	}{
+		{"octoprint", "", "Operational", false, "^OK.*printer is idle"},
+		{"octoprint", "", "Closed", false, `^ERROR.*state is "Closed"`},
+		{"octoprint", "", "Printing", false, "^ERROR.*would not start"},
+		{"octoprint", "", "", false, "^OK.*does not say"},
+		{"moonraker", "ready", "complete", false, "^OK.*printer is idle"},
+		{"moonraker", "ready", "paused", false, `^ERROR.*state is "paused"`},
+		{"moonraker", "shutdown", "standby", false, `^ERROR.*Klipper's state is "shutdown"`},
+		{"moonraker", "disconnected", "", false, `^ERROR.*Klipper's state is "disconnected"`},
+		{"moonraker", "shutdown", "", true, "^OK.*Nothing was uploaded"},
+	} {
+		replies := map[string]string{"GET /api/version": `{"api":"0.1"}`, "GET /server/info": `{"result":{"klippy_state":"` + c.klipper + `"}}`}
+		if c.state != "" {
+			replies["GET /api/connection"] = `{"current":{"state":"` + c.state + `"}}`
+			replies["GET /printer/objects/query?print_stats"] = `{"result":{"status":{"print_stats":{"state":"` + c.state + `"}}}}`
+		}
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			reply, known := replies[r.Method+" "+r.URL.String()]
+			if !known {
+				w.WriteHeader(http.StatusForbidden)
+			}
+			fmt.Fprint(w, reply)
+		}))
+		if got := outcome(t, Request{Protocol: c.protocol, Host: server.URL, DryRun: true, NoStart: c.noStart}); !regexp.MustCompile(c.want).MatchString(got) {
+			t.Errorf("%+v: got %s", c, got)
+		}
+		server.Close()
+	}
+}
+
+func TestTheNameEndsAsPrintersExpect(t *testing.T) {
+	for given, want := range map[string]string{
+		"": "kernelcad.gcode", "lid": "lid.gcode", "lid v1.2": "lid v1.2.gcode", "lid.nc": "lid.nc.gcode", "LID.GCODE ": "LID.gcode", "lid.gco": "lid.gco", ".gcode": "",
+	} {
+		if got, _ := nameOnPrinter(given); got != want {
+			t.Errorf("%q: got %q, want %q", given, got, want)
+		}
+	}
+}
+
+func TestAPurgeLineMayLieBeforeTheBed(t *testing.T) {
+	for _, c := range []struct {
+		printer, y string
+		fits       bool
+	}{{"prusa-xl", "-8", true}, {"prusa-xl", "-20", false}, {"prusa-mk4", "-4", true}, {"prusa-mk4", "-8", false}} {
+		file, _, err := Request{Printer: c.printer, Path: write(t, "M83\nG0 X30 Y"+c.y+" Z10\nG0 E30 X40 Z0.2\nG0 X70 E9\nG1 X100 Y100\nG1 X120 E1\n")}.open(t.Context())
+		if file.Close(); (err == nil) != c.fits {
+			t.Errorf("%+v: got %v", c, err)
+		}
+	}
+}
+
+func TestFailuresOfHTTPSHaveTheirOwnHints(t *testing.T) {
+	secure, plain := httptest.NewTLSServer(http.NotFoundHandler()), httptest.NewServer(http.NotFoundHandler())
+	defer secure.Close()
+	defer plain.Close()
+	for host, want := range map[string]string{
+		secure.URL: "Hint: If the printer has signed its own certificate",
+		strings.Replace(secure.URL, "127.0.0.1", "localhost", 1): "a name that is in the printer's certificate",
+		strings.Replace(plain.URL, "http", "https", 1):           "does not speak https",
+	} {
+		if got := outcome(t, Request{Protocol: "octoprint", Host: host}); !strings.Contains(got, want) || !strings.Contains(got, unreachable) {
+			t.Errorf("%s: got %s", host, got)
 		}
 	}
 }

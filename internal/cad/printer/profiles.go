@@ -17,18 +17,20 @@ type Profile struct {
 	Name  string   `json:"name"`
 	Label string   `json:"label"`
 	Bed   mesh.Vec `json:"bedMm"` // the printable width, depth and height
+	// purgeRoom is how many mm in front of the bed, or left of it, a start script may lay its purge line.
+	purgeRoom float64
 }
 
 // Profiles are the printers that can be named.
 var Profiles = []Profile{
-	{Default, "Generic FDM printer", mesh.Vec{220, 220, 250}},
-	{"bambu-a1", "Bambu Lab A1", mesh.Vec{256, 256, 256}},
-	{"bambu-a1-mini", "Bambu Lab A1 mini", mesh.Vec{180, 180, 180}},
-	{"creality-ender-3", "Creality Ender-3", mesh.Vec{220, 220, 250}},
-	{"prusa-mini", "Original Prusa MINI", mesh.Vec{180, 180, 180}},
-	{"prusa-mk3s", "Original Prusa i3 MK3S", mesh.Vec{250, 210, 210}},
-	{"prusa-mk4", "Original Prusa MK4", mesh.Vec{250, 210, 220}},
-	{"prusa-xl", "Original Prusa XL", mesh.Vec{360, 360, 360}},
+	{Default, "Generic FDM printer", mesh.Vec{220, 220, 250}, 5},
+	{"bambu-a1", "Bambu Lab A1", mesh.Vec{256, 256, 256}, 5},
+	{"bambu-a1-mini", "Bambu Lab A1 mini", mesh.Vec{180, 180, 180}, 5},
+	{"creality-ender-3", "Creality Ender-3", mesh.Vec{220, 220, 250}, 5},
+	{"prusa-mini", "Original Prusa MINI", mesh.Vec{180, 180, 180}, 5},
+	{"prusa-mk3s", "Original Prusa i3 MK3S", mesh.Vec{250, 210, 210}, 5},
+	{"prusa-mk4", "Original Prusa MK4", mesh.Vec{250, 210, 220}, 5},
+	{"prusa-xl", "Original Prusa XL", mesh.Vec{360, 360, 360}, 10}, // Prusa's own profiles go to Y-8
 }
 
 // Names returns the names of the profiles.

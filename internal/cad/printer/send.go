@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -33,7 +34,6 @@ const (
 	fileRead     = "cli.file-read"
 
 	uploadLimit, dryRunLimit = 60 * time.Second, 10 * time.Second
-	purgeMargin              = 5 // mm
 )
 
 // A Request says what to send, and where. Path, Protocol and Host are required.
@@ -46,7 +46,7 @@ type Request struct {
 	Filename string // on the printer
 	Printer  string // if set, the G-code must fit this profile
 	NoStart  bool
-	DryRun   bool // only see that the printer answers and accepts the key
+	DryRun   bool // only see that the printer accepts the key, and could start the print
 	Limit    time.Duration
 	// ForBambu says that the caller gave an access code, a serial number or a 3MF file.
 	ForBambu bool
@@ -65,12 +65,9 @@ func Send(ctx context.Context, r Request) (Receipt, error) {
 	if err != nil {
 		return Receipt{}, err
 	}
-	name := cmp.Or(r.Filename, "kernelcad.gcode")
-	if strings.ContainsAny(name, `/\"`) || strings.ContainsFunc(name, unicode.IsControl) || name[0] == '.' || len(name) > 255 {
-		return Receipt{}, invalid("The file name %.60q is not a plain name, such as part.gcode.", name)
-	}
-	if filepath.Ext(name) == "" { // by which a printer knows what it can print
-		name += ".gcode"
+	name, err := nameOnPrinter(r.Filename)
+	if err != nil {
+		return Receipt{}, err
 	}
 	gcode, size, err := r.open(ctx)
 	if err != nil {
@@ -78,9 +75,24 @@ func Send(ctx context.Context, r Request) (Receipt, error) {
 	}
 	defer gcode.Close()
 	if r.DryRun {
-		return c.probe(ctx, cmp.Or(r.Limit, dryRunLimit))
+		return c.dryRun(ctx, cmp.Or(r.Limit, dryRunLimit), !r.NoStart)
 	}
 	return c.upload(ctx, cmp.Or(r.Limit, uploadLimit), name, io.NewSectionReader(gcode, 0, size), !r.NoStart)
+}
+
+// nameOnPrinter checks a file's name, and gives it an ending that printers know. Moonraker
+// stores a file with another ending and never starts it, and Klipper knows only lower case.
+func nameOnPrinter(given string) (string, error) {
+	name := cmp.Or(strings.TrimSpace(given), "kernelcad")
+	if ending := filepath.Ext(name); slices.Contains([]string{".gcode", ".gco", ".g"}, strings.ToLower(ending)) {
+		name = strings.TrimSuffix(name, ending) + strings.ToLower(ending)
+	} else {
+		name += ".gcode"
+	}
+	if strings.ContainsAny(name, `/\"`) || strings.ContainsFunc(name, unicode.IsControl) || name[0] == '.' || len(name) > 255 {
+		return "", invalid("The file name %.60q is not a plain name, such as part.gcode.", given)
+	}
+	return name, nil
 }
 
 func invalid(format string, args ...any) error {
@@ -159,7 +171,7 @@ func (r Request) open(ctx context.Context) (_ *os.File, size int64, err error) {
 	if err != nil || job.Moves == 0 {
 		return nil, 0, unreadable(errors.New("it is not G-code as text"))
 	}
-	if r.Printer != "" && !profile.Holds(job, purgeMargin) {
+	if r.Printer != "" && !profile.Holds(job, profile.purgeRoom) {
 		return nil, 0, diag.New(exceedsBed, fmt.Sprintf("%s prints from %.4g to %.4g mm, and %s reaches %g.", r.Path, job.Extent.Min, job.Extent.Max, profile.Name, profile.Bed),
 			"Export it again for this printer.")
 	}

@@ -94,6 +94,8 @@ func (s settings) flags(size mesh.Vec) []string {
 		// The slicer's own ending leaves the bed hot.
 		{"end-gcode", "M104 S0\nM140 S0\nG28 X0\nM84\n"},
 		{"layer-height", s.LayerHeight}, {"first-layer-height", s.LayerHeight},
+		// 0 makes the width follow the nozzle, as in the other layers. The slicer's default is twice the layer's height.
+		{"first-layer-extrusion-width", 0},
 		{"fill-density", fmt.Sprintf("%g%%", s.Infill)}, {"fill-pattern", pattern}, {"skirts", skirts},
 		{"filament-type", s.filament.kind}, {"filament-diameter", 1.75}, {"filament-density", s.filament.density},
 		{"temperature", s.filament.nozzle}, {"first-layer-temperature", s.filament.nozzle},

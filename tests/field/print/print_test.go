@@ -5,6 +5,7 @@ package print_test
 
 import (
 	"encoding/json"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"math"
@@ -12,6 +13,8 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -68,6 +71,35 @@ func TestASolidPartTakesItsVolumeOfFilament(t *testing.T) {
 	if sparse := sliced(l, `{"layerHeight": 0.25}`); sparse.Layers != 40 || sparse.Meters > 0.7*s.Meters {
 		t.Errorf("with the default infill: %+v", sparse)
 	}
+}
+
+func TestTheFirstLayerIsAsWideAsTheNozzle(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ nozzle, layer float64 }{{0.4, 0.1}, {0.4, 0.4}, {0.8, 0.2}} {
+		l := newLab(t, fmt.Sprintf("dfmSpec({process: 'fdm', nozzleMm: %g}); return box(20, 20, 2);", c.nozzle))
+		sliced(l, fmt.Sprintf(`{"layerHeight": %g}`, c.layer))
+		widths := regexp.MustCompile(`;WIDTH:(.*)`).FindAllStringSubmatch(strings.Split(l.Read("out/part.gcode"), ";LAYER_CHANGE")[1], -1)
+		if len(widths) == 0 {
+			t.Fatal("the G-code names no width")
+		}
+		for _, match := range widths {
+			if width, _ := strconv.ParseFloat(match[1], 64); width < c.nozzle || width > 1.3*c.nozzle {
+				t.Errorf("%+v: a line of the first layer is %g mm wide", c, width)
+			}
+		}
+	}
+}
+
+func TestTheHintForASelfSignedCertificateWorks(t *testing.T) {
+	t.Parallel()
+	mock := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"api": "0.1"}`) }))
+	defer mock.Close()
+	l := harness.NewLab(t)
+	l.Write("part.gcode", "G1 X10 E1\n")
+	l.Write("printer.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: mock.Certificate().Raw})))
+	command := "kernelcad print send part.gcode --dry-run --protocol octoprint --host " + mock.URL
+	l.Sh(command).Exit(1).Says("SSL_CERT_FILE")
+	l.Sh("SSL_CERT_FILE=printer.pem " + command).Exit(0)
 }
 
 func TestSupportsAndFloatingPieces(t *testing.T) {
@@ -158,7 +190,7 @@ func TestFromScriptToPrinter(t *testing.T) {
 		}
 		content, _ := io.ReadAll(file)
 		uploads <- string(content)
-		fmt.Fprintf(w, `{"files": {"local": {"name": %q}}, "item": {"path": %[1]q}}`, header.Filename)
+		fmt.Fprintf(w, `{"files": {"local": {"name": %q}}, "item": {"path": %[1]q}, "print_started": true}`, header.Filename)
 	}))
 	defer mock.Close()
 	l := newLab(t, block)
