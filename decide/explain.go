@@ -9,6 +9,7 @@ import (
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/roots"
 	"ksupervise/diag"
+	"ksupervise/internal/files"
 )
 
 // Suggestible reports whether a hint or a suggested policy may propose g. It
@@ -71,6 +72,6 @@ func (p *Policy) refuseFile(o *Object, access Access, root string, kind roots.Ki
 }
 
 func (p *Policy) mayPropose(g diag.Grant) bool {
-	reachesLog := slices.ContainsFunc(p.private, func(dir string) bool { return roots.Overlap(dir, g.Value) })
+	reachesLog := slices.ContainsFunc(p.private, func(dir string) bool { return files.Overlap(dir, g.Value) })
 	return Suggestible(g, p.Home) && !reachesLog && p.site.permits(g)
 }

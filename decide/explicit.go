@@ -12,6 +12,7 @@ import (
 	"ksupervise/decide/internal/home"
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/roots"
+	"ksupervise/internal/files"
 )
 
 // A request is a root that a setting asks for.
@@ -69,9 +70,9 @@ func (p *Policy) addRoot(r request) error {
 		return refuse("%w; it must exist before the run", r.Err)
 	case r.setting == "workspace" && !r.Is(unix.S_IFDIR):
 		return refuse("%w", unix.ENOTDIR)
-	case r.Path == "/" || !readOnly && resolve.Within(p.Home, r.Path):
+	case r.Path == "/" || !readOnly && files.Under(p.Home, r.Path):
 		return refuse("that would open all of %s to the sandbox; name a project's own directory with --%s DIR", r.Path, r.setting)
-	case !path.IsAbs(r.Path) || resolve.Within(r.Path, "/proc") && !readOnly:
+	case !path.IsAbs(r.Path) || files.Under(r.Path, "/proc") && !readOnly:
 		return refuse("that is not a place for files")
 	case readOnly && inWritable && p.site != nil && slices.Contains(p.site.defaults.Read, r.given):
 		return nil // the user works in what the site offers for reading, and cannot leave the default out
@@ -118,15 +119,15 @@ func (p *Policy) keepOutOfReach(stateDir string, entrances []roots.Entrance) err
 
 // wayTo returns a root, mount point or link through which the tree could reach l or a part of it, or "".
 func (p *Policy) wayTo(l resolve.Location, entrances []roots.Entrance) string {
-	if resolve.Within(l.Path, SharedMemory) {
+	if files.Under(l.Path, SharedMemory) {
 		return SharedMemory
 	}
 	above := roots.Lineage(l.Path)
 	for _, e := range entrances {
-		if _, holds := above[e.ID]; holds || roots.Overlap(l.Path, e.Path) {
+		if _, holds := above[e.ID]; holds || files.Overlap(l.Path, e.Path) {
 			return e.Path
 		}
-		if l.Exists() && roots.Lineage(e.Path)[roots.IDOf(&l.Stat)] != "" {
+		if l.Exists() && roots.Lineage(e.Path)[files.IDOf(&l.Stat)] != "" {
 			return e.Path
 		}
 	}

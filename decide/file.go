@@ -12,6 +12,7 @@ import (
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/roots"
 	"ksupervise/diag"
+	"ksupervise/internal/files"
 )
 
 // Access is what an operation needs of an object.
@@ -100,7 +101,7 @@ func (p *Policy) reach(o *Object, access Access, tree Tree) Verdict {
 	case ownsShared(o, tree), kind == 0 && p.ownsTemporary(o, tree):
 		return Verdict{Allowed: true, Record: access >= Write, Shared: true}
 	case p.special(o, access, tree):
-		return Verdict{Allowed: true, Record: access == Write && o.Is(unix.S_IFREG) && !resolve.Within(o.Path, "/proc")}
+		return Verdict{Allowed: true, Record: access == Write && o.Is(unix.S_IFREG) && !files.Under(o.Path, "/proc")}
 	}
 	return p.refuseFile(o, access, root, kind)
 }

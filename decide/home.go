@@ -12,6 +12,7 @@ import (
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/roots"
 	"ksupervise/diag"
+	"ksupervise/internal/files"
 )
 
 // HomeLinks returns the symbolic links that make the roots in the real home appear in the
@@ -20,11 +21,11 @@ func (p *Policy) HomeLinks() map[string]string { return maps.Clone(p.homeLinks) 
 
 // addHomeLinks links a root under the name that it was given and under its real one: ~/.gitconfig may itself be a link.
 func (p *Policy) addHomeLinks(r request) {
-	if roots.Overlap(r.Path, p.Workspace) { // the link would lead in a circle
+	if files.Overlap(r.Path, p.Workspace) { // the link would lead in a circle
 		return
 	}
 	given, _ := filepath.Abs(expandHome(r.given, p.Home))
-	if named := filepath.Clean(userHome()); resolve.Within(given, named) {
+	if named := filepath.Clean(userHome()); files.Under(given, named) {
 		given = p.Home + strings.TrimPrefix(given, named)
 	}
 	for _, name := range append(p.homes.InScratch(given), p.homes.InScratch(r.Path)...) {

@@ -12,6 +12,7 @@ import (
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/roots"
 	"ksupervise/internal/autorun"
+	"ksupervise/internal/files"
 )
 
 // Protects reports whether any pattern of Protect, ProtectAutorun or Hide is in force.
@@ -68,7 +69,7 @@ func (p *Policy) checkAbsolute(name, pattern string) error {
 	l := resolve.Locate(pattern)
 	for _, root := range explicit {
 		for _, whole := range []string{pattern, l.Path} {
-			if resolve.Within(whole, root) {
+			if files.Under(whole, root) {
 				return badValue(name, pattern, "a pattern starts at its root, %s; write %s", root, "/"+strings.TrimLeft(whole[len(root):], "/")+map[bool]string{true: "*"}[whole == root])
 			}
 		}
@@ -86,7 +87,7 @@ func (p *Policy) patternsApply(o *Object) bool {
 		return false
 	}
 	kind := p.roots.KindOf(o.Path)
-	return kind != roots.Device && (kind != roots.Implicit || !roots.WithinAny(o.Path, discover.ProgramRoots))
+	return kind != roots.Device && (kind != roots.Implicit || !files.UnderAny(o.Path, discover.ProgramRoots))
 }
 
 // unless returns the refusal for a finding, or else the verdict that was given without it.

@@ -13,9 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/decide/internal/resolve"
-	"ksupervise/decide/internal/roots"
 	"ksupervise/decide/internal/setting"
 	"ksupervise/diag"
+	"ksupervise/internal/files"
 )
 
 const siteFile = "/etc/ksupervise/policy.toml"
@@ -166,12 +166,12 @@ func (s *site) refusal(g diag.Grant) *SiteRefusal {
 	switch g.Setting {
 	case "workspace":
 		allowed = slices.Concat(allowed, s.allowed["write"])
-		ok = s.limits.Write == nil || roots.WithinAny(g.Value, allowed)
+		ok = s.limits.Write == nil || files.UnderAny(g.Value, allowed)
 	case "read":
 		allowed = slices.Concat(allowed, s.allowed["write"])
-		ok = roots.WithinAny(g.Value, allowed)
+		ok = files.UnderAny(g.Value, allowed)
 	case "write":
-		ok = roots.WithinAny(g.Value, allowed)
+		ok = files.UnderAny(g.Value, allowed)
 	case "allow-connect":
 		want, err := parseException(g.Value)
 		ok = err == nil && (slices.ContainsFunc(parseExceptions(allowed), want.inside) ||
@@ -226,7 +226,7 @@ func (s *site) firstRefusal(p *Policy, asked Settings) *SiteRefusal {
 		return beyond("watch", p.Watch, "allows only all or strict")
 	case p.MaxLandlockABI != nil && *p.MaxLandlockABI < p.MinLandlockABI:
 		return beyond("landlock-abi", fmt.Sprint(*p.MaxLandlockABI), fmt.Sprintf("requires at least %d", p.MinLandlockABI))
-	case s.AuditDir != "" && p.Audit.File != "" && !resolve.Within(resolve.Locate(p.Audit.File).Path, resolve.Locate(s.AuditDir).Path):
+	case s.AuditDir != "" && p.Audit.File != "" && !files.Under(resolve.Locate(p.Audit.File).Path, resolve.Locate(s.AuditDir).Path):
 		return beyond("audit", p.Audit.File, "allows logs only in "+s.AuditDir)
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 // groups lists the parts of the module from the bottom up. A package belongs to the group
 // with the longest name that is it or lies above it. It may import its own group, and those named here.
 var groups = []struct{ name, imports string }{
+	{everywhere, ""},
 	{"diag", ""},
 	{"syscalls", ""},
 	{"internal/mounts", ""},
@@ -34,6 +35,9 @@ var groups = []struct{ name, imports string }{
 	{"mcpserver", "diag mcpserver/wrap internal/sandbox internal/cad/mesh internal/cad/helper internal/cad"},
 	{"cmd/kernelcad", "diag decide internal/sandbox internal/session mcpserver/wrap internal/cad/mesh internal/cad/helper internal/cad mcpserver"},
 }
+
+// everywhere is the group that every other may import.
+const everywhere = "internal/files"
 
 // onlyKernelcad is the first group that only kernelcad needs.
 const onlyKernelcad = "internal/cad/mesh"
@@ -79,7 +83,7 @@ func TestImportsRunOnlyDownwards(t *testing.T) {
 		}
 		for _, name := range names[1:] {
 			imported, ours := strings.CutPrefix(name, "ksupervise/")
-			if other := groupOf(imported); ours && other != own && (other < 0 || !slices.Contains(strings.Fields(groups[own].imports), groups[other].name)) {
+			if other := groupOf(imported); ours && other != own && imported != everywhere && (other < 0 || !slices.Contains(strings.Fields(groups[own].imports), groups[other].name)) {
 				t.Errorf("%s imports %s", importer, imported)
 			}
 		}

@@ -15,6 +15,7 @@ import (
 
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/roots"
+	"ksupervise/internal/files"
 )
 
 // A Finder adds implicit roots and devices to a set that holds the explicit roots already.
@@ -32,7 +33,7 @@ type Finder struct {
 	Implicit, Devices, Warnings []string
 
 	// guarded says, by identity, what each directory above home, the workspace and the logs holds.
-	guarded map[roots.ID]string
+	guarded map[files.ID]string
 	located map[string]*resolve.Location // see remembered
 }
 
@@ -141,7 +142,7 @@ const (
 )
 
 func (f *Finder) guard() {
-	f.guarded = map[roots.ID]string{}
+	f.guarded = map[files.ID]string{}
 	note := func(name, what string) {
 		for id := range roots.Lineage(name) {
 			f.guarded[id] = what
@@ -160,16 +161,16 @@ func (f *Finder) exposes(l resolve.Location) string {
 	switch dir := l.Path; {
 	case dir == "/" || dir == "/etc" || dir == "/proc" || dir == "/dev":
 		return "more of the system than programs need"
-	case resolve.Within(f.Home, dir):
+	case files.Under(f.Home, dir):
 		return theHome
-	case f.Home != "" && resolve.Within(f.Home+"/.local", dir):
+	case f.Home != "" && files.Under(f.Home+"/.local", dir):
 		return "~/.local"
-	case resolve.Within(f.Workspace, dir):
+	case files.Under(f.Workspace, dir):
 		return theWorkspace
-	case slices.ContainsFunc(f.Private, func(place string) bool { return roots.Overlap(place, dir) }):
+	case slices.ContainsFunc(f.Private, func(place string) bool { return files.Overlap(place, dir) }):
 		return theLogs
 	case l.Exists():
-		return f.guarded[roots.IDOf(&l.Stat)] // a bind mount of one of those
+		return f.guarded[files.IDOf(&l.Stat)] // a bind mount of one of those
 	}
 	return ""
 }

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/decide/internal/resolve"
-	"ksupervise/decide/internal/roots"
+	"ksupervise/internal/files"
 )
 
 // A file under /etc may be read if it is, byte for byte, what its package shipped. Anyone can
@@ -46,7 +46,7 @@ var administration = strings.Fields(`PackageKit apache2 apparmor.d apt cron.d cr
 // findPackageConfig starts looking for the shipped files on another core. The function that it returns adds them as roots.
 func (f *Finder) findPackageConfig() (finish func()) {
 	readable, found := slices.Clone(f.Implicit), make(chan []string, 1)
-	c := packageConfig{etc: "/etc", database: "/var/lib/dpkg/status", covered: func(name string) bool { return roots.WithinAny(name, readable) }}
+	c := packageConfig{etc: "/etc", database: "/var/lib/dpkg/status", covered: func(name string) bool { return files.UnderAny(name, readable) }}
 	go func() { found <- c.roots(f.CacheDir) }()
 	return func() {
 		for _, name := range <-found {

@@ -13,8 +13,8 @@ import (
 	"ksupervise/decide/internal/discover"
 	"ksupervise/decide/internal/home"
 	"ksupervise/decide/internal/resolve"
-	"ksupervise/decide/internal/roots"
 	"ksupervise/diag"
+	"ksupervise/internal/files"
 )
 
 // credentials are the names that no hint proposes to open up, wherever they lie.
@@ -32,11 +32,11 @@ var systemSecrets = []string{
 // SafeToRead reports whether name may be proposed as a read-only root. It may not if it is or holds
 // /, home, credentials or the audit logs' default place.
 func SafeToRead(name, homeDir string) bool {
-	if !path.IsAbs(name) || path.Clean(name) != name || name == "/" || resolve.Within(homeDir, name) {
+	if !path.IsAbs(name) || path.Clean(name) != name || name == "/" || files.Under(homeDir, name) {
 		return false
 	}
 	for _, secret := range append([]string{homeDir + "/.local/state", homeDir + "/.local/share/keyrings"}, systemSecrets...) {
-		if roots.Overlap(name, secret) {
+		if files.Overlap(name, secret) {
 			return false
 		}
 	}
@@ -47,7 +47,7 @@ func SafeToRead(name, homeDir string) bool {
 
 // SafeToWrite is SafeToRead for a writable root, which may not be a part of the system either.
 func SafeToWrite(name, homeDir string) bool {
-	return SafeToRead(name, homeDir) && !strings.Contains(name+"/", "/.config/") && !roots.WithinAny(name, append([]string{"/etc", "/sys", "/boot"}, discover.ProgramRoots...))
+	return SafeToRead(name, homeDir) && !strings.Contains(name+"/", "/.config/") && !files.UnderAny(name, append([]string{"/etc", "/sys", "/boot"}, discover.ProgramRoots...))
 }
 
 // IsGateway reports whether a Unix socket's service runs programs, resolves names or signs for its clients.

@@ -8,7 +8,7 @@ import (
 	"path"
 	"strings"
 
-	"ksupervise/decide/internal/resolve"
+	"ksupervise/internal/files"
 )
 
 // A Map pairs the directories. The zero Map has none.
@@ -70,7 +70,7 @@ func (p pair) file(rest string) File {
 // Behind returns the real file for which a path in the scratch stands.
 func (m Map) Behind(name string) (File, bool) {
 	for _, p := range m {
-		if resolve.Within(name, p.scratch) {
+		if files.Under(name, p.scratch) {
 			return p.file(name[len(p.scratch):]), true
 		}
 	}
@@ -80,7 +80,7 @@ func (m Map) Behind(name string) (File, bool) {
 // Real describes a path, if it lies in the real directories.
 func (m Map) Real(name string) (File, bool) {
 	for _, p := range m {
-		if resolve.Within(name, p.real) {
+		if files.Under(name, p.real) {
 			return p.file(name[len(p.real):]), true
 		}
 	}
@@ -107,7 +107,7 @@ func (m Map) IsHollow(dir string) bool {
 // InScratch returns the paths in the scratch that stand for a real one.
 func (m Map) InScratch(name string) (names []string) {
 	for _, p := range m {
-		if resolve.Within(name, p.real) {
+		if files.Under(name, p.real) {
 			names = append(names, p.scratch+name[len(p.real):])
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/roots"
+	"ksupervise/internal/files"
 )
 
 // A known attempt is one that a library or a program makes whenever it runs.
@@ -89,7 +90,7 @@ func anyWord(list string, fits func(string) bool) bool {
 func matches(pattern, target, home string, set *roots.Set) bool {
 	pattern, exact := strings.CutPrefix(pattern, "=")
 	if rest, ok := strings.CutPrefix(pattern, "~"); ok {
-		return home != "" && (target == home+rest || !exact && resolve.Within(target, home+rest))
+		return home != "" && (target == home+rest || !exact && files.Under(target, home+rest))
 	}
 	if pattern == "ancestor" {
 		return set.IsAncestor(target) && set.KindOf(target) == 0
@@ -112,9 +113,9 @@ var machineFiles = strings.Fields(`/sys /run/udev /run/utmp /etc/machine-id /var
 // DescribesMachine reports whether a path tells of the machine, and not of anybody's data or process.
 func DescribesMachine(name string, onlyLooksUp bool) bool {
 	_, _, process := resolve.ProcessEntry(name)
-	device := name == "/dev" || name == "/dev/pts" || onlyLooksUp && resolve.Within(name, "/dev") && !resolve.Within(name, "/dev/shm")
+	device := name == "/dev" || name == "/dev/pts" || onlyLooksUp && files.Under(name, "/dev") && !files.Under(name, "/dev/shm")
 	// Programs list /etc in search of the file that names the distribution.
-	return resolve.Within(name, "/proc") && !process || device || name == "/etc" || roots.WithinAny(name, machineFiles)
+	return files.Under(name, "/proc") && !process || device || name == "/etc" || files.UnderAny(name, machineFiles)
 }
 
 // projectFiles are what tools look for in each directory on their way up to /.

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/decide/internal/resolve"
-	"ksupervise/decide/internal/roots"
+	"ksupervise/internal/files"
 	"ksupervise/internal/pathpattern"
 )
 
@@ -61,7 +61,7 @@ type Finding struct {
 // An Index is the result of Scan. It is never changed, so it is safe for concurrent use.
 type Index struct {
 	top       node
-	hardLinks map[roots.ID]*Finding
+	hardLinks map[files.ID]*Finding
 	hides     bool
 }
 
@@ -171,7 +171,7 @@ func (x *Index) change(o *resolve.Object, format uint32, changesName bool) *Find
 	if found == nil {
 		found = p.find(match, Matches, o.Path)
 	}
-	if link := x.hardLinks[roots.IDOf(&o.Stat)]; link != nil && o.Exists() && (found == nil || link.List.Hides && !found.List.Hides) {
+	if link := x.hardLinks[files.IDOf(&o.Stat)]; link != nil && o.Exists() && (found == nil || link.List.Hides && !found.List.Hides) {
 		return link
 	}
 	if found == nil && changesName && p.node != nil {

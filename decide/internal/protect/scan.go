@@ -14,6 +14,7 @@ import (
 
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/roots"
+	"ksupervise/internal/files"
 	"ksupervise/internal/pathpattern"
 )
 
@@ -40,7 +41,7 @@ type task struct {
 
 // Scan reads the roots as far as a pattern could match. It fails where it cannot see all of that.
 func Scan(lists []*List, in Roots) (*Index, error) {
-	s := &scanner{Index: &Index{hardLinks: map[roots.ID]*Finding{}}, reachable: slices.Concat(in.Writable, in.ReadOnly), entrances: in.Entrances}
+	s := &scanner{Index: &Index{hardLinks: map[files.ID]*Finding{}}, reachable: slices.Concat(in.Writable, in.ReadOnly), entrances: in.Entrances}
 	for _, l := range lists {
 		var err error
 		if l.start, err = pathpattern.Start(l.Patterns); err != nil {
@@ -95,7 +96,7 @@ func (s *scanner) addRoot(root string, lists []*List, writable bool) error {
 }
 
 // refuseSecondName fails if a bind mount shows the file at name under another path, where patterns would not see it.
-func (s *scanner) refuseSecondName(id roots.ID, name string) error {
+func (s *scanner) refuseSecondName(id files.ID, name string) error {
 	for _, e := range s.entrances {
 		if e.ID == id && e.Path != name {
 			return fmt.Errorf("%s is a bind mount of %s, so a file could be reached under a name that no pattern matches; leave one of them out of the sandbox", e.Path, name)
@@ -148,7 +149,7 @@ func (s *scanner) visit(parent int, name, full string, format fs.FileMode, at pl
 	if err := unix.Fstatat(parent, name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return unreadable(path.Dir(full), err)
 	}
-	id := roots.IDOf(&stat)
+	id := files.IDOf(&stat)
 	if known := s.hardLinks[id]; stat.Nlink > 1 && (known == nil || found.List.Hides) {
 		s.hardLinks[id] = &Finding{found.List, found.Pattern, HardLink, full}
 	}
@@ -179,7 +180,7 @@ func (s *scanner) search(parent int, name, full string, at place) error {
 	if err := unix.Fstat(fd, &stat); err != nil {
 		return unreadable(full, err)
 	}
-	if err := s.refuseSecondName(roots.IDOf(&stat), full); err != nil {
+	if err := s.refuseSecondName(files.IDOf(&stat), full); err != nil {
 		return err
 	}
 	for _, entry := range entries {
@@ -215,7 +216,7 @@ func (s *scanner) follow(source, target string, c cursor) {
 		s.fix(name, why)
 		s.keepReadable(name, *why)
 	}
-	if path.IsAbs(end.Path) && s.startAt(end.Path, c) && roots.WithinAny(end.Path, s.reachable) {
+	if path.IsAbs(end.Path) && s.startAt(end.Path, c) && files.UnderAny(end.Path, s.reachable) {
 		s.pending = append(s.pending, task{end.Path, []cursor{c}})
 	}
 }

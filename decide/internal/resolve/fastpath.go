@@ -5,6 +5,8 @@ import (
 	"path"
 	"strings"
 
+	"ksupervise/internal/files"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -56,7 +58,7 @@ func (w *Walker) fromOwnRoot(name string, follow, links bool) (Object, bool) {
 		return Object{}, false
 	}
 	reached, err := kernelName(fd)
-	if err != nil || Within(reached, "/proc") || strings.HasSuffix(reached, deleted) || w.slow.holds(reached) {
+	if err != nil || files.Under(reached, "/proc") || strings.HasSuffix(reached, deleted) || w.slow.holds(reached) {
 		unix.Close(fd)
 		return Object{}, false
 	}

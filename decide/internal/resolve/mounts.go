@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/internal/files"
 	"ksupervise/internal/mounts"
 )
 
@@ -25,7 +26,7 @@ var wouldWait = Object{Err: unix.EAGAIN, FD: -1}
 type slowMounts []string
 
 func (m slowMounts) holds(name string) bool {
-	return slices.ContainsFunc(m, func(point string) bool { return Within(name, point) })
+	return slices.ContainsFunc(m, func(point string) bool { return files.Under(name, point) })
 }
 
 // mountsLast is how long one look at the mount table is believed.

@@ -148,9 +148,3 @@ func ProcessEntry(name string) (pid int, entry string, ok bool) {
 	n, err := strconv.ParseUint(number, 10, 31)
 	return int(n), entry, err == nil
 }
-
-// Within reports whether name is dir or lies under it. Both are clean.
-func Within(name, dir string) bool {
-	rest, ok := strings.CutPrefix(name, dir)
-	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
-}

@@ -6,25 +6,20 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/internal/files"
 	"ksupervise/internal/mounts"
 )
 
-// An ID is the same for every name of a file: its hard links, and bind mounts of it.
-type ID struct{ Device, Inode uint64 }
-
-// IDOf returns the identity in a stat result.
-func IDOf(s *unix.Stat_t) ID { return ID{s.Dev, s.Ino} }
-
 // Identify returns the identity of the file at name. It asks no server and starts no automount.
-func Identify(name string) (id ID, ok bool) {
+func Identify(name string) (id files.ID, ok bool) {
 	var s unix.Statx_t
 	err := unix.Statx(unix.AT_FDCWD, name, unix.AT_STATX_DONT_SYNC|unix.AT_NO_AUTOMOUNT, unix.STATX_INO, &s)
-	return ID{unix.Mkdev(s.Dev_major, s.Dev_minor), s.Ino}, err == nil
+	return files.ID{Device: unix.Mkdev(s.Dev_major, s.Dev_minor), Inode: s.Ino}, err == nil
 }
 
 // Lineage returns name and the directories above it, as far as they exist, by identity.
-func Lineage(name string) map[ID]string {
-	lineage := map[ID]string{}
+func Lineage(name string) map[files.ID]string {
+	lineage := map[files.ID]string{}
 	for ; path.IsAbs(name); name = path.Dir(name) {
 		if id, ok := Identify(name); ok {
 			lineage[id] = name
@@ -40,7 +35,7 @@ func Lineage(name string) map[ID]string {
 // may show a directory that has quite another name elsewhere.
 type Entrance struct {
 	Path string
-	ID   ID
+	ID   files.ID
 }
 
 // Entrances returns those of the given roots.
@@ -51,7 +46,7 @@ func Entrances(roots []string) ([]Entrance, error) {
 	}
 	names := slices.Clone(roots)
 	for _, m := range table {
-		if WithinAny(m.Point, roots) && !slices.Contains(roots, m.Point) {
+		if files.UnderAny(m.Point, roots) && !slices.Contains(roots, m.Point) {
 			names = append(names, m.Point)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"ksupervise/decide/internal/resolve"
+	"ksupervise/internal/files"
 )
 
 // Kind orders roots by how much they allow. Zero means no root.
@@ -57,7 +58,7 @@ func (s *Set) IsAncestor(name string) bool { return s.ancestors[name] }
 // Of returns the root that gives the most access to name, and of equal ones the outermost.
 func (s *Set) Of(name string) (root string, kind Kind) {
 	for _, root := range s.writable { // most paths lie in one, and no root gives more
-		if resolve.Within(name, root) {
+		if files.Under(name, root) {
 			return root, Writable
 		}
 	}
@@ -91,11 +92,3 @@ func (s *Set) WritableLink(l resolve.Location) string {
 func (s *Set) CanChange(l resolve.Location) bool {
 	return s.KindOf(l.Path) == Writable || s.WritableLink(l) != ""
 }
-
-// WithinAny reports whether name is one of dirs or lies under one.
-func WithinAny(name string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return resolve.Within(name, dir) })
-}
-
-// Overlap reports whether either path is, or lies under, the other.
-func Overlap(a, b string) bool { return resolve.Within(a, b) || resolve.Within(b, a) }

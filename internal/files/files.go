@@ -1,0 +1,51 @@
+// Package files has the few helpers on paths and files that every layer needs.
+package files
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Under reports whether name is dir or lies under it. Both are clean paths; an empty dir holds nothing.
+func Under(name, dir string) bool {
+	rest, ok := strings.CutPrefix(name, dir)
+	return ok && dir != "" && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+// UnderAny reports whether name is one of dirs or lies under one.
+func UnderAny(name string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return Under(name, dir) })
+}
+
+// Overlap reports whether either path is, or lies under, the other.
+func Overlap(a, b string) bool { return Under(a, b) || Under(b, a) }
+
+// An ID is the same for every name of a file: its hard links, and bind mounts of it.
+// Once the file is gone, another may get its ID.
+type ID struct{ Device, Inode uint64 }
+
+// IDOf returns the identity in a stat result.
+func IDOf(s *unix.Stat_t) ID { return ID{s.Dev, s.Ino} }
+
+// Replace gives the file at name this content and mode, whole or not at all. It does not wait for the disk.
+func Replace(name string, content []byte, mode fs.FileMode) error {
+	f, err := os.CreateTemp(filepath.Dir(name), ".new-*")
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(content)
+	_ = f.Chmod(mode) // some file systems have no modes
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = os.Rename(f.Name(), name)
+	}
+	if err != nil {
+		_ = os.Remove(f.Name())
+	}
+	return err
+}
