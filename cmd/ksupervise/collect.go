@@ -19,7 +19,7 @@ func newCollect() *cobra.Command {
 		Short: "Keep a signed copy of each run's log, out of its user's reach",
 		Long: "Take the records and kept content of runs with --collector, and keep a copy that their users can neither read nor change.\n" +
 			"Run this as a service, under an account of its own. DIR's group may read the copies, and add sign-offs.\n" +
-			"The collectors of several hosts may share DIR. They then share a key too, whose public half is DIR/" + collector.PublicKeyFile + ".",
+			"The collectors of several hosts may share DIR. They then share a key too, whose public half is DIR/" + audit.CollectorKeyFile + ".",
 		Args: cobra.NoArgs,
 	}
 	config := collector.Config{Warn: func(text string) { complain(errors.New(text)) }}

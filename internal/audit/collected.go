@@ -10,6 +10,9 @@ import (
 // SignOffsDir is the name of the directory, beside the logs or at the top of a collector's, that holds their sign-offs.
 const SignOffsDir = "sign-offs"
 
+// CollectorKeyFile is the name under which a collector leaves its public key in its directory.
+const CollectorKeyFile = "collector.pem"
+
 // Collected marks a collector's copy of a log. There the user, host, key and serial number of
 // run.start are the collector's word, and this holds what the run said of itself.
 type Collected struct {

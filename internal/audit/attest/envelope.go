@@ -7,30 +7,67 @@ package attest
 import (
 	"bytes"
 	"crypto/ed25519"
+	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"ksupervise/internal/audit"
 )
 
 const (
 	payloadType = "application/vnd.in-toto+json"
+	bundleType  = "application/vnd.dev.sigstore.bundle.v0.3+json"
 	maxEnvelope = 64 << 20
 )
 
 type envelope struct {
 	PayloadType string      `json:"payloadType"`
-	Payload     []byte      `json:"payload"`
+	Payload     base64Bytes `json:"payload"`
 	Signatures  []signature `json:"signatures"`
 }
 
 // A signature has no key id: verifiers disagree on its form, and reject one that differs from theirs.
 type signature struct {
-	Sig []byte `json:"sig"`
+	Sig base64Bytes `json:"sig"`
+}
+
+// base64Bytes are written in the standard alphabet, and read in that or the one for URLs, as DSSE demands.
+type base64Bytes []byte
+
+func (b *base64Bytes) UnmarshalJSON(data []byte) (err error) {
+	var text string
+	if err = json.Unmarshal(data, &text); err == nil {
+		*b, err = base64.RawStdEncoding.DecodeString(strings.NewReplacer("-", "+", "_", "/").Replace(strings.TrimRight(text, "=")))
+	}
+	return err
+}
+
+// A bundle is Sigstore's wrapping of an envelope. This one names its key, and has no entry of a transparency log.
+type bundle struct {
+	MediaType            string `json:"mediaType"`
+	VerificationMaterial struct {
+		PublicKey struct {
+			Hint []byte `json:"hint"`
+		} `json:"publicKey"`
+	} `json:"verificationMaterial"`
+	Envelope json.RawMessage `json:"dsseEnvelope"`
+}
+
+// Bundle returns the text of a Sigstore bundle that holds an envelope, which that key has signed.
+func Bundle(envelope []byte, key ed25519.PublicKey) ([]byte, error) {
+	block, _ := pem.Decode([]byte(audit.PublicPEM(key)))
+	hint := sha256.Sum256(block.Bytes)
+	b := bundle{MediaType: bundleType, Envelope: envelope}
+	b.VerificationMaterial.PublicKey.Hint = hint[:]
+	text, err := json.Marshal(b)
+	return append(text, '\n'), err
 }
 
 // signed returns the bytes that DSSE signs. They begin unlike any record of a log, which the same key signs.
@@ -63,7 +100,7 @@ func SignDocument(mediaType string, payload []byte, key ed25519.PrivateKey) ([]b
 	return append(text, '\n'), err
 }
 
-// IsEnvelope reports whether a file begins like an envelope, and not like a log.
+// IsEnvelope reports whether a file begins like an envelope or a bundle, and not like a log.
 func IsEnvelope(path string) bool {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return false
@@ -76,7 +113,9 @@ func IsEnvelope(path string) bool {
 	start, _ := io.ReadAll(io.LimitReader(file, 256))
 	start, isObject := bytes.CutPrefix(bytes.TrimSpace(trimMark(start)), []byte("{"))
 	start = bytes.TrimSpace(start)
-	return isObject && (bytes.HasPrefix(start, []byte(`"payload`)) || bytes.HasPrefix(start, []byte(`"signatures"`)))
+	return isObject && slices.ContainsFunc([]string{"payload", "signatures", "mediaType", "verificationMaterial", "dsseEnvelope"}, func(member string) bool {
+		return bytes.HasPrefix(start, []byte(`"`+member))
+	})
 }
 
 func trimMark(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\ufeff")) }
@@ -95,7 +134,7 @@ func OpenDocument(mediaType string, text []byte, keys []ed25519.PublicKey) (payl
 	return nil, "", ErrUntrusted
 }
 
-// Open returns the statement in an envelope's file, and the fingerprint of the key that signed it.
+// Open returns the statement in the file of an envelope or a bundle, and the fingerprint of the key that signed it.
 func Open(path string, keys []ed25519.PublicKey) (s *Statement, signer string, err error) {
 	damaged := func(cause any) (*Statement, string, error) {
 		return nil, "", fmt.Errorf("the attestation %s is damaged: %v", path, cause)
@@ -111,8 +150,12 @@ func Open(path string, keys []ed25519.PublicKey) (s *Statement, signer string, e
 	} else if len(text) > maxEnvelope {
 		return damaged("it is larger than 64 MiB")
 	}
+	var b bundle
+	if text = trimMark(text); json.Unmarshal(text, &b) == nil && b.Envelope != nil {
+		text = b.Envelope
+	}
 	var e envelope
-	if err := json.Unmarshal(trimMark(text), &e); err != nil {
+	if err := json.Unmarshal(text, &e); err != nil {
 		return damaged(err)
 	} else if e.PayloadType != payloadType || len(e.Payload) == 0 || len(e.Signatures) == 0 {
 		return damaged("it lacks an in-toto payload or a signature")

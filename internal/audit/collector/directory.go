@@ -22,9 +22,6 @@ const (
 	dirMode  = 0o750
 )
 
-// PublicKeyFile is the name under which the collector leaves its public key in its directory.
-const PublicKeyFile = "collector.pem"
-
 // New prepares a collector's directory and key. It sets the process's umask.
 func New(c Config) (s *Server, err error) {
 	unix.Umask(0o027)
@@ -79,7 +76,7 @@ func (s *Server) layOut() (err error) {
 	if unix.Umask(0o027); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	public := filepath.Join(s.Dir, PublicKeyFile)
+	public := filepath.Join(s.Dir, audit.CollectorKeyFile)
 	if text, _ := os.ReadFile(public); len(text) == 0 {
 		if err := os.WriteFile(public, []byte(audit.PublicPEM(s.Key())), fileMode); err != nil {
 			return err
