@@ -15,7 +15,7 @@ import (
 	"ksupervise/diag"
 )
 
-var errNoKeygen = errors.New("sign-offs need ssh-keygen, of OpenSSH 8.9 or later (the package openssh-client)")
+var errNoKeygen = errors.New("sign-offs need ssh-keygen, of OpenSSH 8.7 or later (the package openssh-client)")
 
 // keygen runs ssh-keygen and returns what it printed. The program finds files as /dev/fd/3 and so on.
 func keygen(cmd *exec.Cmd, files ...[]byte) (string, error) {
