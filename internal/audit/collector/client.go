@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -27,7 +28,7 @@ type Client struct {
 	conn    net.Conn // nil after a failure
 	answers *bufio.Reader
 	sent    map[string]int64 // how much the collector has of each file of the store
-	grown   map[string]bool  // the files of which it may lack something
+	grown   map[string]int64 // how much it must get, of those files that have grown since
 }
 
 // A refusal is the collector's own "no". Unlike a broken connection, it is final.
@@ -37,7 +38,7 @@ func (r refusal) Error() string { return diag.Printable(string(r)) }
 
 // Dial connects to the collector, for the log of that name and the store in that directory.
 func Dial(socket, log, store string, giveUp <-chan struct{}) (*Client, error) {
-	c := &Client{socket: socket, log: log, store: store, giveUp: giveUp, sent: map[string]int64{}, grown: map[string]bool{}}
+	c := &Client{socket: socket, log: log, store: store, giveUp: giveUp, sent: map[string]int64{}, grown: map[string]int64{}}
 	if err := c.connect(); err != nil {
 		return nil, fmt.Errorf("cannot reach the collector at %s, and the run does not start without it: %w", socket, cause(err))
 	}
@@ -54,8 +55,8 @@ func (c *Client) connect() error {
 	return nil
 }
 
-// Stored notes that a file of the store is new or has grown. The next Send passes that on.
-func (c *Client) Stored(name string) { c.grown[name] = true }
+// Stored notes that a file of the store has grown to that size. The next Send passes that on.
+func (c *Client) Stored(name string, size int64) { c.grown[name] = size }
 
 // Send returns when the collector has written the records, and all kept content so far.
 // If the collector has gone away, Send waits for it to come back.
@@ -98,7 +99,7 @@ func cause(err error) error {
 }
 
 func (c *Client) exchange(records []byte) error {
-	sizes, err := c.sendKept()
+	err := c.sendKept()
 	if err == nil {
 		err = c.write(fmt.Appendf(nil, "%s %d\n", recordsMessage, len(records)), records)
 	}
@@ -114,9 +115,7 @@ func (c *Client) exchange(records []byte) error {
 	} else if err != nil || string(answer) != accepted {
 		return refusal("what listens there is not a collector")
 	}
-	for name, size := range sizes {
-		c.sent[name] = size
-	}
+	maps.Copy(c.sent, c.grown)
 	clear(c.grown)
 	return nil
 }
@@ -127,40 +126,35 @@ func (c *Client) write(line, content []byte) error {
 	return err
 }
 
-// sendKept sends what is new in the store, and returns the size that each such file has now.
-func (c *Client) sendKept() (sizes map[string]int64, err error) {
-	for name := range c.grown {
-		if sizes == nil {
-			sizes = map[string]int64{}
-		}
-		if sizes[name], err = c.sendFile(name); err != nil {
-			return nil, err
+// sendKept sends what the collector may lack of the store.
+func (c *Client) sendKept() error {
+	for name, size := range c.grown {
+		if err := c.sendFile(name, c.sent[name], size); err != nil {
+			return err
 		}
 	}
-	return sizes, nil
+	return nil
 }
 
-func (c *Client) sendFile(name string) (size int64, err error) {
+func (c *Client) sendFile(name string, offset, end int64) error {
+	if offset >= end {
+		return nil
+	}
 	file, err := os.Open(filepath.Join(c.store, name))
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer file.Close()
-	if size, err = file.Seek(0, io.SeekEnd); err != nil {
-		return 0, err
-	}
-	offset := min(c.sent[name], size)
-	buffer := make([]byte, min(size-offset, maxKept))
-	for offset < size {
-		part := buffer[:min(size-offset, maxKept)]
+	buffer := make([]byte, min(end-offset, maxKept))
+	for ; offset < end; offset += maxKept {
+		part := buffer[:min(end-offset, maxKept)]
 		if _, err := file.ReadAt(part, offset); err != nil {
-			return 0, fmt.Errorf("cannot read %s: %s", file.Name(), err.Error()) // not wrapped: its EOF is not the connection's
+			return fmt.Errorf("cannot read %s: %s", file.Name(), err.Error()) // not wrapped: its EOF is not the connection's
 		} else if err := c.write(fmt.Appendf(nil, "%s %d %d %s\n", keptMessage, len(part), offset, name), part); err != nil {
-			return 0, err
+			return err
 		}
-		offset += int64(len(part))
 	}
-	return size, nil
+	return nil
 }
 
 // Close ends the connection. It does nothing on a nil Client.

@@ -33,6 +33,8 @@ type Gap struct {
 	Run   audit.Text `json:"run,omitempty"`
 	Host  audit.Text `json:"host,omitempty"`
 	Dir   audit.Text `json:"dir"`
+	// Text is the gap's sentence among the Problems.
+	Text string `json:"-"`
 }
 
 // A Check gathers logs. Make it before the logs are listed, so that every run that it expects has one by then.
@@ -159,7 +161,7 @@ func (s *series) findGaps(r *Result) {
 			if len(neighbours) > 0 {
 				text += ": " + strings.Join(neighbours, " and ")
 			}
-			r.Missing, r.Problems = append(r.Missing, Gap{First: previous + 1, Last: number - 1, Host: s.host, Dir: s.dir}), append(r.Problems, text+".")
+			r.Missing, r.Problems = append(r.Missing, Gap{First: previous + 1, Last: number - 1, Host: s.host, Dir: s.dir, Text: text + "."}), append(r.Problems, text+".")
 		}
 		previous = number
 	}

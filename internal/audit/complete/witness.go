@@ -156,8 +156,8 @@ func (c *Check) compareWithWitness(r *Result) bool {
 			seen++
 		} else if (dirs[dir] || c.covers(dir)) && path.Ext(string(run.log)) == ".jsonl" {
 			seen++
-			r.Missing = append(r.Missing, Gap{Run: id, Dir: dir})
-			r.Problems = append(r.Problems, fmt.Sprintf("Run %s is missing: the witness saw it write %s, and no log here that can be believed is that run's.", id, run.log))
+			text := fmt.Sprintf("Run %s is missing: the witness saw it write %s, and no log here that can be believed is that run's.", id, run.log)
+			r.Missing, r.Problems = append(r.Missing, Gap{Run: id, Dir: dir, Text: text}), append(r.Problems, text)
 		} else {
 			elsewhere++
 		}

@@ -15,12 +15,12 @@ func (w *Writer) dialCollector(socket, run string) (err error) {
 	return err
 }
 
-// Stored says that a file of the store of kept content is new or has grown, and must
-// reach the collector before the next record does. Such a file may never change otherwise.
-func (w *Writer) Stored(name string) {
+// Stored says that the first size bytes of a file in the store of kept content
+// are final, and must reach the collector before the next record does.
+func (w *Writer) Stored(name string, size int64) {
 	if w.collector != nil {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.collector.Stored(name)
+		w.collector.Stored(name, size)
 	}
 }
