@@ -102,6 +102,10 @@ type Event struct {
 	RequestID string // MCPCall: the JSON text of the id
 	Arguments string `json:"-"` // MCPCall, at its start: the JSON text of the arguments
 	Failed    bool   // MCPCall, at its end
+
+	By      string        `json:",omitzero"` // Granted: who gave Grant; Reason says why
+	Command string        `json:",omitzero"` // AgentCommand: the command as the model wrote it
+	Message *ModelMessage `json:",omitzero"` // Model
 }
 
 // A FileState identifies a file and its version. It is zero where there is no file.

@@ -76,6 +76,11 @@ type Record struct {
 	ArgumentsSHA256 Text       `json:"argumentsSha256,omitempty"`
 	Arguments       []Argument `json:"arguments,omitempty"`
 
+	By       Text `json:"by,omitempty"`       // grant
+	Command  Text `json:"command,omitempty"`  // command
+	Model    Text `json:"model,omitempty"`    // model
+	Question int  `json:"question,omitempty"` // model: the number that a request and its response share
+
 	Content
 	Via       Text `json:"via,omitempty"`
 	Open      bool `json:"open,omitempty"`

@@ -30,6 +30,8 @@ func (w *Writer) Record(e diag.Event) error {
 			w.recordExit(&e)
 		case e.Kind == diag.Library:
 			w.recordLibrary(&e)
+		case e.Kind == diag.Granted, e.Kind == diag.AgentCommand, e.Kind == diag.Model:
+			w.recordAgentEvent(&e)
 		case e.Kind == diag.Outcome:
 			w.recordOutcome(&e)
 		case e.Kind == diag.File && e.Write && e.Decision == diag.Allow:
