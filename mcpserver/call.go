@@ -80,9 +80,13 @@ const codexClient = "codex-mcp-client"
 // reply returns the result, as text and as structured content. A failure has ok: false, and no isError.
 func (c *call) reply(client string) (*mcp.CallToolResult, error) {
 	failure := c.failure()
-	c.result["ok"], c.result["diagnostics"] = failure == nil, append(append([]*diag.Diagnostic{}, c.diagnostics...), c.findings...)
+	diagnostics := []*diag.Diagnostic{}
+	for _, d := range slices.Concat(c.diagnostics, c.findings) {
+		diagnostics = append(diagnostics, forAgent(d))
+	}
+	c.result["ok"], c.result["diagnostics"] = failure == nil, diagnostics
 	if failure != nil {
-		c.result["error"], c.result["errorCode"], c.result["errorHint"] = failure.Message, failure.Code, failure.Hint
+		c.result["error"], c.result["errorCode"], c.result["errorHint"] = failure.Message, failure.Code, forAgent(failure).Hint
 	}
 	text, err := jsonText(c.result)
 	reply := &mcp.CallToolResult{Content: append([]mcp.Content{mcp.NewTextContent(text)}, c.images...)}

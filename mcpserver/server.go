@@ -42,7 +42,7 @@ type service struct {
 func Serve(ctx context.Context, config Config, in io.Reader, out io.Writer) error {
 	s := &service{Config: config, viewer: viewer.New(), running: make(chan struct{}, maxRunning)}
 	defer s.viewer.Close()
-	options := []server.ServerOption{server.WithToolCapabilities(false), server.WithRecovery()}
+	options := []server.ServerOption{server.WithToolCapabilities(false), server.WithResourceCapabilities(false, false), server.WithRecovery()}
 	if config.Guard != nil {
 		s.told = sandbox.Told(config.Guard.Policy)
 		s.scratch, _ = filepath.EvalSymlinks(os.TempDir()) // one that is missing already is not ours to make
@@ -56,6 +56,7 @@ func Serve(ctx context.Context, config Config, in io.Reader, out io.Writer) erro
 		}
 		protocol.AddTool(listing, s.handler(t))
 	}
+	addReference(protocol)
 	return (&stream{protocol: protocol, out: out}).serve(ctx, in)
 }
 
@@ -91,7 +92,7 @@ func (s *service) note(rule sandbox.Rule) string {
 		return wrap.NotePrefix + " unavailable, because " + rule.Refused + ". " + rule.Offline
 	}
 	var paths, urls []string
-	// No tool downloads anything, so an allowed address makes no URL argument work but that of a Studio.
+	// No URL argument is ever downloaded, so an allowed address makes none work but that of a Studio.
 	told := wrap.Sandbox{Workspace: s.told.Workspace}
 	for _, name := range slices.Sorted(maps.Keys(rule.Args)) {
 		switch rule.Args[name] {

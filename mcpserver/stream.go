@@ -19,18 +19,20 @@ import (
 )
 
 const (
-	maxMessage = 64 << 20
-	maxPending = 256
+	// These limit the calls that are at work or waiting, and the size of their messages together.
+	maxPending      = 256
+	maxPendingBytes = 2 * maxMessage
 )
 
 // A stream carries messages, one to a line. It stands in for mcp-go's stdio
 // transport, which has no limit on a line, cancels calls at the end of input,
 // and can send a call's progress after its result.
 type stream struct {
-	protocol *server.MCPServer
-	calls    sync.WaitGroup
-	pending  atomic.Int32
-	client   string // the name that it gave in initialize; belongs to the goroutine of serve
+	protocol     *server.MCPServer
+	calls        sync.WaitGroup
+	pending      atomic.Int32
+	pendingBytes atomic.Int64
+	client       string // the name that it gave in initialize; belongs to the goroutine of serve
 
 	mu  sync.Mutex // guards out, so that messages stay whole
 	out io.Writer
@@ -96,13 +98,15 @@ func (s *stream) serve(ctx context.Context, in io.Reader) error {
 
 // readLine returns the next line. Of one that is too long it keeps a little more than the limit.
 func readLine(reader *bufio.Reader) (line []byte, err error) {
+	var pieces [][]byte // joined once, since a growing line would be copied many times
+	size := 0
 	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
 		var piece []byte
-		if piece, err = reader.ReadSlice('\n'); len(line) <= maxMessage {
-			line = append(line, bytes.TrimSuffix(piece, []byte("\n"))...)
+		if piece, err = reader.ReadSlice('\n'); size <= maxMessage {
+			pieces, size = append(pieces, bytes.Clone(bytes.TrimSuffix(piece, []byte("\n")))), size+len(piece)
 		}
 	}
-	return line, err
+	return slices.Concat(pieces...), err
 }
 
 func (s *stream) receive(ctx context.Context, line []byte) {
@@ -111,6 +115,10 @@ func (s *stream) receive(ctx context.Context, line []byte) {
 		return
 	}
 	if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) == 0 {
+		return
+	}
+	if refusal := oversize(line); refusal != "" {
+		s.send(rejection(idOf(line), mcp.INVALID_REQUEST, "%s", refusal))
 		return
 	}
 	var batch []json.RawMessage
@@ -139,9 +147,11 @@ func (s *stream) handle(ctx context.Context, line []byte, respond func(response 
 	if head.Method == mcp.MethodInitialize {
 		s.client = head.Params.ClientInfo.Name
 	}
-	x := &exchange{send: s.send, client: s.client}
+	x, size := &exchange{send: s.send, client: s.client}, int64(len(line))
 	handle := func() {
+		s.pendingBytes.Add(size)
 		response := s.protocol.HandleMessage(context.WithValue(ctx, exchangeKey{}, x), line)
+		s.pendingBytes.Add(-size)
 		if x.cancelled {
 			response = nil
 		}
@@ -156,6 +166,8 @@ func (s *stream) handle(ctx context.Context, line []byte, respond func(response 
 		respond(rejection(head.ID, mcp.INVALID_PARAMS, "The tool %.80q was not found. The tools are %s.", head.Params.Name, strings.Join(names, ", ")))
 	case s.pending.Load() >= maxPending:
 		respond(rejection(head.ID, mcp.INTERNAL_ERROR, "%d calls are waiting already. Try again when some have ended.", maxPending))
+	case s.pendingBytes.Load()+size > maxPendingBytes:
+		respond(rejection(head.ID, mcp.INTERNAL_ERROR, "With this call, those that are waiting would hold over %d MiB. Try again when some have ended.", maxPendingBytes>>20))
 	case head.Method == mcp.MethodSubscriptionsListen: // lasts as long as the client likes
 		s.pending.Add(1)
 		go func() {

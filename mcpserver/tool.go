@@ -64,7 +64,7 @@ func invalid(format string, args ...any) error {
 
 // noNetwork is the error for a URL outside sandbox mode, where the guard lets it pass.
 func noNetwork(tool string) error {
-	return diag.New(sandbox.NotBuilt, tool+": this build downloads nothing, and has no remote catalog.", sandbox.Tools[tool].Offline)
+	return diag.New(sandbox.NotBuilt, tool+": this tool does not download, and there is no remote catalog.", sandbox.Tools[tool].Offline)
 }
 
 // handler takes a call through the guard, the schema and the tool, and makes its result.

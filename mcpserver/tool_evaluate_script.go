@@ -17,7 +17,8 @@ A script is TypeScript without imports that returns a shape, an object of shapes
 Solids: box(x, y, z, centered?) from the origin; cylinder(height, radius) on Z; sphere(r); extrudeRoundedRect(w, h, radius, depth); path().moveTo(x, y).lineTo(x, y).close().extrude(depth) or .revolve(); await lib.fromSTEP(path).
 On a shape: translate(x, y, z), rotate(axis, deg), union, subtract, intersect, fillet(r, edges?), chamfer(d, edges?), shell(t, {face}), hole(face, {u, v, diameter, depth}), patternLinear, patternCircular, color.
 Faces are top, bottom, left, right, front and back, or a query such as {atZ: 5}; u and v count from the face's centre. param(name, default, {min, max}) declares a parameter.
-Example: return box(60, 60, param('t', 5)).hole('top', {u: 0, v: 0, diameter: 22.5, depth: 'through'});`}, evaluateScript)
+Example: return box(60, 60, param('t', 5)).hole('top', {u: 0, v: 0, diameter: 22.5, depth: 'through'});
+There are many more calls. read_reference({page: 'scripts'}) has them all.`}, evaluateScript)
 }
 
 type evaluateArgs struct {

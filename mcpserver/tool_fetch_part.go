@@ -26,7 +26,7 @@ type fetchArgs struct {
 		SHA256  string `json:"sha256"`
 		Source  string `json:"source"`
 		License string `json:"license"`
-	} `json:"model" help:"Not in this build, which downloads nothing."`
+	} `json:"model" help:"Not built: this tool does not download."`
 }
 
 func fetchPart(c *call, args fetchArgs) error {

@@ -24,11 +24,11 @@ const maxImport = 50_000_000
 
 type importArgs struct {
 	Content string `json:"content_base64" help:"The file, of at most 50 MB."`
-	URL     string `json:"url" help:"Not in this build, which downloads nothing."`
+	URL     string `json:"url" help:"Not built: this tool does not download."`
 	Upload  *struct {
 		DownloadURL string `json:"download_url"`
 		FileID      string `json:"file_id"`
-	} `json:"upload" help:"Not in this build, which downloads nothing."`
+	} `json:"upload" help:"Not built: this tool does not download."`
 	FileName  string `json:"file_name" help:"The original name. Only its extension is used, to tell the format."`
 	Format    string `json:"format" enum:"step stl" help:"Default: by file_name, else step."`
 	Name      string `json:"name" help:"The name of the saved files, without extension. Default: imported."`
@@ -40,7 +40,7 @@ func importStep(c *call, args importArgs) error {
 	if args.URL != "" || args.Upload != nil {
 		return noNetwork("import_step")
 	}
-	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.Join(strings.Fields(args.Content), ""), "="))
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(withoutSpace.Replace(args.Content), "="))
 	name := cmp.Or(args.Name, "imported")
 	switch {
 	case err != nil:
@@ -89,6 +89,8 @@ func importStep(c *call, args importArgs) error {
 	c.result["code"] = args.loader(dir + "/" + modelName)
 	return nil
 }
+
+var withoutSpace = strings.NewReplacer(" ", "", "\t", "", "\r", "", "\n", "")
 
 func taken(path string) error {
 	return diag.New(model.OutputExists, path+" exists already.", "Choose another name or output_dir.")

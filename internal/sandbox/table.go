@@ -108,5 +108,6 @@ var Tools = map[string]Rule{
 	"get_selection":   {Args: Kinds{"studio_url": LoopbackURL, "session": Text}, Offline: useViewer},
 	"set_selection":   {Args: Kinds{"studio_url": LoopbackURL, "session": Text, "selection.featureId": Text, "selections.featureId": Text}, Offline: useViewer},
 	"ray_pick":        {Args: Kinds{"file": Read, "studio_url": LoopbackURL, "session": Text}, Offline: useViewer},
+	"read_reference":  {Args: Kinds{"page": Text, "section": Text}},
 	"send_to_printer": {Args: Kinds{"gcode_path": Read}, Refused: toPrinter, Offline: useExport},
 }

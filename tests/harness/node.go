@@ -145,6 +145,13 @@ func (c *Client) Tools() map[string]Tool {
 	return tools
 }
 
+// Resources returns the text of each resource, by its URI.
+func (c *Client) Resources() (texts map[string]string) {
+	c.t.Helper()
+	c.await(c.ask("resources", nil), &texts)
+	return texts
+}
+
 // Args are the arguments of a tool call.
 type Args = map[string]any
 

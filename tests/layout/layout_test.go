@@ -32,7 +32,8 @@ var groups = []struct{ name, imports string }{
 	{"internal/cad/helper", "diag"},
 	{"render", "diag internal/cad/mesh internal/cad/helper"},
 	{"internal/cad", "diag decide supervisor/inside internal/sandbox internal/cad/mesh internal/cad/helper render"},
-	{"mcpserver", "diag mcpserver/wrap internal/sandbox internal/cad/mesh internal/cad/helper internal/cad"},
+	{"docs/kernelcad", ""},
+	{"mcpserver", "diag docs/kernelcad mcpserver/wrap internal/sandbox internal/cad/mesh internal/cad/helper internal/cad"},
 	{"cmd/kernelcad", "diag decide internal/sandbox internal/session mcpserver/wrap internal/cad/mesh internal/cad/helper internal/cad mcpserver"},
 }
 

@@ -33,6 +33,14 @@ const commands = {
     return tools;
   },
 
+  async resources() {
+    const texts = {};
+    for (const { uri } of (await client.listResources({}, { timeout })).resources) {
+      texts[uri] = (await client.readResource({ uri }, { timeout })).contents[0].text;
+    }
+    return texts;
+  },
+
   async call({ name, args, cancel }) {
     const abort = new AbortController();
     let progress = 0;

@@ -64,7 +64,7 @@ func load(ctx context.Context, source string) (*image.Gray, error) {
 
 func read(ctx context.Context, source string) ([]byte, error) {
 	if sandbox.IsRemote(source) {
-		return nil, diag.New(sandbox.NotBuilt, "trace_from_image: this build downloads nothing.", "Give the path of a picture, or a data: URL.")
+		return nil, diag.New(sandbox.NotBuilt, "trace_from_image: this tool downloads nothing.", "Give the path of a picture, or a data: URL.")
 	}
 	if !sandbox.IsData(source) {
 		data, err := model.ReadFile(ctx, source, maxFileSize)
@@ -79,7 +79,7 @@ func read(ctx context.Context, source string) ([]byte, error) {
 	content, err := url.PathUnescape(content)
 	data := []byte(content)
 	if err == nil && strings.HasSuffix(strings.ToLower(header), ";base64") {
-		data, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.Join(strings.Fields(content), ""), "="))
+		data, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.NewReplacer(" ", "", "\t", "", "\r", "", "\n", "").Replace(content), "="))
 	}
 	if err != nil || len(data) == 0 {
 		return nil, diag.New(invalidURL, "The data: URL is empty, or its content is not validly encoded.", "Its form is data:image/png;base64,CONTENT.")
