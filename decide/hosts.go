@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"ksupervise/diag"
+	"ksupervise/internal/system"
 )
 
 // lookUpLimit is how long the start of a run waits for the addresses of all its hosts.
@@ -41,7 +42,7 @@ func (p *Policy) resolveHost(ctx context.Context, name string) error {
 	if p.Hosts[name] != nil {
 		return nil
 	}
-	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", name)
+	addresses, err := system.LookUpHost(ctx, name)
 	if p.Hosts == nil {
 		p.Hosts = map[string][]netip.Addr{}
 	}

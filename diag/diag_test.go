@@ -1,6 +1,9 @@
 package diag
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
 	"os/exec"
 	"testing"
 )
@@ -30,5 +33,17 @@ func TestARefusalNamesProgramOperationAndPaths(t *testing.T) {
 	want := "ERROR [cli.sandbox-path-denied] gmsh (pid 7) may not create \"../p.step\" (it resolves to /srv/p.step): it is outside.\n  Hint: Stay inside.\n"
 	if got := e.Diagnostic().Text(); got != want {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestJSONCannotActOnATerminal(t *testing.T) {
+	const text = "ø\u009b2J\x7f\u202e\U000e0041\n"
+	var out bytes.Buffer
+	var back string
+	if err := errors.Join(NewEncoder(&out).Encode(text), json.Unmarshal(out.Bytes(), &back)); err != nil || back != text {
+		t.Errorf("read back %q, %v", back, err)
+	}
+	if want := `"ø\u009b2J\u007f\u202e\udb40\udc41\n"` + "\n"; out.String() != want {
+		t.Errorf("got %q", out.String())
 	}
 }

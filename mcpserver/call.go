@@ -14,8 +14,8 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/picture"
+	"ksupervise/internal/cad/sandbox"
 	"ksupervise/internal/cad/viewer"
-	"ksupervise/internal/sandbox"
 	"ksupervise/mcpserver/wrap"
 )
 

@@ -15,8 +15,8 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"ksupervise/internal/cad/sandbox"
 	"ksupervise/internal/cad/viewer"
-	"ksupervise/internal/sandbox"
 	"ksupervise/mcpserver/wrap"
 )
 
@@ -44,7 +44,7 @@ func Serve(ctx context.Context, config Config, in io.Reader, out io.Writer) erro
 	defer s.viewer.Close()
 	options := []server.ServerOption{server.WithToolCapabilities(false), server.WithResourceCapabilities(false, false), server.WithRecovery()}
 	if config.Guard != nil {
-		s.told = sandbox.Told(config.Guard.Policy)
+		s.told = wrap.Told(config.Guard.Policy)
 		s.scratch, _ = filepath.EvalSymlinks(os.TempDir()) // one that is missing already is not ours to make
 		options = append(options, server.WithTitle("kernelCAD (sandbox mode)"), server.WithInstructions(s.told.Instructions()+offline))
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/sandbox"
+	"ksupervise/internal/cad/sandbox"
 	"ksupervise/tests/harness"
 )
 

@@ -10,7 +10,7 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/picture"
-	"ksupervise/internal/sandbox"
+	"ksupervise/internal/cad/sandbox"
 )
 
 func init() { commands = append(commands, newAnimateCommand) }

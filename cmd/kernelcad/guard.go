@@ -13,7 +13,7 @@ import (
 	"ksupervise/decide"
 	"ksupervise/diag"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/sandbox"
+	"ksupervise/internal/cad/sandbox"
 	"ksupervise/internal/session"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"ksupervise/internal/sandbox"
+	"ksupervise/internal/cad/sandbox"
 )
 
 // plainFlags take text that is neither a path nor a URL, in whichever command.

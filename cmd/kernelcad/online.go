@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ksupervise/diag"
-	"ksupervise/internal/sandbox"
+	"ksupervise/internal/cad/sandbox"
 )
 
 // The commands here need a hosted service. They exist, and take any

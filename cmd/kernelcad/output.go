@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,7 +12,7 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/sandbox"
+	"ksupervise/internal/cad/sandbox"
 )
 
 // exitStatus is the error of a command that has printed all that it has to say.
@@ -32,7 +31,7 @@ func wantsJSON(cmd *cobra.Command) bool {
 
 // printJSON writes value to stdout, indented by 2.
 func printJSON(cmd *cobra.Command, value any) error {
-	encoder := json.NewEncoder(cmd.OutOrStdout())
+	encoder := diag.NewEncoder(cmd.OutOrStdout())
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
@@ -40,7 +39,7 @@ func printJSON(cmd *cobra.Command, value any) error {
 
 // printJSONLine writes value to stdout on one line.
 func printJSONLine(cmd *cobra.Command, value any) error {
-	return json.NewEncoder(cmd.OutOrStdout()).Encode(value)
+	return diag.NewEncoder(cmd.OutOrStdout()).Encode(value)
 }
 
 // printLine writes one line to stdout. Nothing in it can act on the terminal.

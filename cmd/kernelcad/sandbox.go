@@ -10,7 +10,7 @@ import (
 
 	"ksupervise/decide"
 	"ksupervise/diag"
-	"ksupervise/internal/sandbox"
+	"ksupervise/internal/cad/sandbox"
 	"ksupervise/mcpserver/wrap"
 )
 

@@ -2,11 +2,12 @@ package main
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
+
+	"ksupervise/diag"
 )
 
 // An auditOutput is where an audit command prints. It escapes nothing: a log's
@@ -24,7 +25,7 @@ func (o *auditOutput) open(cmd *cobra.Command) {
 // print writes value as JSON or, without --json, the text.
 func (o *auditOutput) print(value any, text func() string) error {
 	if o.asJSON {
-		lines := json.NewEncoder(o.out)
+		lines := diag.NewEncoder(o.out)
 		lines.SetEscapeHTML(false)
 		return lines.Encode(value)
 	}

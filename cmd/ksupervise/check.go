@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -82,7 +81,7 @@ func printAnswer(path string, write bool, answer decide.Answer, asJSON bool) err
 		code = diag.PathDenied
 	}
 	if asJSON {
-		return json.NewEncoder(os.Stdout).Encode(struct {
+		return diag.NewEncoder(os.Stdout).Encode(struct {
 			Path   string `json:"path"`
 			Access string `json:"access"`
 			decide.Answer

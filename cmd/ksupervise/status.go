@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
@@ -57,7 +56,7 @@ func newStatus() *cobra.Command {
 				s.print()
 				return err
 			}
-			encoder := json.NewEncoder(os.Stdout)
+			encoder := diag.NewEncoder(os.Stdout)
 			encoder.SetIndent("", "  ")
 			return cmp.Or(err, encoder.Encode(s))
 		},

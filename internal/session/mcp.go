@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"ksupervise/diag"
-	"ksupervise/internal/sandbox"
 	"ksupervise/mcpserver/wrap"
 )
 
@@ -50,7 +49,7 @@ func RunMCP(c Config) (int, error) {
 	c.Ready = func(s *Session) {
 		terminated = s.terminated
 		relay = wrap.Start(wrap.Config{
-			Sandbox: sandbox.Told(s.Policy), Record: s.Record, Warn: out.warn,
+			Sandbox: wrap.Told(s.Policy), Record: s.Record, Warn: out.warn,
 			FromClient: os.Stdin, ToClient: os.Stdout, FromServer: fromServer, ToServer: toServer,
 		})
 	}

@@ -1,11 +1,11 @@
 package session
 
 import (
-	"encoding/json"
 	"fmt"
 	"hash/maphash"
 	"os"
 	"os/signal"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -146,7 +146,8 @@ func (p *printer) print(e *diag.Event, d *diag.Diagnostic) {
 		p.send(d.Text())
 		return
 	}
-	line, _ := json.Marshal(struct { // strings and numbers always encode
+	var line strings.Builder
+	_ = diag.NewEncoder(&line).Encode(struct { // strings and numbers always encode
 		*diag.Diagnostic
 		PID      int           `json:"pid,omitempty"`
 		Exe      string        `json:"exe,omitempty"`
@@ -157,7 +158,7 @@ func (p *printer) print(e *diag.Event, d *diag.Diagnostic) {
 		Decision diag.Decision `json:"decision,omitempty"`
 		Grant    diag.Grant    `json:"grant,omitzero"`
 	}{d, e.PID, e.Exe, string(e.Op), e.Path, e.Given, e.Address, e.Decision, e.Grant})
-	p.send(string(line) + "\n")
+	p.send(line.String())
 }
 
 func (p *printer) warn(text string) { p.say("warning", diag.Warn, text) }

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"ksupervise/diag"
-	"ksupervise/internal/sandbox"
+	"ksupervise/internal/cad/sandbox"
 	"ksupervise/tests/harness"
 )
 

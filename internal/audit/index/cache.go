@@ -16,6 +16,7 @@ import (
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/hashing"
 	"ksupervise/internal/audit/review"
+	"ksupervise/internal/files"
 )
 
 // A cache is the index's file, which lies in the reviewer's state directory, out of any run's reach.
@@ -107,12 +108,5 @@ func (c *cache) save() {
 	if json.NewEncoder(&body).Encode(c.entries) != nil || os.MkdirAll(filepath.Dir(c.path), 0o700) != nil {
 		return
 	}
-	file, err := os.CreateTemp(filepath.Dir(c.path), ".index")
-	if err != nil {
-		return
-	}
-	_, err = file.Write(append(c.check(body.Bytes()), body.Bytes()...))
-	if errors.Join(err, file.Close()) != nil || os.Rename(file.Name(), c.path) != nil {
-		_ = os.Remove(file.Name())
-	}
+	_ = files.Replace(c.path, append(c.check(body.Bytes()), body.Bytes()...), 0o600) // without it the next search is only slower
 }

@@ -16,7 +16,7 @@ import (
 	"ksupervise/internal/cad/cancellable"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/safefile"
-	"ksupervise/internal/sandbox"
+	"ksupervise/internal/cad/sandbox"
 )
 
 // Options say what to merge.

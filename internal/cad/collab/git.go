@@ -14,7 +14,7 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/cad/helper"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/sandbox"
+	"ksupervise/internal/cad/sandbox"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/cad/model"
+	"ksupervise/internal/cad/sandbox"
 	"ksupervise/internal/cad/script"
-	"ksupervise/internal/sandbox"
 )
 
 // maxAssetSize is the size of the largest file that a script may read from a commit.

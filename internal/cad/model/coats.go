@@ -10,9 +10,9 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/cad/cancellable"
 	"ksupervise/internal/cad/mesh"
+	"ksupervise/internal/cad/sandbox"
 	"ksupervise/internal/cad/script"
 	"ksupervise/internal/cad/texture"
-	"ksupervise/internal/sandbox"
 )
 
 // imageLimit is the number of different images that a script may use as textures.

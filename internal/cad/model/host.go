@@ -20,8 +20,8 @@ import (
 	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/occt"
 	"ksupervise/internal/cad/outlinefile"
+	"ksupervise/internal/cad/sandbox"
 	"ksupervise/internal/cad/script"
-	"ksupervise/internal/sandbox"
 )
 
 // assetLimit is the size of the largest file that a script may read.

@@ -15,8 +15,8 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/cad/helper"
 	"ksupervise/internal/cad/occt"
+	"ksupervise/internal/cad/sandbox"
 	"ksupervise/internal/cad/stepfile"
-	"ksupervise/internal/sandbox"
 )
 
 // Limits on the files that one STEP file leads to. Their sizes together are limited by assetLimit.

@@ -7,7 +7,7 @@ import (
 	"ksupervise/decide"
 	"ksupervise/diag"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/sandbox"
+	"ksupervise/internal/cad/sandbox"
 )
 
 func invalid(hint, format string, args ...any) error {

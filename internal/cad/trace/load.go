@@ -20,7 +20,7 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/cad/cancellable"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/sandbox"
+	"ksupervise/internal/cad/sandbox"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"ksupervise/diag"
-	"ksupervise/internal/sandbox"
+	"ksupervise/internal/cad/sandbox"
 )
 
 // The codes of Trace's diagnostics.

@@ -23,7 +23,7 @@ import (
 	"golang.org/x/image/vector"
 
 	"ksupervise/diag"
-	"ksupervise/internal/sandbox"
+	"ksupervise/internal/cad/sandbox"
 )
 
 const width, height = 320, 240

@@ -15,7 +15,7 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/cad/model"
-	"ksupervise/internal/sandbox"
+	"ksupervise/internal/cad/sandbox"
 )
 
 const (

@@ -9,11 +9,12 @@ package accounts
 import (
 	"context"
 	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"ksupervise/internal/system"
 )
 
 // Socket is where the C library looks for nscd.
@@ -53,7 +54,7 @@ func (t table) find(field int, key string) entry {
 func ask(database string, fields int, ids ...int) table {
 	limit, cancel := context.WithTimeout(context.Background(), directoryWait)
 	defer cancel()
-	getent := exec.CommandContext(limit, "/usr/bin/getent", database)
+	getent := system.Command(limit, nil, "getent", database)
 	for _, id := range ids {
 		getent.Args = append(getent.Args, strconv.Itoa(id))
 	}

@@ -1,17 +1,16 @@
-package sandbox
+package wrap
 
 import (
 	"slices"
 
 	"ksupervise/decide"
-	"ksupervise/mcpserver/wrap"
 )
 
 // Told returns the part of a policy that an agent is told.
-func Told(p *decide.Policy) wrap.Sandbox {
+func Told(p *decide.Policy) Sandbox {
 	protect := p.Protect
 	if p.ProtectAutorun {
 		protect = append(slices.Clip(protect), "git's hooks and configuration, and the settings of agents and editors")
 	}
-	return wrap.Sandbox{Protect: protect, Hide: p.Hide, Workspace: p.Workspace, Read: p.Read, Write: p.Write, Loopback: p.AllowLoopback, Connect: p.AllowConnect}
+	return Sandbox{Protect: protect, Hide: p.Hide, Workspace: p.Workspace, Read: p.Read, Write: p.Write, Loopback: p.AllowLoopback, Connect: p.AllowConnect}
 }
