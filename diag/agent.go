@@ -10,6 +10,11 @@ const (
 	Model Kind = "model"
 )
 
+// WhileRunning reports whether g is of a kind that a run can be given after its start.
+func (g Grant) WhileRunning() bool {
+	return g.Value != "" && (g.Setting == "read" || g.Setting == "write" || g.Setting == "allow-connect")
+}
+
 // A ModelMessage describes a request to a model or a response, without its content.
 type ModelMessage struct {
 	Question int    // the same for a request and its response, from 1

@@ -32,6 +32,10 @@ type Config struct {
 	Record func(diag.Event) error
 	// Warn tells the user of a fault in the server's output. It is not called after Drain, or from two goroutines.
 	Warn func(text string)
+	// Grant, if set, has the client asked whether to allow what made a call fail. It is called if the client accepts.
+	Grant func(g diag.Grant, why string) error
+	// Poll, if set, is called before each message is handled, for an owner who must fetch the events for Observe.
+	Poll func()
 
 	// stallLimit is how long a client may take no output once it has closed its
 	// side or the server has ended. Zero means ten seconds.
@@ -48,6 +52,7 @@ type Relay struct {
 	announced      atomic.Bool   // the server states the constraints itself
 	since2026      atomic.Bool   // the client speaks revision 2026-07-28 or later
 	outputRules    sync.Map      // an outputRule for each tool that has been listed, by name
+	questions      questions
 
 	// admitting is held while a line of the client's is entered in the tracker and
 	// the log, and while the pending requests are failed. It guards gone.
@@ -58,6 +63,9 @@ type Relay struct {
 // Start begins to relay. End it with Drain and Flush.
 func Start(config Config) *Relay {
 	config.stallLimit = cmp.Or(config.stallLimit, 10*time.Second)
+	if config.Poll == nil {
+		config.Poll = func() {}
+	}
 	r := &Relay{
 		config: config, client: newOutbox(config.ToClient), server: newOutbox(config.ToServer),
 		tracker: newTracker(config.Record), drained: make(chan struct{}),
@@ -112,7 +120,9 @@ const (
 func (r *Relay) fromClient(line []byte) {
 	line = bytes.TrimPrefix(line, []byte("\uFEFF"))
 	whole := parse(line)
+	r.config.Poll()
 	switch m, items := (message{whole.object()}), whole.items(); {
+	case m.valid() && r.config.Grant != nil && r.takeAnswer(m):
 	case m.valid():
 		r.forward(m, line, nil)
 	case len(items) > 0:
@@ -186,6 +196,7 @@ func (r *Relay) fromServer(line []byte) {
 		r.handleNoise(line)
 		return
 	}
+	r.config.Poll()
 	var rest []message // what is not held back for a batch of the client's
 	changed := false
 	for _, m := range all {
@@ -196,10 +207,13 @@ func (r *Relay) fromServer(line []byte) {
 		if patched := r.patch(q, m); patched != nil {
 			m, changed = message{patched}, true
 		}
-		if q != nil && q.batch != nil {
+		switch {
+		case q != nil && q.batch != nil:
 			r.respond(q.batch, q.id, m.value())
 			changed = true
-		} else {
+		case q != nil && r.config.Grant != nil && r.askAbout(q, m):
+			changed = true
+		default:
 			rest = append(rest, m)
 		}
 	}
@@ -271,6 +285,7 @@ func (r *Relay) serverGone() {
 	r.admitting.Lock()
 	defer r.admitting.Unlock()
 	r.gone = true
+	r.config.Poll()
 	for _, q := range r.tracker.pendingRequests() {
 		text := "the server ended before it answered."
 		if q.call == nil {

@@ -74,6 +74,7 @@ func (r *Relay) finishCall(c *call, holder object, since2026 bool) object {
 		// The server has made the refusal object itself. Only what it does not know of is added.
 		reported, rest := split(refusals, nil, answer)
 		r.tracker.claim(reported)
+		r.tracker.blame(c, reported)
 		if rest = slices.DeleteFunc(rest, func(a *attempt) bool { return a.Reported || a.overlapping }); len(rest) == 0 {
 			return nil
 		}
@@ -90,6 +91,7 @@ func (r *Relay) finishCall(c *call, holder object, since2026 bool) object {
 	named = append(named, hidden...)
 	slices.SortStableFunc(named, func(a, b *attempt) int { return len(b.Path) - len(a.Path) }) // a file before its directory
 	if causes := append(named, unnamed...); len(causes) > 0 {
+		r.tracker.blame(c, causes)
 		return r.refusal(result, causes)
 	}
 	if problem != nil || r.announced.Load() {

@@ -45,12 +45,15 @@ func newEnd(t testing.TB) (e *end, from, to *os.File) {
 	return &end{t, in, out, bufio.NewReader(in)}, from, to
 }
 
-func newRig(t testing.TB) *rig {
+func newRig(t testing.TB, changes ...func(*Config)) *rig {
 	r := &rig{t: t}
 	config := Config{Sandbox: Sandbox{Workspace: "/w"}, Record: r.record, stallLimit: 50 * time.Millisecond}
 	config.Warn = func(text string) { r.locked(func() { r.warnings = append(r.warnings, text) }) }
 	r.client, config.FromClient, config.ToClient = newEnd(t)
 	r.server, config.FromServer, config.ToServer = newEnd(t)
+	for _, change := range changes {
+		change(&config)
+	}
 	r.Relay = Start(config)
 	return r
 }

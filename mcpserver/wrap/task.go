@@ -32,10 +32,14 @@ func (r *Relay) taskChanged(state object) object {
 
 // taskAnswered takes the response to tasks/get or tasks/cancel, like taskChanged.
 func (r *Relay) taskAnswered(q *request, m message) object {
-	if q.method == "tasks/get" && m.get("error").object().get("code").is(invalidParams) {
-		if c := r.tracker.callOfTask(q.task); c != nil {
-			r.tracker.end(c, true, "") // the task has expired
-		}
+	c, state := r.tracker.callOfTask(q.task), m.get("result").object()
+	switch {
+	case c == nil:
+	case m.get("error").object().get("code").is(invalidParams) && q.method == "tasks/get":
+		r.tracker.end(c, true, "") // the task has expired
+	case q.method == "tasks/cancel" && m.get("error") == nil && state.get("status") == nil:
+		// Since 2026-07-28 the answer is empty, and the client need not ask about the task again.
+		r.tracker.endCancelled(c)
 	}
-	return r.taskChanged(m.get("result").object())
+	return r.taskChanged(state)
 }

@@ -85,12 +85,24 @@ func TestTaskThatHasEndedAtOnce(t *testing.T) {
 	r.recorded("start t 1", "end t 1 failed")
 }
 
-func TestTaskRunsUntilTheServerSaysOtherwise(t *testing.T) {
+func TestCancelledTaskEndsWhenTheServerAcknowledges(t *testing.T) {
 	r := newRig(t)
 	r.startTask()
 	r.ask(2, "tasks/cancel", `{"taskId":"k",`+meta2026+`}`)
-	r.untouched(2, `{"resultType":"complete"}`) // only acknowledges the wish
+	pass(r.server, r.client, `{"jsonrpc":"2.0","id":2,"error":{"code":-32603,"message":"cannot stop"}}`)
 	r.recorded("start t 1")
+	r.ask(3, "tasks/cancel", `{"taskId":"k",`+meta2026+`}`)
+	r.untouched(3, `{"resultType":"complete"}`)
+	r.recorded("start t 1", "end t 1 failed")
+
+	r.call(4, `{}`) // the task may still be running
+	r.Observe(denial("/o/a"))
+	r.reply(4, failed, "may belong to one of them")
+}
+
+func TestExpiredTaskEnds(t *testing.T) {
+	r := newRig(t)
+	r.startTask()
 	r.ask(3, "tasks/get", `{"taskId":"k",`+meta2026+`}`)
 	pass(r.server, r.client, `{"jsonrpc":"2.0","id":3,"error":{"code":-32602,"message":"expired"}}`)
 	r.recorded("start t 1", "end t 1 failed")

@@ -22,10 +22,11 @@ type request struct {
 	id        value
 	serial    int
 	method    string
-	since2026 bool   // of protocol 2026-07-28 or later
-	call      *call  // for tools/call and tasks/result
-	task      string // the task that it asks about
-	batch     *batch // if it came in one
+	since2026 bool    // of protocol 2026-07-28 or later
+	call      *call   // for tools/call and tasks/result
+	task      string  // the task that it asks about
+	batch     *batch  // if it came in one
+	message   message // of a tools/call, which may have to be sent again
 }
 
 // A call is one run of a tool. If it becomes a task, it outlives its request.
@@ -37,6 +38,7 @@ type call struct {
 	// The tracker's mu guards these.
 	task             string // its id, once it is one
 	refusals, probes []*attempt
+	cause            *attempt // why it has failed, if the sandbox is why
 }
 
 // An attempt is a refusal or a probe that one or more calls may have caused.
@@ -118,7 +120,7 @@ func (t *tracker) open(m message, b *batch) (*request, error) {
 	q := &request{id: slices.Clone(m.id()), method: m.method(), task: params.get("taskId").text(), batch: b}
 	q.since2026 = m.since2026()
 	if q.method == "tools/call" {
-		q.call = &call{id: q.id, tool: params.get("name").text(), arguments: params.get("arguments")}
+		q.message, q.call = m, &call{id: q.id, tool: params.get("name").text(), arguments: params.get("arguments")}
 		if err := t.record(q.call.event("start")); err != nil {
 			return nil, err
 		}
@@ -180,12 +182,17 @@ func (t *tracker) take(id value) *request {
 func (t *tracker) cancel(id value) *request {
 	q := t.take(id)
 	if q != nil && q.method == "tools/call" {
-		t.mu.Lock()
-		t.cancelled = time.Now()
-		t.mu.Unlock()
-		t.end(q.call, true, "")
+		t.endCancelled(q.call)
 	}
 	return q
+}
+
+// endCancelled records the end of a call that the client has given up, and that may run on for a while.
+func (t *tracker) endCancelled(c *call) {
+	t.mu.Lock()
+	t.cancelled = time.Now()
+	t.mu.Unlock()
+	t.end(c, true, "")
 }
 
 // end records the end of a call, once. Code is a refusal that the server reported itself.
@@ -227,6 +234,31 @@ func (t *tracker) claim(attempts []*attempt) {
 	for _, a := range attempts {
 		a.claimed = true
 	}
+}
+
+// blame notes that the first of these attempts, if there is one, made a call fail.
+func (t *tracker) blame(c *call, causes []*attempt) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(causes) > 0 {
+		c.cause = causes[0]
+	}
+}
+
+// grantable returns the refusal that made a call fail, if a grant would mend it. The event is one that the
+// supervisor has seen itself: what a server reports counts only if the supervisor has proposed the same grant.
+func (t *tracker) grantable(c *call) *diag.Event {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if c.cause == nil || !c.cause.Grant.WhileRunning() {
+		return nil
+	}
+	for _, a := range slices.Concat([]*attempt{c.cause}, c.refusals, c.probes) {
+		if !a.Reported && a.Grant == c.cause.Grant {
+			return &a.Event
+		}
+	}
+	return nil
 }
 
 // awaitInput keeps a call's refusals for the call that brings the input it asked for.
