@@ -5,13 +5,14 @@ import (
 	"path/filepath"
 	"strings"
 
+	"ksupervise/internal/cad/gates"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/slicer"
 )
 
 func init() {
 	define(tool{name: "export", description: "Write a model to a file: exact STEP or BREP, a watertight mesh, or G-code from PrusaSlicer. " +
-		"Missing directories are made, and a failed export leaves an earlier file as it was."}, export)
+		"Missing directories are made, and a failed export leaves an earlier file as it was. Warnings say which of the script's own checks fail, and what the file leaves out."}, export)
 }
 
 type exportArgs struct {
@@ -49,9 +50,19 @@ func export(c *call, args exportArgs) error {
 			c.result["output_path"], c.result["byte_count"] = written.Path, written.Bytes
 			c.result["format"], c.result["feature_count"] = args.Format, len(m.Features)
 			c.diagnostics = append(c.diagnostics, options.Warnings()...)
+			c.checkExport(m, args)
 		}
 		return err
 	})
+}
+
+// checkExport is for an export that has been written.
+func (c *call) checkExport(m *model.Model, args exportArgs) {
+	var parts []string
+	if args.Part != "" {
+		parts = []string{args.Part}
+	}
+	c.diagnostics = append(c.diagnostics, gates.AfterExport(c.ctx, m, parts, args.FeatureID, c.progress.stage)...)
 }
 
 func exportParts(c *call, args exportArgs, options model.ExportOptions) error {
@@ -78,6 +89,7 @@ func exportParts(c *call, args exportArgs, options model.ExportOptions) error {
 		}
 		if err == nil {
 			c.result["written"], c.result["format"] = written, options.Format
+			c.checkExport(m, args)
 		}
 		return err
 	})
@@ -98,6 +110,7 @@ func exportGCode(c *call, args exportArgs) error {
 			c.result["output_path"], c.result["byte_count"], c.result["gcodeStats"] = target.Path, r.Bytes, r.Stats
 			c.result["format"], c.result["feature_count"] = target.Format, len(m.Features)
 			c.diagnostics = append(c.diagnostics, r.Warnings...)
+			c.checkExport(m, args)
 		}
 		return err
 	})

@@ -140,6 +140,9 @@ func printFlow(cmd *cobra.Command, r *cfd.Result) {
 		printLine(cmd, "Pressure drop: %.4g Pa", s.PressureDrop)
 		for _, patch := range s.Patches {
 			printLine(cmd, "  %-12s %.4g l/min at %.6g Pa", patch.Name+":", patch.FlowRate, patch.Pressure)
+			if patch.Faces != nil {
+				printLine(cmd, "  %-12s through %v", "", patch.Faces)
+			}
 		}
 	}
 	printLine(cmd, "Highest speed: %.4g m/s", s.MaxVelocity)

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/gates"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/slicer"
 )
@@ -65,7 +66,7 @@ func newExport() *cobra.Command {
 			}
 			written, err := m.Export(cmd.Context(), options)
 			if err == nil {
-				m.Diagnostics = append(m.Diagnostics, options.Warnings()...)
+				m.Diagnostics = slices.Concat(m.Diagnostics, options.Warnings(), checkExport(cmd, m, nil))
 			}
 			result := fields{"bytesWritten": written.Bytes, "out": options.Path}
 			return finish(cmd, result, withError(m.Diagnostics, err), func() { printWritten(cmd, written) })
@@ -91,8 +92,17 @@ func exportParts(cmd *cobra.Command, m *model.Model, options model.ExportOptions
 	}
 	if err != nil {
 		files = []model.Written{}
+	} else {
+		m.Diagnostics = append(m.Diagnostics, checkExport(cmd, m, names)...)
 	}
 	return finish(cmd, fields{"parts": files}, withError(m.Diagnostics, err), func() { printWritten(cmd, files...) })
+}
+
+// checkExport is for an export of those parts, or of all, that has been written.
+func checkExport(cmd *cobra.Command, m *model.Model, parts []string) []*diag.Diagnostic {
+	progress := progressLine()
+	defer progress("")
+	return gates.AfterExport(cmd.Context(), m, parts, "", progress)
 }
 
 func printWritten(cmd *cobra.Command, files ...model.Written) {

@@ -111,6 +111,10 @@ func runFEA(cmd *cobra.Command, file string, options fea.Options) error {
 func printStudy(cmd *cobra.Command, r *fea.Result) {
 	s := r.Summary
 	printLine(cmd, "Study:          %s", s.Study)
+	printLine(cmd, "Fixed:          %v", s.Fixed)
+	for _, load := range s.Loads {
+		printLine(cmd, "Loaded:         %.6g N on %v", load.Force, load.Faces)
+	}
 	printLine(cmd, "Mesh:           %d elements, %d nodes, size %.3g mm", s.ElementCount, s.NodeCount, s.MeshSize)
 	printLine(cmd, "Highest stress: %.4g MPa at %.4g", s.MaxVonMises, s.MaxVonMisesAt)
 	printLine(cmd, "Displacement:   %.4g mm at %.4g", s.MaxDisplacement, s.MaxDisplacementAt)

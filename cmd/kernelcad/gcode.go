@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,7 +35,7 @@ func exportGCode(cmd *cobra.Command, file string, target model.ExportOptions, pa
 	if err != nil {
 		return finish(cmd, nil, withError(m.Diagnostics, err), nil)
 	}
-	return finish(cmd, fields{"bytesWritten": r.Bytes, "out": target.Path, "gcodeStats": r.Stats}, append(m.Diagnostics, r.Warnings...), func() {
+	return finish(cmd, fields{"bytesWritten": r.Bytes, "out": target.Path, "gcodeStats": r.Stats}, slices.Concat(m.Diagnostics, r.Warnings, checkExport(cmd, m, parts)), func() {
 		printWritten(cmd, model.Written{Path: target.Path, Bytes: r.Bytes})
 		printLine(cmd, "%d layers to %g mm, %.4g g of filament (%.4g m), about %v", r.Stats.Layers, r.Stats.MaxZ, r.Stats.Grams, r.Stats.Meters, time.Duration(r.Stats.Seconds)*time.Second)
 	})

@@ -9,8 +9,11 @@ import (
 
 // runScript runs a script file, for a command that has the --param flag. The model is never nil, and must be closed.
 func runScript(cmd *cobra.Command, file string) (*model.Model, error) {
-	options := model.Options{Params: cmd.Flag("param").Value.(params), Check: guard.Asset, Console: cmd.ErrOrStderr()}
-	return model.Run(cmd.Context(), model.Source{File: file}, options)
+	return model.Run(cmd.Context(), model.Source{File: file}, scriptOptions(cmd))
+}
+
+func scriptOptions(cmd *cobra.Command) model.Options {
+	return model.Options{Params: cmd.Flag("param").Value.(params), Check: guard.Asset, Console: cmd.ErrOrStderr()}
 }
 
 // withError returns the diagnostics, and err's if there is one.

@@ -159,7 +159,10 @@ func TestExamples(t *testing.T) {
 		name := filepath.Base(file)
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			labWith(t, name).Run("kernelcad", "export", "stl", name, "--parts", "all", "-o", "out", "--json").Exit(0).Prints(`"diagnostics": []`, `"watertight": true`)
+			r := labWith(t, name).Run("kernelcad", "export", "stl", name, "--parts", "all", "-o", "out", "--json").Exit(0).Prints(`"watertight": true`)
+			if strings.Contains(r.Stdout, `"severity": "warn"`) {
+				t.Error(r.Stdout)
+			}
 		})
 	}
 }

@@ -188,5 +188,5 @@ func TestReadingADrawingEndsAtTheTimeLimit(t *testing.T) {
 	lab := harness.NewLab(t)
 	lab.Write("a.kcad.ts", "await lib.fromDXF('slow.dxf')")
 	// Nothing is ever written to the pipe.
-	lab.Sh("mkfifo slow.dxf; exec 3<>slow.dxf; KERNELCAD_SCRIPT_SECONDS=2 kernelcad evaluate a.kcad.ts 2>&1").Exit(1).Prints("script.limit-exceeded")
+	lab.Sh("mkfifo slow.dxf; exec 3<>slow.dxf; KERNELCAD_SCRIPT_SECONDS=0.5 kernelcad evaluate a.kcad.ts 2>&1").Exit(1).Prints("script.limit-exceeded")
 }

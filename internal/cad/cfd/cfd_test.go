@@ -83,6 +83,8 @@ func TestPlans(t *testing.T) {
 		{"one blind", nil, "cfd.domain.no-fluid"},
 		{"twin", changes{"inlet": changes{"atX": 99.0}}, "cfd.study.patch-unresolved"},
 		{"twin", changes{"outlet": "left"}, "shares a face"},
+		{"solid", changes{"inlet": changes{"atX": 0.0, "tolerance": 20.0}, "outlet": "right"}, "[cfd.study.patch-ambiguous]"},
+		{"twin", changes{"outlet": changes{"atX": 40.0, "near": []any{40.0, 0.0, 0.0}}}, "near only sorts them: face"},
 		{"twin", changes{"meshSize": 0.01}, meshTooLarge},
 		{"ring", changes{"meshSize": 0.01}, meshTooLarge},
 		{"twin", changes{"velocity": 1.0, "flowRateLpm": 1.0}, "not both"},
@@ -159,5 +161,19 @@ func TestASavedResultOfFormat1Opens(t *testing.T) {
 	harness.Must(t, status.read("testdata"))
 	if s := status.Summary; !status.OK || !near(s.PressureDrop, 6.164) || s.Mesh.Cells != 6120 || status.Diagnostics[0].Code != openingClosed {
 		t.Errorf("got %+v", status.Result)
+	}
+}
+
+func TestASectionMayHaveAnyPolygons(t *testing.T) {
+	const points = "POINTS 5 float 0 0 0 1 0 0 1 1 0 0 1 0 2 0 0 POLYGONS 2 9 "
+	const speeds = " POINT_DATA 5 FIELD FieldData 1 U 3 5 float 0 0 1 0 0 2 0 0 3 0 0 4 0 0 5"
+	cut, _, err := readSection(points + "4 0 1 2 3 3 1 4 2" + speeds)
+	if harness.Must(t, err); !near(surfaceArea(cut), 1.5*metre*metre) {
+		t.Errorf("got %v", cut)
+	}
+	for _, polygons := range []string{"4 0 1 2", "2 0 1", "3 0 1 5", "3 0 1 -1"} {
+		if _, _, err := readSection(points + polygons + speeds); err == nil {
+			t.Errorf("%q was read", polygons)
+		}
 	}
 }

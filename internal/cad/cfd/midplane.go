@@ -100,7 +100,8 @@ func (s section) flatten(cut *mesh.Mesh) *mesh.Mesh {
 	return flat
 }
 
-// readSection reads triangles in metres, and a velocity at each corner, from a legacy VTK file.
+// readSection reads convex polygons in metres, and a velocity at each corner, from a legacy VTK file.
+// OpenFOAM 1912 writes triangles, as it is asked to, and 2412 whatever the cells give.
 func readSection(text string) (cut *mesh.Mesh, speeds []float64, err error) {
 	words := strings.Fields(text)
 	// after returns the numbers that follow a keyword and the other words of its line.
@@ -118,18 +119,25 @@ func readSection(text string) (cut *mesh.Mesh, speeds []float64, err error) {
 	}
 	points, polygons, velocities := after("POINTS", 2), after("POLYGONS", 2), after("U", 3)
 	malformed := errors.New("OpenFOAM's section is empty or malformed")
-	if len(points) == 0 || len(points)%3 != 0 || len(velocities) != len(points) || len(polygons) == 0 || len(polygons)%4 != 0 {
+	if len(points) == 0 || len(points)%3 != 0 || len(velocities) != len(points) || len(polygons) == 0 {
 		return nil, nil, malformed
 	}
 	cut = &mesh.Mesh{}
 	for i := 0; i < len(points); i += 3 {
 		cut.Vertices, speeds = append(cut.Vertices, vec(points[i:i+3]).Scale(metre)), append(speeds, vec(velocities[i:i+3]).Len())
 	}
-	for polygon := range slices.Chunk(polygons, 4) {
-		if polygon[0] != 3 || slices.Min(polygon) < 0 || slices.Max(polygon[1:]) >= float64(len(speeds)) {
+	for len(polygons) > 0 { // each is a count, and then that many corners
+		if polygons[0] < 3 || polygons[0] >= float64(len(polygons)) {
 			return nil, nil, malformed
 		}
-		cut.Triangles = append(cut.Triangles, [3]int{int(polygon[1]), int(polygon[2]), int(polygon[3])})
+		corners := polygons[1 : 1+int(polygons[0])]
+		if slices.Min(corners) < 0 || slices.Max(corners) >= float64(len(speeds)) {
+			return nil, nil, malformed
+		}
+		for i := 2; i < len(corners); i++ {
+			cut.Triangles = append(cut.Triangles, [3]int{int(corners[0]), int(corners[i-1]), int(corners[i])})
+		}
+		polygons = polygons[1+len(corners):]
 	}
 	return cut, speeds, nil
 }

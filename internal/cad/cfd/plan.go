@@ -104,12 +104,15 @@ func (p *plan) laminarBelow() float64 {
 	return 2300
 }
 
+// ports returns those of internal flow, in the order of Ports.
+func (p *plan) ports() []model.Port { return append([]model.Port{p.Inlet}, p.Outlets...) }
+
 func hydraulicDiameter(port model.Port) float64 { return 4 * port.Area / port.Perimeter }
 
 // through plans internal flow, and returns about how many cells that takes.
 func (p *plan) through(ctx context.Context) float64 {
 	narrowest := math.Inf(1)
-	for i, port := range append([]model.Port{p.Inlet}, p.Outlets...) {
+	for i, port := range p.ports() {
 		name := fmt.Sprint("outlet_", i)
 		if i == 0 {
 			name = "inlet"

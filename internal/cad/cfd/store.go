@@ -41,6 +41,9 @@ func (r *run) key() string {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q\n", r.files) // in the order of their names
 	fmt.Fprintln(hash, resultFormat, r.Fluid, r.Name, r.OutletPressure, r.area, len(r.Closed), r.Options.VTK, r.Options.NoPreview, r.foam)
+	for _, port := range r.ports() {
+		fmt.Fprintln(hash, model.Summarize(port.Faces))
+	}
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/script"
 )
 
@@ -44,6 +45,9 @@ type Patch struct {
 	Name     string  `json:"name"`
 	Pressure float64 `json:"meanPressurePa"`
 	FlowRate float64 `json:"flowRateLpm"`
+	// Area and Faces are for internal flow. The faces are those of the fluid.
+	Area  float64             `json:"areaMm2,omitempty"`
+	Faces model.FaceSummaries `json:"faces,omitempty"`
 }
 
 // MassBalance compares what enters with what leaves.
@@ -100,7 +104,11 @@ func (p *plan) summarize(quality MeshQuality, log *solverLog, h history) Summary
 		} else {
 			s.MassBalance.Out += rho * flow
 		}
-		s.Patches = append(s.Patches, Patch{port, rho*last(h.pressure[port]) + p.OutletPressure, flow * 60_000})
+		patch := Patch{Name: port, Pressure: rho*last(h.pressure[port]) + p.OutletPressure, FlowRate: flow * 60_000}
+		if !p.External {
+			patch.Area, patch.Faces = p.ports()[i].Area, model.Summarize(p.ports()[i].Faces)
+		}
+		s.Patches = append(s.Patches, patch)
 	}
 	s.MassBalance.Imbalance = percent(s.MassBalance.In-s.MassBalance.Out, s.MassBalance.In)
 	outcome := h.pressure["inlet"]
@@ -158,7 +166,7 @@ func judgeConvergence(log *solverLog, outcome []float64, imbalance, target float
 func (p *plan) findings(s Summary) (found []*diag.Diagnostic) {
 	if len(p.Closed) > 0 {
 		found = append(found, warning(openingClosed, "Make each opening a port, or model the fluid itself and set fluidVolume to 'solid'.",
-			"Openings that are no port were treated as walls: %d, the first at %.4g.", len(p.Closed), p.Closed[0].Centroid))
+			"Openings that are no port were treated as walls: %v.", model.Summarize(p.Closed)))
 	}
 	if !s.Mesh.OK {
 		found = append(found, warning(qualityLow, "Compare with a finer mesh.", "The mesh is poor: %s.", strings.Join(s.Mesh.Problems, "; ")))

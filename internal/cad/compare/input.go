@@ -43,7 +43,7 @@ func (in Input) read(ctx context.Context, tolerance float64, limit int) (*mesh.M
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case errors.Is(err, meshfile.ErrOpen):
-		return nil, diag.New(badMesh, "it is not a closed surface whose triangles all face the same way.",
+		return nil, diag.New(badMesh, err.Error()+".",
 			"Repair the mesh, or raise toleranceMm if its corners only just miss each other.")
 	case errors.Is(err, meshfile.ErrNoVolume):
 		return nil, diag.New(badMesh, "it encloses no volume.", "")

@@ -141,10 +141,14 @@ func Gate(ctx context.Context, m *model.Model, progress func(stage string)) []*d
 	options := Options{MeshLimit: DefaultMeshLimit, SolveLimit: DefaultSolveLimit, Progress: progress}
 	var found []*diag.Diagnostic
 	for _, study := range m.Studies {
+		off := strings.EqualFold(strings.TrimSpace(os.Getenv("KERNELCAD_FEA_GATE")), "off")
+		if d := study.Doubt; d != nil && (study.MinSafetyFactor == 0 || off) { // otherwise solving it fails
+			found = append(found, warning(study, d.Code, d.Message, d.Hint))
+		}
 		if study.MinSafetyFactor == 0 || study.Body == nil { // a dry run builds no body
 			continue
 		}
-		if strings.EqualFold(strings.TrimSpace(os.Getenv("KERNELCAD_FEA_GATE")), "off") {
+		if off {
 			found = append(found, warning(study, gateSkipped,
 				fmt.Sprintf("The safety factor of study %q was not checked, because KERNELCAD_FEA_GATE is off.", study.Name), "Unset it before you rely on the part."))
 			continue

@@ -206,3 +206,34 @@ func TestCancellingAtEachStageLeavesNothing(t *testing.T) {
 		}
 	}
 }
+
+// The pad's top lies 0.8 mm above the plate's, so {atZ: 2.8} reaches both, and spreads the load along the plate.
+func TestAStudyDoesNotPassOnSeveralPlanes(t *testing.T) {
+	const padded = "box(50, 10, 2).union(box(5, 10, 0.8).translate(45, 0, 2))"
+	const labelled = "extrudeRect(50, 10, 2, {faceLabels: {lid: {atZ: 2}}})"
+	for _, code := range []string{
+		study(padded, "{atX: 0}", "{atZ: 2.8}", "[0, 0, -30]", "minSafetyFactor: 2"),
+		study(padded, "{atX: 0}", "{byNormal: 'Z'}", "[0, 0, -30]", "minSafetyFactor: 2"),
+		study(padded, "{atZ: 0}", "{atZ: 2.8, tolerance: 0.01}", "[0, 0, -30]", "minSafetyFactor: 2"),
+		study(labelled, "'bottom'", "'lid'", "[0, 0, -30]", "minSafetyFactor: 2"),
+		study("cylinder(2, 9)", "'bottom'", "{atZ: 2}", "[0, 0, -30]", "minSafetyFactor: 2"),
+	} {
+		m := build(t, code)
+		_, err := Run(t.Context(), m, Options{OutDir: t.TempDir(), NoHeatmaps: true})
+		if gate := Gate(t.Context(), m, nil); err == nil || model.Diagnose(err).Code != "fea.study.faces-ambiguous" || len(gate) != 1 || gate[0].Severity != "error" {
+			t.Errorf("%s\ngot %v and %v", code, err, gate)
+		}
+	}
+	if gate := Gate(t.Context(), build(t, study(padded, "{atX: 0}", "{atZ: 2.8}", "[0, 0, -30]", "")), nil); len(gate) != 1 || gate[0].Severity != "warn" || !strings.Contains(gate[0].Message, "450 mm²") {
+		t.Errorf("without a safety factor: %v", gate)
+	}
+	if doubt := build(t, study(padded, "{atX: 0}", "[{atZ: 2.8, tolerance: 0.01}, {atZ: 2, tolerance: 0.01}]", "[0, 0, -30]", "")).Studies[0].Doubt; doubt != nil {
+		t.Errorf("a list of planes: %v", doubt)
+	}
+
+	s := solved(t, study(padded, "{atX: 0}", "{atZ: 2.8, tolerance: 0.01}", "[0, 0, -30]", ""), Options{})
+	within(t, "root stress", s.MaxVonMises, 6*30*47.5/(10*2*2), 10)
+	if len(s.Fixed) != 1 || s.Fixed[0].Area != 20 || len(s.Loads[0].Faces) != 1 || s.Loads[0].Faces[0].Area != 50 {
+		t.Errorf("the faces are %v and %v", s.Fixed, s.Loads)
+	}
+}

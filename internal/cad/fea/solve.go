@@ -57,6 +57,9 @@ func solve(ctx context.Context, study *model.Study, options Options, dir string)
 }
 
 func prepare(ctx context.Context, study *model.Study, options Options) (a *analysis, err error) {
+	if study.Doubt != nil {
+		return nil, study.Doubt
+	}
 	for _, program := range []helper.Program{gmsh, ccx} {
 		if _, err := program.Find(); err != nil {
 			return nil, diag.New(solverUnavailable, err.Error(), program.InstallHint())

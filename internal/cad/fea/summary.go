@@ -23,12 +23,14 @@ const (
 
 // A Summary is the outcome of a study, in mm, N and MPa.
 type Summary struct {
-	Study             string         `json:"study"`
-	Material          model.Material `json:"material"`
-	MaxVonMises       float64        `json:"maxVonMisesMPa"`
-	MaxVonMisesAt     vec            `json:"maxVonMisesAt"`
-	MaxDisplacement   float64        `json:"maxDisplacementMm"`
-	MaxDisplacementAt vec            `json:"maxDisplacementAt"`
+	Study             string              `json:"study"`
+	Material          model.Material      `json:"material"`
+	Fixed             model.FaceSummaries `json:"fixedFaces"`
+	Loads             []LoadSummary       `json:"loads"`
+	MaxVonMises       float64             `json:"maxVonMisesMPa"`
+	MaxVonMisesAt     vec                 `json:"maxVonMisesAt"`
+	MaxDisplacement   float64             `json:"maxDisplacementMm"`
+	MaxDisplacementAt vec                 `json:"maxDisplacementAt"`
 	// MinSafetyFactor is the yield strength over MaxVonMises.
 	MinSafetyFactor      float64   `json:"minSafetyFactor"`
 	RequiredSafetyFactor float64   `json:"minSafetyFactorRequired,omitempty"`
@@ -42,6 +44,13 @@ type Summary struct {
 	ReactionForce        vec       `json:"reactionForceN"`
 	// EquilibriumResidual is the length of the sum of both forces, over the sum of the loads' lengths.
 	EquilibriumResidual float64 `json:"equilibriumResidual"`
+}
+
+// A LoadSummary says where a load acts.
+type LoadSummary struct {
+	Name  string              `json:"name,omitempty"`
+	Force vec                 `json:"forceN"`
+	Faces model.FaceSummaries `json:"faces"`
 }
 
 // Coarse is the first pass of a study that was solved again on a finer mesh.
@@ -74,7 +83,7 @@ func (a *analysis) summarize(p *pass, size float64, reaction vec, coarse *Coarse
 	peak := slices.Index(p.vonMises, slices.Max(p.vonMises))
 	furthest := slices.Index(p.displacement, slices.MaxFunc(p.displacement, func(a, b vec) int { return cmp.Compare(a.Len(), b.Len()) }))
 	s := Summary{
-		Study: a.study.Name, Material: a.study.Material,
+		Study: a.study.Name, Material: a.study.Material, Fixed: model.Summarize(a.study.Fixed),
 		MaxVonMises: p.vonMises[peak], MaxVonMisesAt: tidy(p.nodes[peak]),
 		MaxDisplacement: p.displacement[furthest].Len(), MaxDisplacementAt: tidy(p.nodes[furthest]),
 		MinSafetyFactor: a.study.Material.Yield / p.vonMises[peak], RequiredSafetyFactor: a.study.MinSafetyFactor,
@@ -84,6 +93,7 @@ func (a *analysis) summarize(p *pass, size float64, reaction vec, coarse *Coarse
 	var magnitude float64
 	for _, load := range a.study.Loads {
 		s.AppliedForce = s.AppliedForce.Add(load.Force)
+		s.Loads = append(s.Loads, LoadSummary{load.Name, load.Force, model.Summarize(load.Faces)})
 		magnitude += load.Force.Len()
 	}
 	s.EquilibriumResidual = s.AppliedForce.Add(reaction).Len() / magnitude

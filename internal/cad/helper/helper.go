@@ -152,7 +152,7 @@ func (p *Process) Stop() {
 // Stopped returns the error for a program that was killed because ctx ended.
 // limit is the time that it had, or 0 if that is not known.
 func (p Program) Stopped(ctx context.Context, limit time.Duration) error {
-	if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	if !errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 		return diag.New(Interrupted, p.Name+" was interrupted.", "")
 	}
 	within := "in time"

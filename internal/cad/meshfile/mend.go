@@ -15,11 +15,9 @@ const flatHeight = 1e-6
 
 // closed returns a watertight mesh of the same shape as m, without doubled triangles, triangles
 // that have no area, or corners in the middle of another triangle's edge (T-junctions).
-// It fills no hole and turns no triangle, since that would be a guess.
+// It closes hairline cracks, but fills no hole and turns no triangle, since that would be a guess.
 func closed(ctx context.Context, m *mesh.Mesh, tolerance float64) (*mesh.Mesh, error) {
-	// A file with six digits puts a corner this far from the edge that it was meant to lie on; a binary one a sixteenth of it.
-	box := m.Bounds()
-	rounding := 5e-6 * max(box.Min.Len(), box.Max.Len())
+	rounding := roundingOf(m)
 	single := &mesh.Mesh{Vertices: slices.Clip(m.Vertices), Triangles: withoutDoubles(m.Triangles, false)}
 	// The narrow reach comes first, so that a fine feature is not taken for rounding.
 	reaches := []float64{max(tolerance, rounding/16, flatHeight), max(tolerance, rounding, flatHeight)}
@@ -32,6 +30,9 @@ func closed(ctx context.Context, m *mesh.Mesh, tolerance float64) (*mesh.Mesh, e
 			result = stitched(ctx, &mesh.Mesh{Vertices: single.Vertices, Triangles: first}, reaches...)
 		}
 	}
+	if result == nil && len(single.Triangles) > 0 {
+		result = withoutCracks(ctx, single)
+	}
 	switch {
 	case result != nil:
 		return withVolume(result)
@@ -39,6 +40,12 @@ func closed(ctx context.Context, m *mesh.Mesh, tolerance float64) (*mesh.Mesh, e
 		return nil, ErrNoVolume
 	}
 	return nil, ErrOpen
+}
+
+// roundingOf returns how far a file with six digits puts a corner from the edge that it was meant to lie on. A binary one has a sixteenth of it.
+func roundingOf(m *mesh.Mesh) float64 {
+	box := m.Bounds()
+	return 5e-6 * max(box.Min.Len(), box.Max.Len())
 }
 
 // stitched leaves out triangles that are no higher than a reach, and joins the others across
@@ -131,10 +138,7 @@ func withoutDoubles(triangles [][3]int, firstSide bool) (kept [][3]int) {
 
 // splitAtJunctions splits each triangle that has an open edge at the ends of other open edges within reach of it.
 func splitAtJunctions(ctx context.Context, m *mesh.Mesh, reach float64) *mesh.Mesh {
-	open, ends := openEdges{}, map[int]bool{}
-	for _, t := range m.Triangles {
-		open.add(t)
-	}
+	open, ends := openEdgesOf(m), map[int]bool{}
 	for e := range open {
 		ends[e[0]], ends[e[1]] = true, true
 	}

@@ -19,7 +19,7 @@ import (
 
 // Errors of a file that can be read, but describes no solid.
 var (
-	ErrOpen     = errors.New("its mesh is open, or its triangles face both ways")
+	ErrOpen     = errors.New("its mesh is not a closed surface")
 	ErrNoVolume = errors.New("its mesh encloses no volume")
 )
 
@@ -48,7 +48,10 @@ func ReadSolids(ctx context.Context, format string, data []byte, tolerance float
 			}
 		}
 		c.objects = []*mesh.Mesh{&c.welder.Mesh}
-		return c.solids()
+		solids, err = c.solids()
+	}
+	if errors.Is(err, ErrOpen) {
+		err = explainOpen(ctx, c.objects[0], tolerance)
 	}
 	return solids, err
 }

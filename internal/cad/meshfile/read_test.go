@@ -103,6 +103,43 @@ func TestNoHoleIsFilledAndNoTriangleTurned(t *testing.T) {
 	}
 }
 
+// slit returns a cube of which one triangle has a corner moved along the top face, which opens two thin gaps.
+func slit(width float64) []triangle {
+	c := cube(mesh.Vec{})
+	c[2][1] = c[2][1].Add(mesh.Vec{-width, width, 0}.Scale(math.Sqrt2 / 2))
+	return c
+}
+
+func TestHairlineCracksAreClosed(t *testing.T) {
+	// In this one a sliver of 0.03 by 0.0005 mm is missing from the middle of the top.
+	top := cube(mesh.Vec{})[2:4]
+	a, b, c, d := top[0][0], top[0][1], top[0][2], top[1][2]
+	p, q, r := mesh.Vec{5, 5, 10}, mesh.Vec{5.03, 5, 10}, mesh.Vec{5.03, 5.0005, 10}
+	pierced := slices.Replace(cube(mesh.Vec{}), 2, 4, []triangle{{a, b, p}, {b, q, p}, {b, c, q}, {c, r, q}, {c, d, r}, {d, p, r}, {d, a, p}}...)
+	for _, triangles := range [][]triangle{pierced, slit(0.0001), slit(0.001)} {
+		if volume, shells, err := volumeOf(t, "stl", stl(triangles)); err != nil || shells != 1 || math.Abs(volume-1000) > 0.05 {
+			t.Errorf("%v in %d shells, %v", volume, shells, err)
+		}
+	}
+}
+
+func TestAnOpenMeshSaysWhereAndWhatClosesIt(t *testing.T) {
+	c := cube(mesh.Vec{})
+	for says, file := range map[string][]byte{
+		"a gap about 0.018 mm wide at [":   stl(slit(0.05)),
+		"A tolerance of 0.03 mm closes it": stl(slit(0.05)),
+		"too wide for a tolerance":         stl(c[1:]),
+		"face opposite ways":               stl(c[1:], []triangle{flipped(c[0])}),
+	} {
+		if _, _, err := volumeOf(t, "stl", file); err == nil || !strings.Contains(err.Error(), says) {
+			t.Errorf("got %v, want %q", err, says)
+		}
+	}
+	if solids, err := ReadSolids(t.Context(), "stl", stl(slit(0.05)), 0.03, 100); err != nil || math.Abs(solids[0].Volume()-1000) > 2 {
+		t.Errorf("with that tolerance: %v", err)
+	}
+}
+
 func TestReadingCanBeStopped(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

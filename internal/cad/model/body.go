@@ -26,6 +26,7 @@ type Body struct {
 	tools   []tool                  // of a hole or a cutout
 	letters *letters                // of an embossed text
 	panels  []panel                 // of a bent sheet
+	moved   []movedFace             // by an offset
 	traces  map[string][]occt.Shape // see builder.trace
 
 	patches *[]patch // see builder.patches

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -63,6 +64,9 @@ func (b *builder) build(n *script.Node) *Body {
 	if b.Err() != nil {
 		return body
 	}
+	if len(inputs) > 0 {
+		b.warnOfNeighbours(n, inputs[0])
+	}
 	body.shape = b.construct(body, inputs)
 	if b.blame(n.Feature, n.Location); b.Err() == nil {
 		b.bodies[n.Key] = body
@@ -114,6 +118,8 @@ func (b *builder) construct(body *Body, inputs []*Body) occt.Shape {
 		return b.blend(n, inputs[0])
 	case "shell":
 		return b.shell(n, inputs[0])
+	case "offset":
+		return b.offset(body, inputs[0])
 	case "hole":
 		return b.hole(body, inputs[0])
 	case "emboss":
@@ -156,14 +162,19 @@ func (b *builder) face(o outline.Outline) (face occt.Shape) {
 func (b *builder) swept(n *script.Node, s occt.Shape) occt.Shape {
 	frame := n.Sections[0].Frame
 	if n.Op == "revolve" {
-		return b.Revolve(b.Transform(s, frame), n.Amount)
+		return b.Revolve(b.Transform(s, frame), frame.Point(n.Through), frame.Direction(cmp.Or(n.Axis, mesh.Vec{0, 1, 0})), n.Amount)
 	}
 	return b.Prism(b.Transform(s, frame), frame.Column(2).Scale(n.Amount))
 }
 
 func (b *builder) revolve(n *script.Node) occt.Shape {
 	face := b.profile(n.Flat())
-	if x := b.Bounds(face).Min[0]; x < -1e-5 {
+	if n.Axis != (mesh.Vec{}) {
+		across := mesh.Frame(n.Through, n.Axis.Cross(mesh.Vec{0, 0, 1}), n.Axis, mesh.Vec{0, 0, 1})
+		if box := b.Bounds(b.Transform(face, across.Inverse())); min(-box.Min[0], box.Max[0]) > 1e-5 {
+			b.fail("feature.revolve.crosses-axis", "Keep it on one side of the axis.", "The outline to revolve reaches %g mm beyond the axis.", min(-box.Min[0], box.Max[0]))
+		}
+	} else if x := b.Bounds(face).Min[0]; x < -1e-5 {
 		b.fail("feature.revolve.crosses-axis", "Keep x at 0 or above: it is the radius.", "The outline to revolve reaches x = %g, beyond the axis.", x)
 	}
 	return b.sound("The outline cannot be revolved.", "", func() occt.Shape { return b.swept(n, face) })

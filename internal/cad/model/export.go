@@ -16,6 +16,7 @@ import (
 	"ksupervise/internal/cad/meshfile"
 	"ksupervise/internal/cad/occt"
 	"ksupervise/internal/cad/safefile"
+	"ksupervise/internal/cad/script"
 )
 
 const notWatertight = "export.mesh.not-watertight"
@@ -235,4 +236,48 @@ func (m *Model) encode(ctx context.Context, options ExportOptions) ([]byte, Writ
 	written.Bytes = len(data)
 	data, err = outcome(b, data)
 	return data, written, err
+}
+
+// LeftOut returns a diagnostic for what the script says of the exported shapes, and no format holds.
+// Those are the named parts, or what a feature made, or with neither the whole model.
+func (m *Model) LeftOut(parts []string, featureID string) []*diag.Diagnostic {
+	r := m.result
+	var nodes []*script.Node
+	for _, p := range r.Parts {
+		if len(parts) == 0 || slices.Contains(parts, p.Name) {
+			nodes = append(nodes, r.Nodes[p.Node])
+		}
+	}
+	if featureID != "" {
+		nodes = []*script.Node{r.Nodes[r.Shapes[featureID]]}
+	}
+	features, counts := map[string]bool{}, map[string]int{}
+	for n := range history(nodes...) {
+		if features[n.Feature] = true; n.Hole != nil && n.Hole.Threaded {
+			counts["thread"] += len(n.Hole.Positions)
+		}
+	}
+	for _, d := range m.Declarations {
+		if shape, ok := r.Shapes[d.Of]; ok && features[r.Nodes[shape].Feature] {
+			counts[d.Kind]++
+		}
+	}
+	var words []string
+	for _, kind := range []string{"datum", "tolerance", "dimension", "thread"} {
+		if counts[kind] > 0 {
+			words = append(words, fmt.Sprintf("%s (%d)", kind, counts[kind]))
+		}
+	}
+	if words == nil {
+		return nil
+	}
+	d := diag.New("export.left-out", "The export holds the geometry only, and leaves out: "+strings.Join(words, ", ")+".",
+		"Give these to whoever makes the part in another way, such as on a drawing.")
+	if d.Severity = diag.Warn; counts["thread"] > 0 {
+		d.Hint += " A threaded hole is a plain one of the thread's minor diameter."
+		if len(words) == 1 { // that is how a hole for a tap is meant to be
+			d.Severity = diag.Info
+		}
+	}
+	return []*diag.Diagnostic{d}
 }

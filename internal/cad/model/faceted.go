@@ -24,7 +24,7 @@ func (b *builder) readMeshes(body *Body) occt.Shape {
 	case b.ctx.Err() != nil:
 		b.Fail(Diagnose(b.ctx.Err()))
 	case errors.Is(err, meshfile.ErrOpen):
-		b.fail(badImport, "Repair it, or raise the option tolerance to close small gaps.", "The %s file's mesh is open, or its triangles face both ways.", format)
+		b.fail(badImport, "Repair it, or raise the option tolerance to close a small gap.", "Cannot use the %s file: %v.", format, err)
 	case err != nil:
 		b.fail(badImport, "", "Cannot use the %s file: %v.", format, err)
 	}

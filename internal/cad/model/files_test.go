@@ -205,7 +205,7 @@ func TestImports(t *testing.T) {
 		near(t, code, measured(t, sure(b.run(t, "return "+code))(t)).Volume, volume, 1e-9)
 	}
 	for code, says := range map[string]string{
-		`lib.fromSTL('open.stl')`:                       "is open",
+		`lib.fromSTL('open.stl')`:                       "not a closed surface: it has a gap",
 		`lib.fromSTL('short.stl')`:                      "cut short",
 		`lib.fromSTL('hollow.stl', {maxTriangles: 10})`: "24 triangles",
 		`lib.fromSTL('fine.stl', {maxTriangles: 1e6})`:  "limit is 200000",

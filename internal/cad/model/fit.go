@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/occt"
 	"ksupervise/internal/cad/script"
 )
@@ -34,6 +35,36 @@ func (m *Model) CheckFit(ctx context.Context) (found []*diag.Diagnostic) {
 		}
 	}
 	return found
+}
+
+// CheckEnvelopes makes the checks that Options.Envelope asked for, and counts their poses. All that it finds is an error.
+func (m *Model) CheckEnvelopes(ctx context.Context) (found []*diag.Diagnostic, poses int) {
+	b := m.session.builder(ctx)
+	for _, check := range m.result.Envelopes {
+		found, poses = append(found, b.fit(check, m.result.Nodes)...), poses+len(check.Poses)
+	}
+	for _, d := range found {
+		d.Severity = diag.Error
+	}
+	if err := b.Err(); err != nil {
+		found = append(found, Diagnose(err))
+	} else if poses == 0 {
+		found = append(found, diag.New("assembly.pose.not-checked", "The script places no assembly, so it has no envelope to check.", ""))
+		found[0].Severity = diag.Warn
+	}
+	return found, poses
+}
+
+func (h host) Gap(n, other *script.Node, placement mesh.Transform) (script.Gap, error) {
+	return measure(h, n, func(b *builder, body *Body) (gap script.Gap) {
+		p, q := &Part{Key: n.Key, Body: body, Placement: mesh.Identity()}, &Part{Key: other.Key, Body: b.build(other), Placement: placement}
+		if b.Err() == nil {
+			var err error
+			gap.Distance, gap.Shared, err = Gap(b.ctx, p, q)
+			b.Fail(err)
+		}
+		return gap
+	})
 }
 
 func (h host) Fit(check *script.FitCheck, nodes []*script.Node) ([]*diag.Diagnostic, error) {

@@ -55,6 +55,15 @@ func TestSolvedModelChecksTheFit(t *testing.T) {
 	})
 }
 
+func TestValidateStopsATransmissionWithoutMates(t *testing.T) {
+	t.Parallel()
+	_, err := newBench(t).run(t, `return assembly().part('frame', box(9, 9, 1)).part('gear', cylinder(1, 2), {at: [0, 0, 20]})
+		.transmission('drive', {kind: 'gear-pair', sourceMate: 'in', drivenMates: ['out'], path: ['gear']}).solvedModel({}, {validate: 'error'})`)
+	if err == nil || !strings.Contains(err.Error(), `mates that do not exist: ["in" "out"]`) || !strings.Contains(err.Error(), `no mate holds: ["gear"]`) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestUnionsThatTheNodeKernelCADRejects(t *testing.T) {
 	t.Parallel()
 	says(t, `const cube = (x, y = 0) => box(2, 2, 2).translate(x, y, 0), apart = union(cube(0), cube(3)); return `, map[string]string{

@@ -148,7 +148,22 @@ func (b *builder) findFluid(study *FlowStudy) {
 			study.Outlets = append(study.Outlets, b.port(study.Body, faces))
 		}
 	}
+	b.checkPorts(study, fluid)
 	study.Closed = slices.DeleteFunc(fluid, func(f Face) bool { return !open(f) || hasFace(ports, f) })
+}
+
+// checkPorts fails if a selector of a port takes more of the fluid's faces than can have been meant.
+func (b *builder) checkPorts(study *FlowStudy, fluid []Face) {
+	for i, selector := range slices.Concat(study.Flow.Inlet, study.Flow.Outlets) {
+		what := "the inlet"
+		if i >= len(study.Flow.Inlet) {
+			what = fmt.Sprint("outlet ", i-len(study.Flow.Inlet)+1)
+		}
+		found := sharedFaces(fluid, b.selectFaces(study.Body, selector))
+		if d := tooWide(study.Body, selector, found, "cfd.study.patch-ambiguous", fmt.Sprintf("%s of study %q", what, study.Name)); d != nil {
+			b.Fail(d)
+		}
+	}
 }
 
 // emptySpace returns a part's bounding box less the part, and a test for the faces that lie on the box.

@@ -34,6 +34,19 @@ type formula struct {
 }
 
 var formulas = map[string][]formula{
+	"revolutions about an axis, and offsets": {
+		{code: `rect(25, 3).translate(12.5, 5.5).revolve({axis: {through: [0, 0], direction: [1, 0]}})`, volume: 825 * pi, bounds: box(0, -7, -7, 25, 7, 7)},
+		{code: `rect(2, 4).revolve({axis: {through: [5, 9], direction: [0, 3]}})`, volume: 80 * pi, bounds: box(-1, -6, -2, 11, 6, 2)},
+		{code: `rect(2, 4).translate(5, 0).revolve({angleDeg: 90, axis: {through: [0, 0], direction: [0, -1]}})`, volume: 20 * pi, bounds: box(0, -6, -2, 6, 0, 2)},
+		{code: `disc(1).revolve({axis: {through: [0, 4], direction: [1, 1]}})`, volume: 4 * math.Sqrt2 * pi * pi, within: 1e-6},
+		{code: `cylinder(12, 6).offsetFaces({ofSurfaceType: 'CYLINDER'}, 0.5)`, volume: 507 * pi, bounds: box(-6.5, -6.5, 0, 6.5, 6.5, 12)},
+		{code: `plate().offsetFaces(['top', 'right'], -2)`, volume: 38 * 30 * 8, bounds: box(0, 0, 0, 38, 30, 8)},
+		{code: `plate().hole('top', {diameter: 4, depth: 'through'}).offsetFaces('wall', -0.5)`, volume: 12000 - 62.5*pi},
+		{code: `plate().fillet(5, {parallel: 'Z'}).offsetFaces('top', 2)`, volume: 12 * (1200 - 100*corner)},
+		{code: `sphere(5).offsetFaces({ofSurfaceType: 'SPHERE'}, 1)`, volume: 288 * pi},
+		// The name follows the face.
+		{code: `plate().offsetFaces('top', 5).hole('top', {diameter: 2, depth: 3}).offsetFaces('floor', -1)`, volume: 18000 - 4*pi},
+	},
 	"primitives": {
 		{code: `box(10, 20, 30)`, volume: 6000, bounds: box(0, 0, 0, 10, 20, 30)},
 		{code: `kc.box(10, 20, 30, true)`, volume: 6000, bounds: box(-5, -10, -15, 5, 10, 15)},

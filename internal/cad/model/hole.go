@@ -42,17 +42,31 @@ func (b *builder) entry(n *script.Node, body *Body) (frame mesh.Transform, v mes
 	if b.Err() != nil {
 		return mesh.Identity(), v
 	}
-	normal := face.Normal
-	u, v := mesh.Vec{1, 0, 0}, mesh.Vec{0, 0, 1}
+	_, centroid := b.Filled(face.Shape)
+	frame = faceFrame(centroid, face.Normal)
+	_, along := faceAxes(face.Normal)
+	v = frame.Column(1).Scale(math.Copysign(1, frame.Column(1).Dot(along)))
+	b.warnOffCentre(n, face, frame, v)
+	return frame, v
+}
+
+// faceAxes returns the axes along which u and v run on a face with that normal.
+func faceAxes(normal mesh.Vec) (u, v mesh.Vec) {
+	u, v = mesh.Vec{1, 0, 0}, mesh.Vec{0, 0, 1}
 	switch x, y, z := math.Abs(normal[0]), math.Abs(normal[1]), math.Abs(normal[2]); {
 	case z >= max(x, y)-1e-9:
 		v = mesh.Vec{0, 1, 0}
 	case x > y+1e-9:
 		u = mesh.Vec{0, 1, 0}
 	}
+	return u, v
+}
+
+// faceFrame returns the frame at a point of a flat face, with X along u and Z outward.
+func faceFrame(origin, normal mesh.Vec) mesh.Transform {
+	u, _ := faceAxes(normal)
 	u = u.Sub(normal.Scale(u.Dot(normal))).Unit()
-	y := normal.Cross(u)
-	return mesh.Frame(b.Center(face.Shape), u, y, normal), y.Scale(math.Copysign(1, y.Dot(v)))
+	return mesh.Frame(origin, u, normal.Cross(u), normal)
 }
 
 // beyond returns a depth that takes a tool from a point past all of a shape.

@@ -161,6 +161,10 @@ func (h host) Bounds(n *script.Node) (mesh.Box, error) {
 	return measure(h, n, func(b *builder, body *Body) mesh.Box { return b.Bounds(body.shape) })
 }
 
+func (h host) Volume(n *script.Node) (float64, error) {
+	return measure(h, n, func(b *builder, body *Body) float64 { return b.Volume(body.shape) })
+}
+
 func (h host) Edges(n *script.Node, selector script.Edges) (any, error) {
 	return measure(h, n, func(b *builder, body *Body) any { return b.matchEdges(body, selector) })
 }

@@ -42,7 +42,16 @@ var mistakes = map[string][]mistake{
 		{`box(10, 10, 50).shell(6, {face: 'top'})`, occt.Failed, "cannot be shelled"},
 		{`cylinder(50, 5).shell(7, {face: 'top'})`, occt.Failed, "cannot be shelled"},
 	},
+	"offsets": {
+		{`cylinder(12, 6).offsetFaces({ofSurfaceType: 'CYLINDER'}, -7)`, occt.Failed, "cannot be moved so far"},
+		{`plate().offsetFaces('top', -12)`, occt.Failed, "cannot be moved so far"},
+		{`plate().hole('top', {diameter: 4, depth: 'through'}).offsetFaces('wall', 3)`, occt.Failed, "cannot be moved so far"},
+		{`plate().hole('top', {diameter: 4, depth: 'through'}).offsetFaces('wall', -14)`, occt.Failed, "cannot be moved so far"},
+		{`ell().offsetFaces({byNormal: 'Z', atZ: 5}, 16)`, occt.Failed, "cannot be moved so far"},
+		{`plate().fillet(2, {parallel: 'Z'}).offsetFaces('left', 1)`, "feature.unsupported", "runs smoothly"},
+	},
 	"outlines": {
+		{`rect(4, 4).revolve({axis: {through: [0, 1], direction: [1, 0]}})`, "feature.revolve.crosses-axis", "1 mm beyond"},
 		{`extrudePolygon([[0,0], [9,5], [9,0], [0,3]], 1)`, "feature.sketch.invalid", "crosses itself"},
 		{`extrudePolygon([[0,0], [1,0], [2,0]], 1)`, "feature.sketch.invalid", "no area"},
 		{`rect(2, 2).revolve()`, "feature.revolve.crosses-axis", "x = -1"},

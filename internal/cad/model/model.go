@@ -47,6 +47,7 @@ type (
 	Tint           = script.Tint
 	Declaration    = script.Declaration
 	DFMSpec        = script.DFMSpec
+	Envelope       = script.Envelope
 )
 
 // Source is a script: a File, or else Code. Assets are found relative to the
@@ -63,6 +64,8 @@ type Options struct {
 	Check func(path string) error
 	// DryRun runs the script but builds nothing: every Body is nil, and studies have no faces.
 	DryRun bool
+	// Envelope, if not nil, prepares CheckEnvelopes.
+	Envelope *Envelope
 	// Console gets what the script logs. Nil discards it.
 	Console io.Writer
 }
@@ -145,7 +148,7 @@ func newSession() *session {
 
 func (s *session) run(ctx context.Context, params map[string]any, studies bool) (*Model, error) {
 	b := s.builder(ctx)
-	job := script.Job{File: cmp.Or(s.source.File, "<code>"), Code: s.source.Code, Params: params, Console: s.options.Console}
+	job := script.Job{File: cmp.Or(s.source.File, "<code>"), Code: s.source.Code, Params: params, Envelope: s.options.Envelope, Console: s.options.Console}
 	r, err := script.Run(ctx, job, host{b})
 	m := &Model{Features: r.Features, Params: r.Params, session: s, result: r}
 	if err == nil {

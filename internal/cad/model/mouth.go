@@ -129,9 +129,7 @@ func (b *builder) endPlane(body *Body, selector script.Faces, at mesh.Transform)
 	f := faces[0]
 	normal := f.Normal.Scale(math.Copysign(1, f.Normal.Dot(at.Column(2))))
 	switch {
-	case selector.Query.Near == nil && slices.ContainsFunc(faces[1:], func(g Face) bool {
-		return g.Surface != "PLANE" || lineAngle(g.Normal, normal) > 1e-4 || math.Abs(g.Point.Sub(f.Point).Dot(normal)) > 1e-5
-	}):
+	case selector.Query.Near == nil && len(faces) > 1 && !inOnePlane(faces):
 		b.fail(ambiguous, "Narrow it, or add near: [x, y, z] to take the nearest.", "upToFace matches %d faces that are not in one plane.", len(faces))
 	case f.Surface != "PLANE":
 		b.fail(script.Unsupported, "Give a depth, or 'through'.", "upToFace needs a flat face; this one is of the type %s.", f.Surface)

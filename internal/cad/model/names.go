@@ -74,6 +74,9 @@ func (b *builder) trace(body *Body, name string) []occt.Shape {
 	if _, side := sides[name]; !side { // a bent sheet's top is that of the part which stayed flat
 		traces = append(traces, b.onFlanges(body.panels, traces)...)
 	}
+	for _, trace := range traces {
+		traces = append(traces, b.movedFrom(body, trace)...)
+	}
 	if n.Op == "transform" {
 		for i := range traces {
 			traces[i] = b.Transform(traces[i], n.Transform)

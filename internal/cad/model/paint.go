@@ -106,6 +106,12 @@ func (b *builder) patches(body *Body) (all []patch) {
 		for i := range all {
 			all[i].face = b.Transform(all[i].face, n.Transform)
 		}
+	case "offset":
+		for _, p := range all {
+			for _, face := range b.movedFrom(body, p.face) {
+				all = append(all, patch{face, p.look, p.operand})
+			}
+		}
 	case "paint":
 		all = b.painted(body, all)
 	}

@@ -16,6 +16,7 @@ func TestFacesKeepTheirLooks(t *testing.T) {
 		`red.union(blue)`:                                               {red: 500, blue: 500},
 		`red.union(blue).rotateX(30).scale(2)`:                          {red: 2000, blue: 2000},
 		`red.union(blue).color('#0f0')`:                                 {green: 1000},
+		`red.color('#0f0', {face: 'top'}).offsetFaces('top', 5)`:        {red: 700, green: 100},
 		`red.union(cube(10))`:                                           {red: 1000},
 		`cube(0).union(blue)`:                                           {"": 500, blue: 500},
 		`cube(20).color('#0f0').union(red.union(blue))`:                 {red: 500, blue: 400, green: 500},

@@ -129,7 +129,7 @@ func (b *builder) curl(sheet *script.Sheet, f fold, strip occt.Shape) occt.Shape
 	// In this frame the bend's axis is Z, and the strip starts on +X.
 	round := mesh.Frame(mesh.Vec{0, 0, thickness + f.Radius}, mesh.Vec{0, 0, -1}, mesh.Vec{1, 0, 0}, mesh.Vec{0, -1, 0})
 	if end, ok := b.prismEnd(strip, mesh.Vec{f.width, 0, 0}); ok {
-		return b.Transform(b.Revolve(b.Transform(end, round.Inverse()), math.Abs(f.Degrees)), round)
+		return b.Transform(b.Revolve(b.Transform(end, round.Inverse()), mesh.Vec{}, mesh.Vec{0, 0, 1}, math.Abs(f.Degrees)), round)
 	}
 	underside, ok := b.prismEnd(strip, mesh.Vec{0, 0, thickness})
 	if !ok {

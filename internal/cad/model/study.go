@@ -1,7 +1,9 @@
 package model
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"strings"
 
 	"ksupervise/diag"
@@ -20,6 +22,8 @@ type Study struct {
 	Loads           []Load
 	MeshSize        float64 // 0 if not given
 	MinSafetyFactor float64 // 0 if not given
+	// Doubt, if not nil, is why the faces may not be those that were meant. Such a study must not be solved.
+	Doubt *diag.Diagnostic
 }
 
 // A Load is a total force in N, spread over faces.
@@ -46,7 +50,8 @@ func (m *Model) InlineStudy(ctx context.Context, spec map[string]any) (*Study, e
 
 // study finds a study's faces, unless body is nil.
 func (b *builder) study(s script.Study, body *Body) *Study {
-	faces := func(selectors []script.Faces, code, role string) []Face {
+	var doubt *diag.Diagnostic
+	faces := func(selectors []script.Faces, code, role, what string) []Face {
 		if body == nil || b.Err() != nil {
 			return nil
 		}
@@ -58,15 +63,20 @@ func (b *builder) study(s script.Study, body *Body) *Study {
 			}
 			b.Fail(err)
 		}
+		for _, selector := range selectors {
+			doubt = cmp.Or(doubt, tooWide(body, selector, b.selectFaces(body, selector), "fea.study.faces-ambiguous", fmt.Sprintf("%s of study %q", what, s.Name)))
+		}
 		return found
 	}
 	study := &Study{
 		Name: s.Name, FeatureID: s.Feature, Location: s.Location, Body: body, Material: s.Material,
-		MeshSize: s.MeshSize, MinSafetyFactor: s.MinSafetyFactor, Fixed: faces(s.Fixed, "fea.study.fixed-unresolved", "fixed"),
+		MeshSize: s.MeshSize, MinSafetyFactor: s.MinSafetyFactor, Fixed: faces(s.Fixed, "fea.study.fixed-unresolved", "fixed", "the fixed faces"),
 	}
-	for _, load := range s.Loads {
-		study.Loads = append(study.Loads, Load{load.Name, faces(load.Faces, "fea.study.load-unresolved", "loaded"), load.Force})
+	for i, load := range s.Loads {
+		what := "load " + cmp.Or(load.Name, fmt.Sprint(i+1))
+		study.Loads = append(study.Loads, Load{load.Name, faces(load.Faces, "fea.study.load-unresolved", "loaded", what), load.Force})
 	}
+	study.Doubt = doubt
 	b.blame(s.Feature, s.Location)
 	return study
 }

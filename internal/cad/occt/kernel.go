@@ -34,7 +34,7 @@ const Failed = "feature.kernel-failed"
 
 const memoryLimit = 4 << 30
 
-// stepLimit is the time that one operation may take. Tests shorten it.
+// stepLimit is the processor time that one operation may take. Tests shorten it.
 var stepLimit = 2 * time.Minute
 
 //go:embed driver.tcl
@@ -97,7 +97,7 @@ func (k *Kernel) ask(ctx context.Context, line string) (string, error) {
 	if k.dead != nil {
 		return "", k.dead
 	}
-	limited, cancel := context.WithTimeout(ctx, stepLimit)
+	limited, cancel := helper.ProcessClock(k.draw.PID()).WithLimit(ctx, stepLimit)
 	defer cancel()
 	defer context.AfterFunc(limited, k.draw.Stop)()
 	_, err := fmt.Fprintln(k.draw, line)

@@ -50,6 +50,10 @@ func TestTheKernelsMemoryAndTimeAreLimited(t *testing.T) {
 		t.Errorf("it may take %d bytes", data.Max)
 	}
 	defer func(usual time.Duration) { stepLimit = usual }(stepLimit)
+	stepLimit = time.Second
+	if w.do("after 1200"); w.Err() != nil {
+		t.Errorf("time without the processor was counted: %v", w.Err())
+	}
 	stepLimit = 50 * time.Millisecond
 	if w.do("after 600000"); w.Err() == nil || !strings.Contains(w.Err().Error(), "occt-draw did not finish within 50ms") {
 		t.Errorf("got %v", w.Err())

@@ -69,9 +69,9 @@ func (w *Work) Plane(wire Shape) Shape { return w.make("mkplane @ %v 1", wire) }
 // Prism moves a face or an edge along a vector.
 func (w *Work) Prism(s Shape, along mesh.Vec) Shape { return w.make("prism @ %v %v", s, along) }
 
-// Revolve turns a face or an edge about the Z axis.
-func (w *Work) Revolve(s Shape, degrees float64) Shape {
-	return w.make("revol @ %v 0 0 0 0 0 1 %v", s, degrees)
+// Revolve turns a face or an edge about the axis through a point.
+func (w *Work) Revolve(s Shape, through, axis mesh.Vec, degrees float64) Shape {
+	return w.make("revol @ %v %v %v %v", s, through, axis, degrees)
 }
 
 // Loft makes a solid through closed wires. If paired, their segments are joined
@@ -199,6 +199,15 @@ func (w *Work) Chamfer(s Shape, blends []Blend) Shape {
 // wall is rounded behind concave edges, unless sharp is set.
 func (w *Work) Shell(solid Shape, thickness float64, open []Shape, sharp bool) Shape {
 	return w.make("offsetparameter 1e-7 %v; offsetload %v %v %v; offsetperform @", choose(sharp, "c i", "p a"), solid, -thickness, open)
+}
+
+// OffsetFaces moves faces of a solid outward, or by a negative distance inward. The result is not checked.
+func (w *Work) OffsetFaces(solid Shape, faces []Shape, distance float64) Shape {
+	w.do("offsetparameter 1e-7 p i; offsetload %v 0", solid)
+	for _, face := range faces {
+		w.do("offsetonface %v %v", face, distance)
+	}
+	return w.make("offsetperform @")
 }
 
 // Valid reports whether OpenCASCADE's check finds nothing wrong.

@@ -47,16 +47,16 @@ func (w *Work) Measure(s Shape) Measures {
 	})
 }
 
-// Center returns the centroid of the area inside a flat face's outer boundary.
-func (w *Work) Center(face Shape) mesh.Vec {
-	largest := make([]float64, 4)
+// Filled returns a flat face without its holes, and the centroid of that.
+func (w *Work) Filled(face Shape) (filled Shape, centroid mesh.Vec) {
+	largest := 0.0
 	for _, wire := range w.explode(face, "w") {
-		n := w.numbers(4, "area %v 1e-9", w.Plane(wire))
-		if n[0] = math.Abs(n[0]); n[0] > largest[0] {
-			largest = n
+		inside := w.Plane(wire)
+		if n := w.numbers(4, "area %v 1e-9", inside); math.Abs(n[0]) > largest {
+			filled, centroid, largest = inside, mesh.Vec(n[1:]), math.Abs(n[0])
 		}
 	}
-	return mesh.Vec(largest[1:])
+	return filled, centroid
 }
 
 // Distance returns how far two shapes are apart.

@@ -12,9 +12,6 @@ import (
 	"ksupervise/internal/cad/outline"
 )
 
-// Units are the lengths, in mm, of the units that a drawing may have.
-var Units = map[string]float64{"mm": 1, "cm": 10, "m": 1000, "in": 25.4, "ft": 304.8, "um": 0.001}
-
 const (
 	maxCurves     = 250_000
 	maxCoordinate = 1e10 // mm
@@ -32,7 +29,8 @@ type Options struct {
 type Drawing struct {
 	// Profiles are in mm, the largest first. Only that of a hatch has holes or several regions.
 	Profiles []outline.Profile
-	Warnings []string // sentences without a subject or a full stop, like the errors
+	Warnings []string     // sentences without a subject or a full stop, like the errors
+	Assumed  *AssumedUnit // nil if the file or the options give the unit
 }
 
 // A reader holds what the reading of any file needs.
@@ -41,6 +39,7 @@ type reader struct {
 	ctx      context.Context
 	curves   int // placed so far
 	warnings []string
+	assumed  *AssumedUnit
 }
 
 func (r *reader) warn(format string, args ...any) {
@@ -77,7 +76,7 @@ func (r *reader) drawing(profiles []outline.Profile) *Drawing {
 		}
 	}
 	slices.SortStableFunc(profiles, func(a, b outline.Profile) int { return cmp.Compare(areas[&b[0]], areas[&a[0]]) })
-	return &Drawing{profiles, r.warnings}
+	return &Drawing{profiles, r.warnings, r.assumed}
 }
 
 func filled(outlines []outline.Outline) (profiles []outline.Profile) {

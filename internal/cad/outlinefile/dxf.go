@@ -37,11 +37,14 @@ func ReadDXF(ctx context.Context, data []byte, options Options) (*Drawing, error
 	if err != nil {
 		return nil, err
 	}
-	unit := cmp.Or(Units[options.Unit], insUnits[file.unit])
+	unit := cmp.Or(Units[options.Unit], insUnits[file.header["$INSUNITS"]])
 	if unit == 0 {
-		return nil, fmt.Errorf("its unit ($INSUNITS %v) is not known; give the option units", file.unit)
+		return nil, fmt.Errorf("its unit ($INSUNITS %v) is not known; give the option units", file.header["$INSUNITS"])
 	}
 	d := &dxfReader{joiner: joiner{reader: &reader{Options: options, ctx: ctx}}, dxfFile: file}
+	if options.Unit == "" && file.header["$INSUNITS"] == 0 {
+		d.assumed = file.assumedUnit()
+	}
 	scale := mesh.Scaling(mesh.Vec{unit, unit, unit})
 	model := slices.DeleteFunc(slices.Clone(file.entities), func(e *entity) bool { return e.get(67) == 1 })
 	if len(model) == 0 && len(file.entities) > 0 {
@@ -75,9 +78,7 @@ func (d *dxfReader) conclude(hasPaper bool) (*Drawing, error) {
 	default:
 		return nil, errors.New("it has no closed outline")
 	}
-	if len(d.open) > 0 {
-		d.warnings = append(d.warnings, fmt.Sprintf("open lines belong to no outline, and were left out: %d, the first at %s", len(d.open), pointText(d.open[0][0].Points[0])))
-	}
+	d.warnOfOpenLines()
 	if d.high-d.low > d.Tolerance {
 		d.warnings = append(d.warnings, fmt.Sprintf("its outlines lie at heights from z = %.6g to %.6g mm, and were all put at z = 0", d.low, d.high))
 	}

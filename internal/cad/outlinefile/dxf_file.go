@@ -24,9 +24,11 @@ const (
 var annotations = strings.Fields(`TEXT MTEXT RTEXT ARCALIGNEDTEXT DIMENSION ARC_DIMENSION LARGE_RADIAL_DIMENSION LEADER MULTILEADER MLEADER
 	POINT VIEWPORT ATTDEF ATTRIB TOLERANCE XLINE RAY SEQEND ACAD_TABLE IMAGE WIPEOUT OLEFRAME OLE2FRAME PDFUNDERLAY DWFUNDERLAY DGNUNDERLAY LIGHT`)
 
+var unitVariables = []string{"$INSUNITS", "$MEASUREMENT", "$LUNITS"}
+
 // A dxfFile is what a DXF file says about shapes. Names are in capitals.
 type dxfFile struct {
-	unit     float64 // $INSUNITS
+	header   map[string]float64 // those of unitVariables that it has
 	layers   map[string]layerState
 	blocks   map[string]*entity
 	entities []*entity
@@ -123,7 +125,7 @@ type dxfParser struct {
 }
 
 func parseDXF(ctx context.Context, data []byte) (*dxfFile, error) {
-	p, source := &dxfParser{dxfFile: dxfFile{layers: map[string]layerState{}, blocks: map[string]*entity{}}}, groupsOf(data)
+	p, source := &dxfParser{dxfFile: dxfFile{header: map[string]float64{}, layers: map[string]layerState{}, blocks: map[string]*entity{}}}, groupsOf(data)
 	for ctx.Err() == nil {
 		code, text, number, err := source.next()
 		switch {
@@ -138,8 +140,8 @@ func parseDXF(ctx context.Context, data []byte) (*dxfFile, error) {
 			p.record = p.startRecord(capitals(text), source.position())
 		case code == 9:
 			p.variable = capitals(text)
-		case code == 70 && p.section == "HEADER" && p.variable == "$INSUNITS":
-			p.unit = number
+		case code == 70 && p.section == "HEADER" && slices.Contains(unitVariables, p.variable):
+			p.header[p.variable] = number
 		case p.record == nil:
 		case code == 2 && p.record.kind == "SECTION":
 			p.section, p.record = capitals(text), nil

@@ -195,6 +195,12 @@ func (j *joiner) finish() error {
 	return nil
 }
 
+func (j *joiner) warnOfOpenLines() {
+	if len(j.open) > 0 {
+		j.warnings = append(j.warnings, fmt.Sprintf("open lines belong to no outline, and were left out: %d, the first at %s", len(j.open), pointText(j.open[0][0].Points[0])))
+	}
+}
+
 func openError(run outline.Outline) error {
 	return fmt.Errorf("an outline is open at %s; close it, or raise the option tolerance", pointText(run[0].Points[0]))
 }

@@ -26,6 +26,9 @@ const (
 var notDrawnHere = strings.Fields(`defs symbol clipPath mask marker pattern linearGradient radialGradient filter style script title desc metadata
 	font font-face view cursor color-profile animate animateMotion animateTransform set`)
 
+// notOutlines are the elements that show a text or a picture. flowRoot is Inkscape's text in a frame.
+var notOutlines = strings.Fields("text flowRoot image foreignObject")
+
 type element struct {
 	XMLName    xml.Name
 	Attributes []xml.Attr `xml:",any,attr"`
@@ -42,6 +45,20 @@ func (e *element) get(name string) string {
 	return ""
 }
 
+// shownChildren returns all children or, of a switch, the first that needs no extension.
+// Illustrator and draw.io put a drawing or a label there, beside a form of their own.
+func (e *element) shownChildren() []*element {
+	if e.XMLName.Local != "switch" {
+		return e.Children
+	}
+	for _, child := range e.Children {
+		if child.get("requiredExtensions") == "" && !slices.Contains(notDrawnHere, child.XMLName.Local) {
+			return []*element{child}
+		}
+	}
+	return nil
+}
+
 func (e *element) String() string {
 	if id := e.get("id"); id != "" {
 		return fmt.Sprintf("<%.40s> %.40q", e.XMLName.Local, id)
@@ -53,8 +70,10 @@ func (e *element) String() string {
 type svgReader struct {
 	joiner
 	sheet    styleSheet
-	rules    int      // read so far
-	viewport mesh.Vec // its width and height in user units, for percentages
+	rules    int        // read so far
+	viewport mesh.Vec   // its width and height in user units, for percentages
+	scaled   bool       // the file says how long a user unit is
+	leftOut  []*element // texts and pictures
 }
 
 // ReadSVG returns the closed outlines that an SVG file shows, with Y pointing up. It opens no other file.
@@ -84,13 +103,21 @@ func ReadSVG(ctx context.Context, data []byte, options Options) (*Drawing, error
 	if err := s.draw(root, page, style{}); err != nil {
 		return nil, err
 	}
-	switch err := s.finish(); {
-	case err != nil:
+	if err := s.finish(); err != nil {
 		return nil, err
-	case len(s.open) > 0:
-		return nil, openError(s.open[0])
+	}
+	switch run := s.brokenOutline(); {
+	case run != nil:
+		return nil, openError(run)
+	case len(s.closed) == 0 && len(s.leftOut) > 0:
+		return nil, fmt.Errorf("it shows no closed outline, only texts or pictures, the first %v; convert them to paths", s.leftOut[0])
 	case len(s.closed) == 0:
 		return nil, errors.New("it shows no closed outline")
+	case len(s.leftOut) > 0:
+		s.warnings = append(s.warnings, fmt.Sprintf("texts and pictures are no outlines, and were left out: %d, the first %v. To cut one, convert it to paths", len(s.leftOut), s.leftOut[0]))
+	}
+	if s.warnOfOpenLines(); s.Unit == "" && !s.scaled {
+		s.assumed = assumedPixel(data)
 	}
 	return s.drawing(filled(s.closed)), nil
 }
@@ -112,7 +139,7 @@ func (s *svgReader) page(root *element) (mesh.Transform, error) {
 		if err != nil || len(box) != 4 || min(box[2], box[3]) <= 0 {
 			return mesh.Transform{}, fmt.Errorf("its viewBox %.60q is not a place and a size", text)
 		}
-		corner, s.viewport = mesh.Vec{box[0], box[1], 0}, mesh.Vec{box[2], box[3], 0}
+		corner, s.viewport, s.scaled = mesh.Vec{box[0], box[1], 0}, mesh.Vec{box[2], box[3], 0}, physical != mesh.Vec{}
 		x, y = cmp.Or(physical[0]/box[2], physical[1]/box[3], pixel), cmp.Or(physical[1]/box[3], physical[0]/box[2], pixel)
 		switch fit := root.get("preserveAspectRatio"); {
 		case strings.HasSuffix(fit, "slice"):
@@ -120,6 +147,8 @@ func (s *svgReader) page(root *element) (mesh.Transform, error) {
 		case !strings.Contains(fit, "none"):
 			x, y = min(x, y), min(x, y)
 		}
+	} else if s.Unit == "px90" || s.Unit == "pt" { // the page has the size that it states, in whichever pixels
+		s.viewport = mesh.Vec{cmp.Or(physical[0]/Units[s.Unit], s.viewport[0]), cmp.Or(physical[1]/Units[s.Unit], s.viewport[1]), 0}
 	}
 	if s.Unit != "" {
 		x, y = Units[s.Unit], Units[s.Unit]
@@ -136,6 +165,13 @@ func (s *svgReader) draw(e *element, t mesh.Transform, inherited style) error {
 	if look["display"] == "none" || s.ctx.Err() != nil {
 		return s.ctx.Err()
 	}
+	hidden := look["visibility"] == "hidden" || look["visibility"] == "collapse"
+	if slices.Contains(notOutlines, name) {
+		if !hidden {
+			s.leftOut = append(s.leftOut, e)
+		}
+		return nil
+	}
 	if look.has("transform") || look.has("transform-origin") {
 		return fmt.Errorf("%v is moved by a style, which is not supported; use the attribute transform alone", e)
 	}
@@ -146,15 +182,15 @@ func (s *svgReader) draw(e *element, t mesh.Transform, inherited style) error {
 	if t = own.Then(t); look.has("clip-path") || look.has("mask") {
 		s.warn("clip paths and masks were not applied, the first on %v", e)
 	}
-	if name == "g" || name == "a" {
-		for _, child := range e.Children {
+	if name == "g" || name == "a" || name == "switch" {
+		for _, child := range e.shownChildren() {
 			if err := s.draw(child, t, look); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
-	if look["visibility"] == "hidden" || look["visibility"] == "collapse" {
+	if hidden {
 		return nil
 	}
 	paths, err := s.pathsOf(e)

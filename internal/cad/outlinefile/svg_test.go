@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/outline"
 )
 
@@ -44,9 +45,14 @@ var svgReadings = map[string]reading{
 	// What is not shown.
 	svg("", square+`<defs><use/></defs><ink:view/><g style="Display: none"><text/></g><g visibility="hidden"><circle r="50"/><circle r="1" visibility="visible"/></g>`): {areas: areas(100, pi)},
 	svg("", `<style>/* layers */ .a,.b{display:none}#on{display:inline}</style><circle class="x b" r="50"/><circle id="on" class="a" r="1"/>`):                          {areas: areas(pi)},
-	svg("", `<style>g > rect {display:none}</style>`+square): {areas(100), nil, "not applied"},
-	svg("", `<g clip-path="url(#c)">`+square+`</g>`):         {areas(100), nil, "clip paths"},
-	svg("", `<g fill="none">`+square+`</g>`):                 {areas(100), nil, "neither fill nor stroke"},
+	// What is no outline.
+	svg("", square+`<text style="transform: scale(2)">A</text><image href="a.png"/><flowRoot/>`):        {areas(100), nil, "left out: 3, the first <text>"},
+	svg("", square+`<path d="M5 0V10"/><line y1="5" x2="10" y2="5"/>`):                                  {areas(100), nil, "open lines belong to no outline, and were left out: 2"},
+	svg("", square+`<path d="M2 2h3h3M5 2v5"/>`):                                                        {areas(100), nil, "open lines"},
+	svg("", `<switch><foreignObject requiredExtensions="x"/><g>`+square+`</g><circle r="1"/></switch>`): {areas: areas(100)},
+	svg("", `<style>g > rect {display:none}</style>`+square):                                            {areas(100), nil, "not applied"},
+	svg("", `<g clip-path="url(#c)">`+square+`</g>`):                                                    {areas(100), nil, "clip paths"},
+	svg("", `<g fill="none">`+square+`</g>`):                                                            {areas(100), nil, "neither fill nor stroke"},
 	"\uFEFF<?xml version='1.0' encoding='iso-8859-1'?>\r\n<!DOCTYPE svg [<!ENTITY ns \"" + svgNamespace + "\">]><svg xmlns='&ns;'><rect width='96' height='96'/></svg>": {areas: areas(25.4 * 25.4)},
 }
 
@@ -76,7 +82,8 @@ func TestSVGThatCannotBeUsedSaysWhy(t *testing.T) {
 		svg("", square+`<use href="other.svg#a"/>`):                 "<use>: it is not supported",
 		svg("", `<text id="title">A</text>`):                        `<text> "title"`,
 		svg("", `<image href="a.png"/>`):                            "<image>",
-		svg("", square+`<path d="M20 0h5v5"/>`):                     "open at (20, 100)",
+		svg("", square+`<path d="M20 0h5v5h-5v-4.99"/>`):            "open at (20, 100)",
+		svg("", square+`<path d="M-5 -5h30v30h-30"/>`):              "open at (-5, 105)",
 		svg("", `<path d="M0 0h5M0 0l2 2 3-2M0 0l2-2 3 2"/>`):       "3 curves meet",
 		svg("", `<path d="M0 0h5vz"/>`):                             "a number is needed",
 		svg("", `<path d="h5"/>`):                                   "start with M",
@@ -94,6 +101,54 @@ func TestSVGThatCannotBeUsedSaysWhy(t *testing.T) {
 	} {
 		if _, err := ReadSVG(t.Context(), []byte(file), fine); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want %q", err, says)
+		}
+	}
+}
+
+func TestAnAssumedUnitIsSaid(t *testing.T) {
+	const inkscape = `xmlns:inkscape="urn:inkscape" inkscape:version=`
+	const tall = `<rect width="10" height="90"/>`
+	for _, c := range []struct {
+		file   string
+		hint   string // empty if nothing is assumed
+		likely bool
+		height float64 // when the hint is followed
+	}{
+		{file: svg(inkscape+`"0.48.4 r9939" width="744" height="1052"`, tall), hint: "px90", height: 25.4},
+		{file: svg(inkscape+`"0.91 r13725" width="210mm" height="297mm"`, tall), hint: "px90", height: 25.4},
+		{file: svg(inkscape+`"1.2" width="744" height="1052"`, tall), hint: "px", likely: true, height: 90 * pixel},
+		{file: "<!-- Generator: Adobe Illustrator 24.0.0, SVG Export Plug-In -->" + svg(`viewBox="0 0 200 200"`, tall), hint: "pt", height: 31.75},
+		{file: svg(`width="100px" viewBox="0 0 100 100"`, tall), hint: "px", height: 90 * pixel},
+		{file: svg(inkscape+`"0.91" width="100mm" viewBox="0 0 100 100"`, tall)},
+		{file: dxf("9 $MEASUREMENT 70 0", slot), hint: "in", height: 50.8},
+		{file: dxf("9 $INSUNITS 70 0 9 $LUNITS 70 4", slot), hint: "in", height: 50.8},
+		{file: dxf("9 $MEASUREMENT 70 1", slot), hint: "mm", likely: true, height: 2},
+		{file: dxf("", slot), hint: "mm", height: 2},
+		{file: dxf("9 $INSUNITS 70 4 9 $MEASUREMENT 70 0", slot)},
+	} {
+		read := func(unit string) *Drawing {
+			reader, options := ReadDXF, fine
+			if options.Unit = unit; strings.Contains(c.file, "<svg") {
+				reader = ReadSVG
+			}
+			d, err := reader(t.Context(), []byte(c.file), options)
+			if err != nil {
+				t.Fatal(err)
+			}
+			return d
+		}
+		assumed := read("").Assumed
+		if (assumed != nil) != (c.hint != "") {
+			t.Errorf("%.200s: got %+v", c.file, assumed)
+		}
+		if assumed == nil {
+			continue
+		}
+		_, named, _ := strings.Cut(assumed.Hint, "units: '")
+		given := read(c.hint)
+		height := mesh.BoxOf(given.Profiles[0][0].Outer.Corners(1e-5)...).Size()[1]
+		if !strings.HasPrefix(named, c.hint+"'") || assumed.Likely != c.likely || given.Assumed != nil || math.Abs(height-c.height) > 1e-3 {
+			t.Errorf("%.200s: got %+v, and then a height of %g", c.file, assumed, height)
 		}
 	}
 }

@@ -16,6 +16,8 @@ type assembly struct {
 	roots []*part // those with a virtualJoint
 
 	workspaces []workspace
+	intents    []intent
+	envelope   *FitCheck // its entry in Result.Envelopes
 }
 
 // A part is what part() returns.
@@ -25,6 +27,7 @@ type part struct {
 	shape      *shape
 	at         mesh.Vec
 	connectors map[string]*connector
+	beam       *beam // nil without a crossSection
 }
 
 // A connector is a place on a part, in the coordinates of its shape.
@@ -32,6 +35,7 @@ type connector struct {
 	part         *part
 	name         string
 	kind         string // frame, axis, planar or ball; empty if not given
+	face         string // if not empty, engine.linkage puts origin at the centre of this face
 	origin       mesh.Vec
 	axis, normal mesh.Vec // zero if not given
 }
@@ -71,10 +75,10 @@ func assemblyMethods[T handle](owner func(T) *assembly) functions {
 		"coupleMates":     on("driven options", coupleMates),
 		"virtualJoint":    on("name options", virtualJoint),
 		"workspace":       on("connector options", addWorkspace),
-		"transmission":    on("name options", intent("kind sourceMate drivenMates path input output actuator ratio notes")),
-		"mechanicalJoint": on("name options", intent("")),
-		"jointSupport":    on("name options", intent("")),
-		"physicalUseCase": on("name options", intent("")),
+		"transmission":    on("name options", declareIntent("kind sourceMate drivenMates path input output actuator ratio notes")),
+		"mechanicalJoint": on("name options", declareIntent("")),
+		"jointSupport":    on("name options", declareIntent("")),
+		"physicalUseCase": on("name options", declareIntent("")),
 	})
 }
 
@@ -106,7 +110,7 @@ func (a *assembly) part(name string) *part {
 }
 
 func addPart(c *call, a *assembly, args []value) any {
-	o := args[2].object("at material density role connectors connect")
+	o := args[2].object("at material density role crossSection connectors connect")
 	p := &part{owner: a, shape: args[1].shape(), at: o.get("at").place(), connectors: map[string]*connector{}}
 	p.Name, p.Material, p.Density = args[0].text(), o.get("material").label(), o.get("density").optionalPositive()
 	if p.Name == "" || a.part(p.Name) != nil {
@@ -120,6 +124,9 @@ func addPart(c *call, a *assembly, args []value) any {
 	}
 	if role := o.get("role"); role.label() != "" {
 		c.record("role", p.Name, role)
+	}
+	if p.beam = o.get("crossSection").beam(); p.beam != nil {
+		c.record("crossSection", p.Name, o.get("crossSection"))
 	}
 	connectors := o.get("connectors").or(map[string]any{})
 	for _, name := range keysOf(as[map[string]any](connectors, "an object")) {
@@ -137,14 +144,9 @@ func (p *part) addConnector(c *call, name string, o value) {
 	if p.connectors[name] != nil {
 		reject(InvalidArgs, "", "The part %q has a connector %q already.", p.Name, name)
 	}
-	origin := o.object("type origin axis normal jointClearanceRadius").get("origin")
-	if is[map[string]any](origin) {
-		if kind := origin.get("kind").text(); !strings.EqualFold(kind, "vec3") {
-			reject(Unsupported, "Give its coordinates, as {kind: 'vec3', value: [x, y, z]}.", "A connector's origin of the kind %.40q is not supported.", kind)
-		}
-		origin = origin.object("kind value").get("value")
-	}
-	added := &connector{part: p, name: name, origin: origin.vec(), axis: o.get("axis").optionalDirection(), normal: o.get("normal").optionalDirection()}
+	o.object("type origin axis normal jointClearanceRadius")
+	added := &connector{part: p, name: name, axis: o.get("axis").optionalDirection(), normal: o.get("normal").optionalDirection()}
+	added.origin, added.face = o.get("origin").connectorOrigin()
 	if kind := o.get("type"); kind.given() {
 		added.kind = kind.oneOf("frame", "axis", "planar", "ball")
 	}
@@ -152,6 +154,26 @@ func (p *part) addConnector(c *call, name string, o value) {
 		c.record("jointClearanceRadius", added.fullName(), radius)
 	}
 	p.connectors[name] = added
+}
+
+// connectorOrigin reads a point, or else the name of a face.
+func (v value) connectorOrigin() (point mesh.Vec, face string) {
+	if !is[map[string]any](v) {
+		return v.vec(), ""
+	}
+	kind := strings.ToLower(v.get("kind").text())
+	switch kind {
+	case "vec3":
+		return v.object("kind value").get("value").vec(), ""
+	case "topology":
+		query := v.object("kind query").get("query").object("kind name")
+		if kind = query.get("kind").text(); kind == "face-center" || kind == "face-normal" {
+			query.get("name").text()
+			return point, query.get("name").faces().Name
+		}
+	}
+	reject(Unsupported, "Give {kind: 'vec3', value: [x, y, z]}, or {kind: 'topology', query: {kind: 'face-center', name}}.", "A connector's origin of the kind %.40q is not supported.", kind)
+	return point, ""
 }
 
 func (p *part) connector(name string) *connector {

@@ -19,9 +19,17 @@ const arm = rig + `a.mate('m', 'p.e', 'q.o', 'revolute', {limitsDeg: [0, 90]}).m
 func init() {
 	cannedReplies["bores"] = `[{"Diameter": 3.4, "Depth": 6, "Through": true, "Direction": [0, 0, -1]}, {"Diameter": 3.4, "Depth": 6, "Through": true, "Mouth": [9, 0, 0], "Direction": [0, 0, -1]},
 		{"Diameter": 4.5, "Depth": 6, "Through": true, "Mouth": [4, 0, 0], "Direction": [0, 0, -1]}]`
+	withoutEffect["kinematic.checkLoadCapacity: options.materials.<any key>"] = "a part without a load needs no material"
 	withoutEffect["connector of a part: name"] = "only mates use it, and they fail if it changes"
 	const connectors = `{c: {origin: [1, 2, 3], axis: 'x', type: 'axis', jointClearanceRadius: 1}, d: {origin: {kind: 'vec3', value: [1, 2, 3]}, normal: 'y'}}`
+	cannedReplies["faceCentre"], cannedReplies["volume"], cannedReplies["gap"] = `[1, 2, 3]`, `1e6`, `{"Distance": 0.5}`
+	const beams = `const a = assembly(), b = box(1, 1, 1), on = {c: {origin: {kind: 'topology', query: {kind: 'face-center', name: 'top'}}}};
+		a.part('p', b, {connectors: on, crossSection: {kind: 'rectangle', widthMm: 1, heightMm: 2, lengthMm: 3}});
+		a.part('q', b, {connectors: on, crossSection: {kind: 'circle', radiusMm: 1, lengthMm: 3}}).mate('m', 'p.c', 'q.c', 'fastened'); `
 	samples = append(samples,
+		beams+`console.log(await kinematic.checkLoadCapacity(a, {p: {force: [1, 2, 3]}}, {materials: {p: {material: 'pla'}}, safetyFactorThreshold: 99})); return a`,
+		rig+`a.mate('m', 'p.e', 'q.o', 'prismatic').mate('n', 'q.e', 'r.o', 'prismatic').mate('far', 'p.o', a.part('s', b, {connectors: {c: {origin: [-9, 0, -9]}}}).connector('c'), 'fastened');
+		console.log(await kinematic.suggestJointRanges(a, {joint: 'm', search: [0, 9], clearanceMm: 1, step: 1, resolution: 0.1})); return a`,
 		`param('a', 1); animationView({name: 'n', fps: 9, param: 'a', from: 1, to: 2, durationMs: 9}); return sphere(1)`,
 		`param('a', 1); animationView({name: 'n', fps: 9, tracks: [{param: 'a', keys: [{atMs: 5, value: 1, ease: 'step'}]},
 			{target: '*', channel: 'color', keys: [{atMs: 5, value: '#fff'}]}]}); return sphere(1)`,
@@ -100,7 +108,7 @@ func TestMistakesInAssembliesAndSpecs(t *testing.T) {
 		{`a.coupleMates('n', {source: 'm', ratio: 1}).coupleMates('m', {source: 'n', ratio: 1})`, InvalidArgs, "drive itself"},
 		{`a.coupleMates('n', {source: 'x', ratio: 1})`, InvalidArgs, "options.source"},
 		{`a.virtualJoint('v', {type: 'floating', childLink: 'p'})`, Unsupported, "floating"},
-		{`part.p.connector('t', {origin: {kind: 'topology'}})`, Unsupported, "topology"},
+		{`part.p.connector('t', {origin: {kind: 'topology', query: {kind: 'vertex', name: 'v'}}})`, Unsupported, "vertex"},
 		{`a.solvedModel({}, {ignore: [['p', 'x']]})`, InvalidArgs, `no part "x"`},
 		{`a.solvedModel({}, {posesGate: 'envelope', samplesPerMate: 999})`, Limit, "1024 poses"},
 		{`dfmSpec({})`, InvalidArgs, "needs one of"},

@@ -45,14 +45,14 @@ type awaited struct{}
 
 func (awaited) String() string { return "a promise (is an await missing?)" }
 
+// absentParams are the parameters of a call that is absent, and of no other.
+const absentParams = "...arguments"
+
 // absent are calls of the Node kernelCAD that say so, rather than being undefined.
 func absent(names string) functions {
 	table := functions{}
 	for name := range strings.FieldsSeq(names) {
-		table[name] = function{"...arguments", func(c *call, _ []value) any {
-			reject(Unsupported, unsupportedHint, "%s is not supported by this kernelcad.", c.name)
-			return nil
-		}}
+		table[name] = function{absentParams, func(c *call, _ []value) any { panic(unsupported(c.name)) }}
 	}
 	return table
 }
@@ -65,9 +65,8 @@ func merged(tables ...functions) functions {
 	return all
 }
 
-// install sets the globals. Setting a property of a new, plain object cannot fail.
-func (e *engine) install() {
-	globals := merged(primitives(), parameters(), requirements(), display(), gears(), fonts(), functions{
+func globals() functions {
+	return merged(primitives(), parameters(), requirements(), display(), gears(), fonts(), functions{
 		"path":          {"", func(*call, []value) any { return &path{} }},
 		"sheetMetal":    {"sketch options", sheetMetal},
 		"dfmSpec":       {"options", dfmSpec},
@@ -75,11 +74,19 @@ func (e *engine) install() {
 		"assembly":      {"name", newAssembly},
 		"animationView": {"options", animationView},
 	}, absent("threadedRod spring pipe tube rib joint meta nurbsSurface nurbsCurve surfaceFromCurves selectEdge"))
-	kc, global := e.object("", "", globals), e.vm.GlobalObject()
-	for name, table := range map[string]functions{
-		"lib": library(), "sketch": {"text": {"text options", sketchText}}, "sdf": absent("sphere box cylinder torus smoothBlend materialize"),
-		"q": absent("face edge vertex union intersection subtraction createdBy"), "kinematic": absent("checkSweptCollision checkReachable"),
-	} {
+}
+
+func namespaces() map[string]functions {
+	return map[string]functions{
+		"lib": library(), "sketch": {"text": {"text options", sketchText}}, "kinematic": kinematics(),
+		"sdf": absent("sphere box cylinder torus smoothBlend materialize"), "q": absent("face edge vertex union intersection subtraction createdBy"),
+	}
+}
+
+// install sets the globals. Setting a property of a new, plain object cannot fail.
+func (e *engine) install() {
+	kc, global := e.object("", "", globals()), e.vm.GlobalObject()
+	for name, table := range namespaces() {
 		_ = kc.Set(name, e.object("", name+".", table))
 	}
 	for _, name := range kc.Keys() {

@@ -52,19 +52,6 @@ func (v value) json() any {
 	return nil
 }
 
-// intent returns an assembly's call that declares how a mechanism is meant to work.
-// The Node kernelCAD reviews these, so it says that we do not. With no options listed, any are kept.
-func intent(options string) func(c *call, a *assembly, args []value) any {
-	return func(c *call, a *assembly, args []value) any {
-		if as[map[string]any](args[1], "an object"); options != "" {
-			args[1].object(options)
-		}
-		c.record(c.name, args[0].text(), args[1])
-		c.informOnce("assembly.declaration.not-checked", "It has no effect on the geometry.", c.name+" is recorded, but this kernelcad does not check it.")
-		return a
-	}
-}
-
 // annotations are the calls that only matter to a drawing.
 func annotations() functions {
 	return functions{

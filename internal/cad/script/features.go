@@ -21,6 +21,10 @@ func features() functions {
 			o := args[1].object("face enabled")
 			return c.modify(s, o, Recipe{Op: "shell", Amount: args[0].length(), Faces: o.get("face").faceList()})
 		}),
+		"offsetFaces": method("faces distance", func(c *call, s *shape, args []value) any {
+			value{args[1].name, math.Abs(args[1].number())}.length()
+			return c.solid(c.name, Recipe{Op: "offset", Faces: args[0].faceList(), Amount: args[1].number()}, s)
+		}),
 		"hole": method("face options", func(c *call, s *shape, args []value) any {
 			o := args[1].object("u v at diameter thread" + holeOptions)
 			return c.drill(s, args[0], o, o.drilled(), o)
@@ -165,5 +169,6 @@ func (c *call) drill(s *shape, face, o value, diameter float64, positions ...val
 	if h.Depth > 0 && h.Depth <= h.BoreDepth+h.SinkDepth {
 		o.get("depth").must("greater than the depth of the counterbore or countersink")
 	}
+	h.Threaded = o.get("spec").given() || o.get("thread").or(false).data != false
 	return c.modify(s, o, Recipe{Op: "hole", Hole: h, UpTo: upTo, Faces: []Faces{face.faces()}})
 }

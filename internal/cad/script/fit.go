@@ -2,6 +2,7 @@ package script
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -103,6 +104,24 @@ func (e *engine) fitCheck(a *assembly, l linkage, mates []mate, o value) *FitChe
 		check.Poses = append(check.Poses, pose)
 	}
 	return check
+}
+
+// An Envelope asks for every assembly to be checked as by the option posesGate: 'envelope', whatever its script says.
+type Envelope struct {
+	SamplesPerMate int // 0 leaves it to the script
+	Combinatorial  bool
+}
+
+// addEnvelope makes the check that the job's Envelope asks for. o are the options of solvedModel. An assembly's last call wins.
+func (e *engine) addEnvelope(a *assembly, l linkage, mates []mate, o value) {
+	options := maps.Clone(as[map[string]any](o.or(map[string]any{}), "an object"))
+	options["posesGate"], options["combinatorial"] = "envelope", e.job.Envelope.Combinatorial || o.get("combinatorial").flag()
+	if samples := e.job.Envelope.SamplesPerMate; samples != 0 {
+		options["samplesPerMate"] = float64(samples)
+	}
+	earlier := a.envelope
+	a.envelope = e.fitCheck(a, l, mates, value{"The envelope", options})
+	e.result.Envelopes = append(slices.DeleteFunc(e.result.Envelopes, func(check *FitCheck) bool { return check == earlier }), a.envelope)
 }
 
 const notChecked = "assembly.pose.not-checked"

@@ -3,14 +3,23 @@ package script
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"strings"
 	"time"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/helper"
 	"ksupervise/internal/cad/outlinefile"
 )
 
 const triangleLimit = 200_000
+
+const unitAssumed = "feature.import.unit-assumed"
+
+// assumeMillimetres says that a file's format has no unit.
+func (e *engine) assumeMillimetres(path value) {
+	e.informOnce(unitAssumed, "If it is in inches, add scale(25.4); if in metres, scale(1000).", path.text()+": its format names no unit, so it was read in mm.")
+}
 
 // asset asks the host about a path.
 func (e *engine) asset(ask string, path value) (answer string) {
@@ -32,6 +41,7 @@ func library() functions {
 			return promised{c.solid("importedStep", r)}
 		}},
 		"fromBREP": {"path", func(c *call, args []value) any {
+			c.assumeMillimetres(args[0])
 			return promised{c.solid("importedBrep", Recipe{Op: "brep", Asset: c.asset("asset", args[0])})}
 		}},
 		"fromSTL":   meshImport("stl", "importedStl"),
@@ -48,6 +58,9 @@ func meshImport(format, kind string) function {
 		o := args[1].object("tolerance maxTriangles allowOpen")
 		if o.get("allowOpen").flag() {
 			reject(Unsupported, "Repair the mesh first.", "lib.from%s: allowOpen is not supported, because an open mesh is no solid.", strings.ToUpper(format))
+		}
+		if format == "stl" {
+			c.assumeMillimetres(args[0])
 		}
 		return promised{c.solid(kind, Recipe{
 			Op: format, Amount: o.get("tolerance").or(1e-6).between(1e-9, 1),
@@ -77,6 +90,11 @@ func drawingImport(format string) function {
 		for _, warning := range drawing.Warnings {
 			c.warn("feature.import.drawing", "Check that the sketches are those that you expect.", "%s: %s.", r.Text, warning)
 		}
+		if unit := drawing.Assumed; unit != nil && unit.Likely {
+			c.informOnce(unitAssumed, unit.Hint, fmt.Sprintf("%s: %s.", r.Text, unit.Text))
+		} else if unit != nil {
+			c.warn(unitAssumed, unit.Hint, "%s: %s.", r.Text, unit.Text)
+		}
 		var sketches []any
 		for _, p := range drawing.Profiles {
 			sketches = append(sketches, c.sketchOf(p))
@@ -85,9 +103,11 @@ func drawingImport(format string) function {
 	}}
 }
 
-// readDrawing answers the request for a drawing, which may take as long as the script itself.
+// readDrawing answers the request for a drawing, which may take as much processor time as the script itself.
 func readDrawing(ctx context.Context, host Host, r request, limit time.Duration) reply {
-	limited, cancel := context.WithTimeout(ctx, limit)
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	limited, cancel := helper.ThreadClock().WithLimit(ctx, limit)
 	defer cancel()
 	drawing, err := host.Drawing(limited, r.Text, r.Ask, r.Drawing)
 	if err != nil && limited.Err() != nil && ctx.Err() == nil {

@@ -1,6 +1,7 @@
 package script
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -48,8 +49,61 @@ var (
 // explainMissing rewrites an exception if a missing part of the API caused it.
 func (e *engine) explainMissing(d *diag.Diagnostic) {
 	if name := e.missingName(d); name != "" {
-		d.Code, d.Message, d.Hint = Unsupported, fmt.Sprintf("%.200s is not supported by this kernelcad.", name), unsupportedHint
+		at := d.ScriptLocation
+		*d = *cmp.Or(misplaced(name), unsupported(name))
+		d.ScriptLocation = at
 	}
+}
+
+// alternatives say what to use in place of a call that is absent, by its name or its namespace.
+var alternatives = map[string]string{
+	"q":                             "Select faces by a name or a query, such as 'top' or {byNormal: 'Z', atZ: 5}, and edges by a query or with selectEdges.",
+	"kinematic.checkSweptCollision": "Use solvedModel({}, {posesGate: 'envelope', samplesPerMate}), or kinematic.suggestJointRanges.",
+	"kinematic.checkReachable":      "Use the assembly's workspace('part.connector', {reachable: [point]}).",
+}
+
+func unsupported(name string) *diag.Diagnostic {
+	namespace, _, _ := strings.Cut(name, ".")
+	return diag.New(Unsupported, fmt.Sprintf("%.200s is not supported by this kernelcad.", name), cmp.Or(alternatives[name], alternatives[namespace], unsupportedHint))
+}
+
+// misplacedName matches the names that missingName gives: "loft", "sketch.loft" and "loft of a Shape".
+var misplacedName = regexp.MustCompile(`^(?:(?:lib|sketch|kinematic|path|assembly)\.)?(\w+)(?: of an? [\w ]+)?$`)
+
+// misplaced explains a call that exists, but not where the script looked for it. For any other it returns nil.
+func misplaced(name string) *diag.Diagnostic {
+	match := misplacedName.FindStringSubmatch(name)
+	if match == nil {
+		return nil
+	}
+	member := match[1]
+	var places, calls []string
+	look := func(table functions, place, receiver string) {
+		if f, ok := table[member]; ok && f.params != absentParams {
+			places = append(places, place)
+			calls = append(calls, fmt.Sprintf("%s%s(%s)", receiver, member, strings.Join(strings.Fields(f.params), ", ")))
+		}
+	}
+	look(globals(), "as a function", "")
+	for _, namespace := range keysOf(namespaces()) {
+		look(namespaces()[namespace], "as a method of "+namespace, namespace+".")
+	}
+	for _, class := range []struct {
+		handle
+		example string
+	}{
+		{&shape{}, "box(…)."}, {&sketch{}, "path().….close()."}, {&path{}, "path()."}, {&assembly{}, "assembly()."},
+		{&scene{}, "assembly().….model()."}, {&ref{}, "param(…)."},
+	} {
+		look(class.methods(), "as a method of "+class.String(), class.example)
+	}
+	if (&assembly{}).methods()[member].run == nil { // a part has all of those too
+		look((&part{}).methods(), "as a method of a part", "assembly().part(…).")
+	}
+	if places == nil {
+		return nil
+	}
+	return diag.New(Unsupported, fmt.Sprintf("There is no call %.200s, but %s exists %s.", name, member, strings.Join(places, ", and ")), "Write "+strings.Join(calls, " or ")+".")
 }
 
 func (e *engine) missingName(d *diag.Diagnostic) string {

@@ -23,15 +23,18 @@ type Node struct {
 type Recipe struct {
 	// Op is box, cylinder, sphere, torus, extrude, revolve, loft, sweep, screw, step, brep,
 	// stl, 3mf, transform, paint, union, subtract, intersect, pattern, compound, fillet,
-	// chamfer, shell, hole, cutout, emboss or bend.
+	// chamfer, shell, offset, hole, cutout, emboss or bend.
 	Op string
 
 	// Size is a box's sides; a cylinder's radius and height; a sphere's or a torus's radii.
 	Size mesh.Vec `json:",omitzero"`
 	// Amount is the depth of an extrusion or a cutout (0: through), the angle of
-	// a revolution, the wall of a shell, or the tolerance of a mesh.
+	// a revolution, the wall of a shell, the distance of an offset, or the tolerance of a mesh.
 	Amount    float64        `json:",omitzero"`
 	Transform mesh.Transform `json:",omitzero"`
+
+	// Through and Axis give the axis of a revolution, in its sketch. Without them it is the sketch's y axis.
+	Through, Axis mesh.Vec `json:",omitzero"`
 
 	Sections []Section        `json:",omitzero"`
 	Profile  outline.Profile  `json:",omitzero"` // of a sketch with holes or several regions; it stands for each section's outline
@@ -43,7 +46,7 @@ type Recipe struct {
 	Round    bool             `json:",omitzero"`
 	Labels   map[string]Faces `json:",omitzero"`
 
-	Faces  []Faces  `json:",omitzero"` // opened by a shell; the one that a hole or a cutout enters
+	Faces  []Faces  `json:",omitzero"` // opened by a shell or moved by an offset; the one that a hole or a cutout enters
 	Blends []Blend  `json:",omitzero"`
 	Hole   *Hole    `json:",omitzero"`
 	UpTo   *Faces   `json:",omitzero"` // on whose plane a hole or a cutout ends
@@ -89,6 +92,7 @@ type Hole struct {
 	Diameter, Depth         float64  // Depth is 0 for a through hole
 	BoreDiameter, BoreDepth float64
 	SinkDiameter, SinkDepth float64
+	Threaded                bool `json:",omitzero"` // Diameter is the minor one of a thread, which is not modelled
 }
 
 // A Part is a named shape and its place.
@@ -139,6 +143,7 @@ type Result struct {
 	Requirements []Requirement
 
 	FitChecks    []*FitCheck
+	Envelopes    []*FitCheck // one for each assembly that was placed, if the job has an Envelope
 	Declarations []Declaration
 	DFM          *DFMSpec
 

@@ -55,11 +55,16 @@ type Host interface {
 	// Image reads and checks the file of a texture.
 	Image(path string) (Image, error)
 	Bounds(n *Node) (mesh.Box, error)
+	Volume(n *Node) (float64, error)
 	// Edges returns something whose JSON form is a list of edges, each with a "middle".
 	Edges(n *Node, selector Edges) (any, error)
 	Bores(n *Node) ([]Bore, error)
 	// Fit returns what is wrong with the parts of a solvedModel. nodes are all that there are so far.
 	Fit(check *FitCheck, nodes []*Node) ([]*diag.Diagnostic, error)
+	// Gap measures between two shapes. placement takes the second into the coordinates of the first.
+	Gap(n, other *Node, placement mesh.Transform) (Gap, error)
+	// FaceCentre returns the centroid of the face that a connector names.
+	FaceCentre(n *Node, face string) (mesh.Vec, error)
 	// Catalog returns the script of a standard part.
 	Catalog(id string) (string, error)
 }
@@ -68,6 +73,7 @@ type Host interface {
 type Job struct {
 	File, Code string // File only names it in diagnostics
 	Params     map[string]any
+	Envelope   *Envelope
 	Console    io.Writer `json:"-"`
 }
 
@@ -82,6 +88,8 @@ type request struct {
 	Ask       string
 	Nodes     []*Node `json:",omitzero"` // those made since the last request
 	Node      int
+	Other     int            `json:",omitzero"`
+	Placement mesh.Transform `json:",omitzero"`
 	Text      string
 	Drawing   outlinefile.Options `json:",omitzero"`
 	Edges     Edges               `json:",omitzero"`
@@ -173,6 +181,8 @@ func answer(host Host, r request, nodes []*Node) (a reply) {
 		a.Value, err = host.STEP(r.Text)
 	case "bounds":
 		a.Value, err = host.Bounds(nodes[r.Node])
+	case "volume":
+		a.Value, err = host.Volume(nodes[r.Node])
 	case "edges":
 		a.Value, err = host.Edges(nodes[r.Node], r.Edges)
 	case "combineProfiles":
@@ -189,6 +199,10 @@ func answer(host Host, r request, nodes []*Node) (a reply) {
 		a.Value, err = host.Bores(nodes[r.Node])
 	case "fit":
 		a.Value, err = host.Fit(r.Fit, nodes)
+	case "gap":
+		a.Value, err = host.Gap(nodes[r.Node], nodes[r.Other], r.Placement)
+	case "faceCentre":
+		a.Value, err = host.FaceCentre(nodes[r.Node], r.Text)
 	case "catalog":
 		a.Value, err = host.Catalog(r.Text)
 	}

@@ -33,7 +33,7 @@ func init() {
 		"path().moveTo(0, 0).quadraticTo([1, 1], [2, 0]).bezierTo([3, 1], [4, 1], [5, 0]).close().extrude(1)",
 		"path().moveTo(5, 0).spline([[5, 0], [6, 3], [4, 5]]).smoothSpline(1, 5, {startTangent: [0, 1], endTangent: 200}).close().extrude(1)",
 		"path().circle(1, 2, 3, 6).reflect('x').extrude(1, {twistAngle: 9, " + labels + "})",
-		"disc().revolve({angleDeg: 90, " + labels + "})",
+		"disc().revolve({angleDeg: 90, axis: {through: [1, 2], direction: [1, 3]}, " + labels + "})", "b.offsetFaces('top', 1)",
 		"disc().loft(disc(), {spacing: 3, ruled: true, twistDeg: 9, " + labels + "})",
 		"disc().loft([disc()], {planes: [{plane: 'XY'}, {plane: 'YZ', origin: [1, 2, 3], rotationDeg: 9}]})",
 		"disc().sweep([[0, 0, 0], [0, 0, 9], [9, 0, 9]], {spine: 'polyline', frenet: true, transitionMode: 'round', " + labels + "})",

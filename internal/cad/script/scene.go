@@ -2,6 +2,7 @@ package script
 
 import (
 	"slices"
+	"strings"
 
 	"ksupervise/diag"
 	"ksupervise/internal/cad/mesh"
@@ -26,7 +27,7 @@ func (e *engine) scene(kind string, a *assembly, poses, options value) *scene {
 		reject(InvalidArgs, "Add one with part(name, shape).", "The assembly %q has no parts.", a.name)
 	}
 	e.feature(kind)
-	l, mates := a.linkage(), a.posed(e, poses)
+	l, mates := e.linkage(a), a.posed(e, poses)
 	s := &scene{name: a.name, parts: slices.Clone(a.parts), at: e.solve(a, l, mates)}
 	for _, m := range mates {
 		s.mates = append(s.mates, m.Mate)
@@ -39,14 +40,21 @@ func (e *engine) scene(kind string, a *assembly, poses, options value) *scene {
 		s.fit = e.fitCheck(a, l, mates, options)
 		s.fit.Binding = validate == ""
 	}
+	if e.job.Envelope != nil {
+		e.addEnvelope(a, l, mates, options)
+	}
 	if validate == "off" {
 		s.fit = nil
 		return s
 	}
-	s.warnings = slices.Concat(outOfLimits(mates), a.unreachable(l, mates))
+	s.warnings = slices.Concat(outOfLimits(mates), a.brokenIntents(), a.unreachable(l, mates))
 	if validate == "error" {
 		if problems := s.problems(e); len(problems) > 0 {
-			reject(problems[0].Code, problems[0].Hint, "%s", problems[0].Message)
+			var messages []string
+			for _, d := range problems[:min(len(problems), 5)] {
+				messages = append(messages, d.Message)
+			}
+			reject(problems[0].Code, problems[0].Hint, "%s", strings.Join(messages, " "))
 		}
 		s.fit = nil
 	}

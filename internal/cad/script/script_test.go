@@ -4,7 +4,9 @@ import (
 	"errors"
 	"reflect"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"ksupervise/diag"
 	"ksupervise/internal/cad/mesh"
@@ -55,6 +57,18 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		{`fetch('x')`, exception, "fetch is not defined"},
 		{`eval('1')`, exception, "eval is not defined"},
 		{`b.clone()`, Unsupported, "clone of a Shape"},
+		{`loft([], {})`, Unsupported, "loft exists as a method of a Sketch"},
+		{`kc.loft([], {})`, Unsupported, "loft exists as a method of a Sketch"},
+		{`b.loft(b)`, Unsupported, "loft exists as a method of a Sketch"},
+		{`sketch.extrude(1)`, Unsupported, "extrude exists as a method of a Sketch"},
+		{`text('A', {size: 3})`, Unsupported, "text exists as a method of sketch"},
+		{`feaStudy({})`, Unsupported, "feaStudy exists as a method of a Shape"},
+		{`translate(b, 1, 2, 3)`, Unsupported, "a method of a Shape, and as a method of a Sketch"},
+		{`await fromSTEP('a')`, Unsupported, "fromSTEP exists as a method of lib"},
+		{`b.dfmSpec({})`, Unsupported, "dfmSpec exists as a function"},
+		{`lattice(b)`, Unsupported, "lattice is not supported"},
+		{`q.face().and(q.withLabel('top'))`, Unsupported, "q.face is not supported"},
+		{`await kinematic.checkStaticHold(assembly())`, Unsupported, "kinematic.checkStaticHold is not supported"},
 		{`cone(1, 2)`, Unsupported, "cone is not"},
 		{`joint.clevis({})`, Unsupported, "joint.clevis"},
 		{`assembly().part('p', b).model().part('p').worldTransform.point([0, 0, 0])`, Unsupported, "worldTransform"},
@@ -126,6 +140,33 @@ func TestRunawayScriptsAreStopped(t *testing.T) {
 	fails(t, Job{Code: "for (;;) await null"}, Limit, 0, "ran for more than")
 	// No interrupt reaches a regular expression that backtracks.
 	fails(t, Job{Code: `/^(?=a)(a+)+$/.test('a'.repeat(60) + 'b')`}, Limit, 0, "ran for more than")
+}
+
+func TestEveryMethodCalledAsAFunctionIsExplained(t *testing.T) {
+	for _, class := range []handle{&shape{}, &sketch{}, &path{}, &assembly{}, &part{}, &scene{}, &ref{}} {
+		for name, f := range class.methods() {
+			if strings.HasPrefix(name, "get ") || f.params == absentParams {
+				continue
+			}
+			if d := misplaced(name); d == nil || !strings.Contains(d.Hint, "."+name+"(") {
+				t.Errorf("%s of %v: got %v", name, class, d)
+			}
+		}
+	}
+}
+
+// slowReader holds up the first line that it is given.
+type slowReader struct{ once sync.Once }
+
+func (r *slowReader) Write(p []byte) (int, error) {
+	r.once.Do(func() { time.Sleep(time.Second) })
+	return len(p), nil
+}
+
+// The script logs more than a pipe holds, so it stands still as it would on a busy machine.
+func TestOnlyProcessorTimeCounts(t *testing.T) {
+	t.Setenv(timeSetting, "0.5")
+	run(t, Job{Console: &slowReader{}, Code: "for (let i = 0; i < 50; i++) console.log('x'.repeat(9000)); return sphere(1)"})
 }
 
 func TestWaysToReturn(t *testing.T) {

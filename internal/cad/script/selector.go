@@ -18,8 +18,10 @@ type Faces struct {
 type Place struct {
 	At        [3]*float64
 	Tolerance float64
-	Within    *mesh.Box
-	Near      *mesh.Vec
+	// ToleranceGiven is false where Tolerance is the default.
+	ToleranceGiven bool `json:",omitzero"`
+	Within         *mesh.Box
+	Near           *mesh.Vec
 }
 
 // A FaceQuery matches the faces that meet all of its conditions.
@@ -106,7 +108,7 @@ func (v value) faceList() (list []Faces) {
 }
 
 func (v value) where(region string) Place {
-	p := Place{Tolerance: v.get("tolerance").or(1.0).between(0, 1e7), Near: v.get("near").optionalVec()}
+	p := Place{Tolerance: v.get("tolerance").or(1.0).between(0, 1e7), ToleranceGiven: v.get("tolerance").given(), Near: v.get("near").optionalVec()}
 	for i, key := range []string{"atX", "atY", "atZ"} {
 		p.At[i] = v.get(key).optionalNumber()
 	}

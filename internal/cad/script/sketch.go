@@ -40,10 +40,16 @@ func (*sketch) methods() functions {
 			return c.solid("extrude", s.whole(extrusion(s.outline, args[0].number(), args[1].object("faceLabels twistAngle"))))
 		}),
 		"revolve": method("options", func(c *call, s *sketch, args []value) any {
-			o := args[0].object("angleDeg faceLabels")
-			return c.solid("revolve", s.whole(Recipe{
-				Op: "revolve", Sections: []Section{{s.outline, planeFrames["XZ"]}}, Amount: o.get("angleDeg").or(360.0).between(0.01, 360), Labels: o.labels(),
-			}))
+			o := args[0].object("angleDeg axis faceLabels")
+			r := Recipe{Op: "revolve", Sections: []Section{{s.outline, planeFrames["XZ"]}}, Amount: o.get("angleDeg").or(360.0).between(0.01, 360), Labels: o.labels()}
+			if axis := o.get("axis"); axis.given() {
+				as[map[string]any](axis, "{through: [x, y], direction: [dx, dy]}")
+				r.Through, r.Axis = axis.object("through direction").get("through").point(), axis.get("direction").point().Unit()
+				if r.Axis == (mesh.Vec{}) {
+					axis.get("direction").must("a direction, and not zero")
+				}
+			}
+			return c.solid("revolve", s.whole(r))
 		}),
 		"sweep": method("rail options", sweep),
 		"loft":  method("sketches options", loft),

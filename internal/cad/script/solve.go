@@ -23,7 +23,15 @@ type linkage struct {
 }
 
 // linkage walks outward from each root. A group of mated parts without a virtualJoint has its first part as the root.
-func (a *assembly) linkage() (l linkage) {
+// It first finds the connectors that lie on faces, since a shape may have been moved after it got them.
+func (e *engine) linkage(a *assembly) (l linkage) {
+	for _, p := range a.parts {
+		for _, name := range keysOf(p.connectors) {
+			if c := p.connectors[name]; c.face != "" {
+				e.ask(request{Ask: "faceCentre", Node: p.shape.node.Index, Text: c.face}, &c.origin)
+			}
+		}
+	}
 	touching := map[*part][]joint{}
 	for i, m := range a.mates {
 		touching[m.a.part] = append(touching[m.a.part], joint{i, m.a, m.b})

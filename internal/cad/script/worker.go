@@ -4,13 +4,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/helper"
 )
 
 const workerArgument = "--script-engine"
@@ -26,8 +27,7 @@ func init() {
 type link struct {
 	requests *json.Encoder
 	replies  *json.Decoder
-	mu       sync.Mutex  // guards requests
-	waiting  atomic.Bool // for a reply; that time is not the script's
+	mu       sync.Mutex // guards requests
 }
 
 func (l *link) send(r request) {
@@ -52,22 +52,19 @@ func work() {
 		os.Exit(2)
 	}
 	e := newEngine(first.Job, l)
-	go watch(e, first.TimeLimit)
+	runtime.LockOSThread()
+	go watch(e, helper.ThreadClock(), first.TimeLimit)
 	failure := e.run()
 	l.send(request{Ask: "end", Nodes: e.unsent, Result: &e.result, Failure: failure})
 }
 
 // watch stops the script at its limits. An interrupt tells the script's line;
 // a script that does not heed it soon is ended without one.
-func watch(e *engine, limit time.Duration) {
+func watch(e *engine, clock helper.CPUClock, limit time.Duration) {
 	heap := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}}
-	var used time.Duration
 	var failure *diag.Diagnostic
-	for last, grace := time.Now(), 200; grace > 0; last = time.Now() {
+	for grace := 200; grace > 0; {
 		time.Sleep(5 * time.Millisecond)
-		if !e.link.waiting.Load() {
-			used += min(time.Since(last), time.Second) // not the time spent suspended
-		}
 		metrics.Read(heap)
 		switch size := heap[0].Value.Uint64(); {
 		case size > 2*memoryLimit:
@@ -77,8 +74,8 @@ func watch(e *engine, limit time.Duration) {
 		case size > memoryLimit:
 			failure = outOfMemory()
 			e.vm.Interrupt(failure)
-		case used > limit:
-			failure = diag.New(Limit, fmt.Sprintf("The script ran for more than %v and was stopped.", limit), "Look for a loop without end, or raise "+timeSetting+".")
+		case clock.Used() > limit:
+			failure = diag.New(Limit, fmt.Sprintf("The script ran for more than %v of processor time and was stopped.", limit), "Look for a loop without end, or raise "+timeSetting+".")
 			e.vm.Interrupt(failure)
 		}
 	}
@@ -91,8 +88,6 @@ func (e *engine) ask(r request, answer any) {
 		e.stop(diag.New(Limit, fmt.Sprintf("The script read files or measured shapes more than %d times.", askLimit), ""))
 	}
 	r.Nodes, e.unsent = e.unsent, nil
-	e.link.waiting.Store(true)
-	defer e.link.waiting.Store(false)
 	e.link.send(r)
 	a := reply{Value: answer}
 	if err := e.link.replies.Decode(&a); err != nil {

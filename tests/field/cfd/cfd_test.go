@@ -8,6 +8,7 @@ import (
 	"image/png"
 	"math"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -64,8 +65,24 @@ func TestLaminarPipe(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 	l.Sh(`ksupervise audit verify "$O/log" && ksupervise audit show --event process.exec "$O/log"`).Exit(0).Prints("blockMesh", "snappyHexMesh", "checkMesh", "simpleFoam")
+	if inlet := s.Patches[0]; len(inlet.Faces) != 1 || math.Abs(inlet.Area-25*math.Pi) > 1e-3 {
+		t.Errorf("the inlet is %+v", inlet)
+	}
+	showsThePipe(t, l, r)
 
-	// The pipe lies across the picture: red on its axis, and blue at its walls.
+	again := decode(t, l.Sh("ksupervise "+coarsePipe+"--json --vtk").Exit(0).NoAlarm().Stdout)
+	if again.Reused != "finished" || again.OutDir != r.OutDir || again.Summary.PressureDrop != s.PressureDrop || len(again.Images) != 1 {
+		t.Errorf("an identical call gave %+v", again)
+	}
+	l.Run("ksupervise", "kernelcad", "cfd", "status", "--out", r.OutDir).Exit(0).NoAlarm().Prints("finished", "converged after", "Pressure drop: 0.26")
+}
+
+// showsThePipe demands that the pipe lies across the picture: red on its axis, and blue at its walls.
+func showsThePipe(t *testing.T, l *harness.Lab, r cfd.Result) {
+	t.Helper()
+	if len(r.Images) != 1 {
+		t.Fatalf("there is no picture: %v", r.Diagnostics)
+	}
 	picture, err := png.Decode(strings.NewReader(l.Read(r.Images[0].Path)))
 	harness.Must(t, err)
 	var bands string
@@ -79,12 +96,22 @@ func TestLaminarPipe(t *testing.T) {
 	if !regexp.MustCompile(`^b+r{3,}b+$`).MatchString(bands) {
 		t.Errorf("the picture's middle column has the colours %q", bands)
 	}
+}
 
-	again := decode(t, l.Sh("ksupervise "+coarsePipe+"--json --vtk").Exit(0).NoAlarm().Stdout)
-	if again.Reused != "finished" || again.OutDir != r.OutDir || again.Summary.PressureDrop != s.PressureDrop || len(again.Images) != 1 {
-		t.Errorf("an identical call gave %+v", again)
+// OpenFOAM 2412 writes the section in another form than Debian's 1912.
+func TestCondaOpenFOAM(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	prefix := l.O + "/openfoam"
+	const script = `cp -al "$1" "$2" || { rm -rf "$2" && cp -a "$1" "$2"; }`
+	if output, err := exec.Command("sh", "-c", script, "sh", harness.Repo("tests/field/cfd/.conda"), prefix).CombinedOutput(); err != nil {
+		t.Fatalf("run scripts/setup field: %s", output)
 	}
-	l.Run("ksupervise", "kernelcad", "cfd", "status", "--out", r.OutDir).Exit(0).NoAlarm().Prints("finished", "converged after", "Pressure drop: 0.26")
+	const activate = `export CONDA_PREFIX="$O/openfoam" WM_PROJECT_DIR="$O/openfoam" PATH="$O/openfoam/bin:$PATH"; `
+	l.Sh(activate + "kernelcad cfd status").Exit(0).Prints("2412")
+	r := decode(t, l.Sh(activate+"ksupervise "+coarsePipe+"--json").Exit(0).NoAlarm().Stdout)
+	within(t, "pressure drop", r.Summary.PressureDrop, 32*waterDensity*waterViscosity*0.002*0.4/(0.01*0.01), 5)
+	showsThePipe(t, l, r)
 }
 
 func TestTurbulentPipe(t *testing.T) {
