@@ -138,7 +138,7 @@ func newPolicy(asked Settings, site *site, program, stateDir string) (*Policy, e
 
 func (p *Policy) addImplicit(program, stateDir string) {
 	finder := discover.Finder{
-		Roots: p.roots, Home: p.Home, Workspace: p.Workspace, Private: p.private, CacheDir: stateDir,
+		Roots: p.roots, Home: p.Home, Workspace: p.Workspace, Private: p.private, Written: &discover.Written{StateDir: stateDir, Marker: Scratch, Now: func(name string) bool { return p.roots.KindOf(name) == roots.Writable }},
 		MayRead: func(name string) bool { return p.site.permits(diag.Grant{Setting: "read", Value: name}) },
 	}
 	finder.Find(program)

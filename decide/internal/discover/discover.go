@@ -1,7 +1,7 @@
 // Package discover finds the implicit roots: what programs must read of this
 // machine and of their own installations in order to run.
 //
-// It believes nothing that the tree could have written in an earlier run.
+// It believes no link and no file that any run could have written; see Written.
 package discover
 
 import (
@@ -9,10 +9,10 @@ import (
 	"fmt"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
+	"ksupervise/decide/internal/credential"
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/roots"
 	"ksupervise/internal/files"
@@ -24,8 +24,8 @@ type Finder struct {
 	Home, Workspace string
 	// Private are the places of the audit logs and their key.
 	Private []string
-	// CacheDir is one of those, in which results may be kept for the next start. It may be empty.
-	CacheDir string
+	// Written says what not to believe. Results are kept in its StateDir for the next start.
+	Written *Written
 	// MayRead says whether the site policy permits reading a path that the user's environment names.
 	MayRead func(path string) bool
 
@@ -35,6 +35,7 @@ type Finder struct {
 	// guarded says, by identity, what each directory above home, the workspace and the logs holds.
 	guarded map[files.ID]string
 	located map[string]*resolve.Location // see remembered
+	visited map[[2]string]bool           // see firstVisit
 }
 
 // Find does the work for running program, a path that may be empty.
@@ -50,13 +51,13 @@ func (f *Finder) Find(program string) {
 	}
 	etc, _ := os.ReadDir("/etc")
 	for _, entry := range etc {
-		for prefix, rest := range versionedFiles {
-			if strings.HasPrefix(entry.Name(), prefix) {
+		for pattern, rest := range patternedFiles {
+			if matched, _ := path.Match(pattern, entry.Name()); matched {
 				f.addSystem("/etc/" + entry.Name() + rest)
 			}
 		}
 	}
-	addPackageConfig := f.findPackageConfig()
+	addSettings := f.findSettings()
 	for _, name := range devices {
 		if l := f.locate(name); l.Exists() {
 			f.Roots.Add(l, roots.Device)
@@ -66,9 +67,7 @@ func (f *Finder) Find(program string) {
 	for _, name := range ownPaths {
 		f.Roots.AddAncestors(resolve.Location{Object: resolve.Object{Path: name}})
 	}
-	for _, name := range slices.Concat(filepath.SplitList(os.Getenv("PATH")), []string{BrowserCache(f.Home)}, f.installations(program)) {
-		f.addFound(name)
-	}
+	f.addEnvironment(program)
 	if self, err := os.Executable(); err == nil { // kernelcad runs itself, and so does the self-test
 		f.add(f.locate(self))
 	}
@@ -78,13 +77,35 @@ func (f *Finder) Find(program string) {
 	if named := f.locate(os.Getenv("PWD")); named.Path == here.Path {
 		f.Roots.AddAncestors(named)
 	}
-	addPackageConfig()
-	slices.Sort(f.Implicit)
+	addSettings()
+	f.Implicit = outermost(f.Implicit)
 }
 
-// BrowserCache returns where Playwright keeps its browsers for the user with that home.
-func BrowserCache(home string) string {
-	return cmp.Or(os.Getenv("PLAYWRIGHT_BROWSERS_PATH"), cmp.Or(os.Getenv("XDG_CACHE_HOME"), home+"/.cache")+"/ms-playwright")
+// outermost returns the names, sorted, that lie under no other.
+func outermost(names []string) []string {
+	all := map[string]bool{}
+	for _, name := range names {
+		all[name] = true
+	}
+	slices.Sort(names)
+	return slices.DeleteFunc(names, func(name string) bool {
+		for dir := path.Dir(name); dir != "/"; dir = path.Dir(dir) {
+			if all[dir] {
+				return true
+			}
+		}
+		return false
+	})
+}
+
+// firstVisit reports whether name is looked at for the first time as this kind of thing.
+func (f *Finder) firstVisit(kind, name string) bool {
+	if f.visited == nil {
+		f.visited = map[[2]string]bool{}
+	}
+	seen := f.visited[[2]string{kind, name}]
+	f.visited[[2]string{kind, name}] = true
+	return !seen
 }
 
 // addSystem adds a system root. Nothing runs without /usr, so where that holds
@@ -105,22 +126,33 @@ func (f *Finder) addSystem(name string) {
 	}
 }
 
-// addFound adds a root that the environment or the command's installation names.
-func (f *Finder) addFound(name string) {
+// addFound adds a root that the environment or a program's installation names. It reports whether that is readable now.
+func (f *Finder) addFound(name string) bool {
 	if !path.IsAbs(name) {
-		return
+		return false
 	}
 	l := f.locate(name)
-	if f.Roots.KindOf(l.Path) == 0 && l.Exists() {
-		if what := f.exposes(l); what != "" {
-			f.Warnings = append(f.Warnings, fmt.Sprintf("%s is not readable in the sandbox, because it holds %s", name, what))
-			return
+	if !l.Exists() || f.Written.HoldsLink(l) {
+		return false
+	}
+	if f.Roots.KindOf(l.Path) == 0 {
+		if what := f.exposes(l); what != "" || credential.OfSystem(l.Path) && !files.UnderAny(l.Path, []string{"/dev/shm", "/run/user"}) {
+			f.Warnings = append(f.Warnings, fmt.Sprintf("%s is not readable in the sandbox, because it holds %s", name, cmp.Or(what, "credentials")))
+			return false
 		}
 		if !f.MayRead(l.Path) {
-			return
+			return false
 		}
 	}
 	f.add(l)
+	return true
+}
+
+// addWayTo lets the links that lead to l be followed, if l is a root or lies on the way to one.
+func (f *Finder) addWayTo(l resolve.Location) {
+	if f.Roots.IsAncestor(l.Path) {
+		f.Roots.AddAncestors(l)
+	}
 }
 
 func (f *Finder) add(l resolve.Location) {
@@ -169,6 +201,8 @@ func (f *Finder) exposes(l resolve.Location) string {
 		return theWorkspace
 	case slices.ContainsFunc(f.Private, func(place string) bool { return files.Overlap(place, dir) }):
 		return theLogs
+	case credential.InPath(dir) || f.Home != "" && dir == f.Home+"/.config" || dir == f.Home+"/.local/share":
+		return "credentials"
 	case l.Exists():
 		return f.guarded[files.IDOf(&l.Stat)] // a bind mount of one of those
 	}

@@ -27,36 +27,61 @@ func TestAWorkspaceUnderASystemRootLeavesItsOtherDirectoriesReadable(t *testing.
 	}
 }
 
-func TestOnlyWhatAPackageShippedIsReadable(t *testing.T) {
-	dir := resolve.Locate(t.TempDir()).Path
-	write := func(name, content string) {
-		harness.Must(t, errors.Join(os.MkdirAll(path.Dir(dir+"/etc/"+name), 0o755), os.WriteFile(dir+"/etc/"+name, []byte(content), 0o644)))
+// A system is a directory that stands for /.
+type system struct {
+	*testing.T
+	top string
+}
+
+func (s system) write(content string, names ...string) {
+	for _, name := range names {
+		harness.Must(s, errors.Join(os.MkdirAll(path.Dir(s.top+name), 0o755), os.WriteFile(s.top+name, []byte(content), 0o644)))
 	}
+}
+
+func (s system) expectSettings(want string) {
+	s.Helper()
+	for range 2 { // the second answer comes from the cache
+		finder := settingsFinder{top: s.top, covered: func(string) bool { return false }}
+		if got := strings.ReplaceAll(strings.Join(finder.roots(s.top), " "), s.top, ""); got != want {
+			s.Errorf("got %s, want %s", got, want)
+		}
+	}
+	time.Sleep(20 * time.Millisecond) // a ctime has the resolution of the kernel's tick
+}
+
+func TestWhatAPackageShippedIsReadable(t *testing.T) {
+	s := system{t, resolve.Locate(t.TempDir()).Path}
 	status := "Package: p\nConffiles:\n"
 	for name := range strings.FieldsSeq("toolrc edited closed whole/a whole/sub/b mixed/a apt/a") {
-		write(name, name)
-		status += fmt.Sprintf(" %s/etc/%s %x\n", dir, name, md5.Sum([]byte(name)))
+		s.write(name, "/etc/"+name)
+		status += fmt.Sprintf(" %s/etc/%s %x\n", s.top, name, md5.Sum([]byte(name)))
 	}
-	write("../status", status+"Description: x\n "+dir+fmt.Sprintf("/etc/local %x\n", md5.Sum(nil)))
-	write("local", "")
-	write("edited", "token")
-	write("mixed/password", "token")
-	harness.Must(t, os.Chmod(dir+"/etc/closed", 0o600))
-	expect := func(want string) {
-		t.Helper()
-		for range 2 { // the second answer comes from the cache
-			c := packageConfig{etc: dir + "/etc", database: dir + "/status", covered: func(string) bool { return false }}
-			if got := strings.ReplaceAll(strings.Join(c.roots(dir), " "), dir+"/etc/", ""); got != want {
-				t.Errorf("got %s, want %s", got, want)
-			}
-		}
-		time.Sleep(20 * time.Millisecond) // a ctime has the resolution of the kernel's tick
-	}
-	expect("mixed/a toolrc whole")
-	write("whole/sub/password", "token")
-	expect("mixed/a toolrc whole/a whole/sub/b")
-	write("whole/sub/b", "token")
-	expect("mixed/a toolrc whole/a")
+	s.write(status+"Description: x\n "+s.top+fmt.Sprintf("/etc/local %x\n", md5.Sum(nil)), dpkgDatabase)
+	s.write("", "/etc/local")
+	s.write("token", "/etc/edited", "/etc/mixed/password")
+	harness.Must(t, os.Chmod(s.top+"/etc/closed", 0o600))
+	s.expectSettings("/etc/mixed/a /etc/toolrc /etc/whole")
+	s.write("token", "/etc/whole/sub/password")
+	s.expectSettings("/etc/mixed/a /etc/toolrc /etc/whole/a /etc/whole/sub/b")
+	s.write("token", "/etc/whole/sub/b")
+	s.expectSettings("/etc/mixed/a /etc/toolrc /etc/whole/a")
+}
+
+func TestAProgramsSettingsAreReadableWithoutDpkg(t *testing.T) {
+	s := system{t, resolve.Locate(t.TempDir()).Path}
+	s.write("", "/usr/lib64/R/x", "/usr/share/texmf/x", "/usr/share/server/x", "/usr/lib/systemd/system/server.service", "/usr/share/git/x")
+	s.write("a = b", "/etc/R/Renviron", "/etc/java/java-17/conf/security/java.security", "/etc/texmf/web2c/texmf.cnf", "/var/lib/texmf/web2c/a.fmt",
+		"/etc/server/settings", "/etc/site/settings", "/etc/site.conf", "/var/lib/git/project/HEAD")
+	harness.Must(t, os.Mkdir(s.top+"/etc/empty", 0o755))
+	s.expectSettings("/etc/R /etc/empty /etc/java /etc/texmf /var/lib/texmf")
+
+	s.write("CRAN_TOKEN=abc", "/etc/R/Renviron.site")
+	s.write("abc", "/etc/texmf/server.key", "/etc/empty/new", "/var/lib/texmf/secrets/a")
+	s.write("\x00", "/etc/texmf/store")
+	s.expectSettings("/etc/R/Renviron /etc/java /etc/texmf/web2c /var/lib/texmf/web2c")
+	s.write("url = https://me:pw@lab.test", "/etc/R/Renviron")
+	s.expectSettings("/etc/java /etc/texmf/web2c /var/lib/texmf/web2c")
 }
 
 func TestLocateAgreesWithTheResolver(t *testing.T) {

@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"debug/elf"
 	"os"
 	"path"
 	"path/filepath"
@@ -9,91 +10,189 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/decide/internal/credential"
 	"ksupervise/decide/internal/setting"
+	"ksupervise/internal/files"
 )
 
-// installations returns what program, its interpreter, and the Node and Python
-// first on PATH need to read of themselves.
-func (f *Finder) installations(program string) []string {
-	var roots []string
-	programs := []string{program, "node", "python3", "python"}
-	if program != "" && !f.Roots.CanChange(f.locate(program)) {
-		roots = npmPackage(f.locate(program).Path)
-		programs = append(programs, Interpreter(program))
+// An installation is a directory such as /opt/gcc-14 or a conda environment, whose bin or lib the
+// environment names. Its usual parts are readable. All of it is, if it plainly holds nothing else:
+// a lab's /srv/lab may have bin and lib beside its data.
+
+var (
+	// usualParts lie in the top directory of an installation.
+	usualParts = strings.Fields("bin sbin lib lib32 lib64 libexec include share pyvenv.cfg ssl/openssl.cnf ssl/cacert.pem ssl/cert.pem ssl/certs etc/fonts etc/jupyter")
+	// markers show that all of a directory was installed: by conda, Spack, EasyBuild, or as a JDK, Go, TeX Live or OpenFOAM.
+	markers = strings.Fields("conda-meta .spack easybuild lib/jvm.cfg pkg/tool tlpkg wmake")
+	// entrances are the parts that the environment names.
+	entrances = strings.Fields("bin sbin lib lib32 lib64 libexec shims")
+)
+
+// addProgram adds a program, and what it needs of its own: its installation, its interpreter and its libraries.
+func (f *Finder) addProgram(name string) {
+	l := f.locate(name)
+	if !path.IsAbs(name) || !l.Is(unix.S_IFREG) || l.Stat.Mode&0o111 == 0 || f.Written.HoldsLink(l) || !f.firstVisit("program", name) {
+		return
 	}
-	for _, name := range programs {
-		found := f.findOutside(name)
-		if found == "" {
-			continue
-		}
-		// A virtual environment's interpreter is a link to that of another prefix.
-		target := f.locate(found).Path
-		roots = slices.Concat(roots, []string{found}, f.prefix(path.Dir(found)), f.prefix(path.Dir(target)))
+	f.addFound(name)
+	f.addAround(f.locate(path.Dir(name)).Path, true) // a virtual environment's interpreter is a link out of it
+	if files.UnderAny(l.Path, ProgramRoots) && !files.Under(l.Path, "/usr/local") || f.Roots.KindOf(l.Path) == 0 {
+		return
 	}
-	return roots
+	f.addAround(path.Dir(l.Path), true)
+	if f.Written.Holds(l.Path) {
+		return
+	}
+	f.addFound(npmPackage(l.Path))
+	f.addProgram(Interpreter(l.Path))
+	for _, dir := range libraryPath(l.Path) {
+		f.addDirectory(dir)
+	}
 }
 
-// findOutside looks a program up on PATH, past any in the workspace, such as a virtual environment's.
-func (f *Finder) findOutside(name string) string {
-	candidates := []string{name}
-	if !strings.Contains(name, "/") {
-		candidates = nil
-		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
-			candidates = append(candidates, dir+"/"+name)
+// addDirectory adds a directory of programs or libraries, and the installation that it belongs to.
+func (f *Finder) addDirectory(name string) {
+	if f.addFound(name) {
+		f.addAround(f.locate(name).Path, false)
+	}
+}
+
+// addAround adds the installation that a resolved directory is a part of, if there is one.
+// Home and ~/.local hold much else, so only a program that is known to be there gets their libraries.
+func (f *Finder) addAround(dir string, holdsProgram bool) {
+	top := topOf(dir)
+	switch {
+	case top == "" || f.Roots.KindOf(top) != 0:
+	case top == f.Home || top == f.Home+"/.local":
+		if holdsProgram {
+			f.addParts(top, []string{"lib", "lib64"})
+		}
+	case path.Base(dir) == "shims": // pyenv, rbenv, asdf and mise keep their versions beside it
+		f.addWhole(top)
+	default:
+		f.addInstallation(top)
+	}
+}
+
+// topOf returns the directory above the bin or lib that dir is, or lies a little below, as in bin/x86_64-linux.
+func topOf(dir string) string {
+	for range 3 {
+		if slices.Contains(entrances, path.Base(dir)) {
+			return strings.TrimSuffix(path.Dir(dir), "/")
+		}
+		dir = path.Dir(dir)
+	}
+	return ""
+}
+
+// addInstallation adds the installation whose resolved top directory is given.
+func (f *Finder) addInstallation(top string) {
+	if !f.firstVisit("installation", top) {
+		return
+	}
+	f.addParts(top, usualParts)
+	if f.Written.Holds(top) { // a run may have left a marker or a pyvenv.cfg
+		return
+	}
+	if whole := wholeOf(top); whole != "" {
+		f.addWhole(whole)
+	}
+	if config := f.locate(top + "/pyvenv.cfg"); config.Is(unix.S_IFREG) && !f.Written.Reaches(config) {
+		text, _ := setting.ReadSmall(config.Path)
+		for line := range strings.Lines(string(text)) {
+			if home, ok := strings.CutPrefix(strings.TrimSpace(line), "home = "); ok && path.Base(home) == "bin" {
+				f.addDirectory(home)
+			}
 		}
 	}
-	for _, found := range candidates {
-		if name != "" && path.IsAbs(found) && unix.Access(found, unix.X_OK) == nil && !f.Roots.CanChange(f.locate(found)) {
-			return found
+}
+
+// wholeOf returns the directory at or above top that holds installed software and nothing else, or "".
+func wholeOf(top string) string {
+	if exists(top + "/.spack") { // its libraries lie in other installations of the same store
+		for dir := path.Dir(top); dir != "/"; dir = path.Dir(dir) {
+			if exists(dir + "/.spack-db") {
+				return dir
+			}
+		}
+	}
+	if path.Dir(top) == "/opt" || slices.ContainsFunc(markers, func(marker string) bool { return exists(top + "/" + marker) }) {
+		return top
+	}
+	return ""
+}
+
+// InstallationOf returns the top directory of the installation that a resolved path lies in, or "".
+// It believes what it finds, so the result is fit only for a hint.
+func InstallationOf(name string) string {
+	found := ""
+	for part := name; path.IsAbs(part) && path.Dir(part) != "/"; part = path.Dir(part) {
+		if top := path.Dir(part); wholeOf(top) != "" && exists(top+"/bin") {
+			return wholeOf(top)
+		} else if found == "" && slices.Contains(usualParts, path.Base(part)) && exists(top+"/bin") && (exists(top+"/lib") || exists(top+"/lib64")) {
+			found = top
+		}
+	}
+	return found
+}
+
+func (f *Finder) addParts(top string, parts []string) {
+	for _, part := range parts {
+		if f.exposes(f.locate(top+"/"+part)) == "" {
+			f.addFound(top + "/" + part)
+		}
+	}
+}
+
+// addWhole adds a directory, or if it has state or credentials at its top or among its settings, all the rest of it.
+func (f *Finder) addWhole(top string) {
+	if f.exposes(f.locate(top)) != "" {
+		return
+	}
+	entries, _ := os.ReadDir(top)
+	var parts []string
+	for _, entry := range entries {
+		name := entry.Name()
+		settings := name == "etc" || name == "conf" || name == "config"
+		if name != "var" && !credential.Suggests(name) && !(settings && credential.HeldBy(top+"/"+name, true) && !exists(top+"/lib/jvm.cfg")) {
+			parts = append(parts, name)
+		}
+	}
+	if len(parts) == len(entries) {
+		f.addFound(top)
+	} else {
+		f.addParts(top, parts)
+	}
+}
+
+// npmPackage returns the package that holds a script, or the outermost node_modules that it lies in, or "".
+func npmPackage(script string) string {
+	if outer, _, ok := strings.Cut(script, "/node_modules/"); ok {
+		return outer + "/node_modules"
+	}
+	for dir := path.Dir(script); strings.HasSuffix(script, "js") && dir != "/"; dir = path.Dir(dir) {
+		if exists(dir + "/package.json") {
+			return dir
 		}
 	}
 	return ""
 }
 
-// prefix returns the parts of the Node or Python installation whose programs are in bin.
-func (f *Finder) prefix(bin string) []string {
-	top := path.Dir(bin)
-	has := func(name string) bool { return unix.Access(top+"/"+name, unix.F_OK) == nil }
-	if f.Roots.KindOf(top) != 0 {
+// libraryPath returns the directories in which a program was built to look for its libraries.
+func libraryPath(program string) (dirs []string) {
+	file, err := elf.Open(program)
+	if err != nil {
 		return nil
 	}
-	if path.Base(bin) == "shims" && has("versions") { // pyenv
-		return []string{top}
-	}
-	if path.Base(bin) != "bin" {
-		return nil
-	}
-	libraries, _ := os.ReadDir(top + "/lib")
-	if !slices.ContainsFunc(libraries, func(e os.DirEntry) bool { return e.Name() == "node_modules" || strings.HasPrefix(e.Name(), "python3") }) {
-		return nil
-	}
-	parts := []string{bin, top + "/lib", top + "/lib64", top + "/pyvenv.cfg"}
-	if f.exposes(f.locate(top)) == "" { // ~/.local/share is no part of an installation
-		parts = append(parts, top+"/libexec", top+"/include", top+"/share", top+"/ssl/openssl.cnf")
-	}
-	if has("pyvenv.cfg") {
-		config, _ := setting.ReadSmall(top + "/pyvenv.cfg")
-		for line := range strings.Lines(string(config)) {
-			if home, ok := strings.CutPrefix(strings.TrimSpace(line), "home = "); ok {
-				parts = append(parts, home, path.Dir(home)+"/lib")
+	defer file.Close()
+	origin := strings.NewReplacer("$ORIGIN", path.Dir(program), "${ORIGIN}", path.Dir(program))
+	for _, tag := range []elf.DynTag{elf.DT_RPATH, elf.DT_RUNPATH} {
+		lists, _ := file.DynString(tag)
+		for _, dir := range filepath.SplitList(strings.Join(lists, ":")) {
+			if dir = path.Clean(origin.Replace(dir)); topOf(dir) != "" { // $ORIGIN alone may be Downloads
+				dirs = append(dirs, dir)
 			}
 		}
 	}
-	return parts
-}
-
-// npmPackage returns the package that holds a script, or the outermost node_modules that it lies in.
-func npmPackage(script string) []string {
-	if outer, _, ok := strings.Cut(script, "/node_modules/"); ok {
-		return []string{outer + "/node_modules"}
-	}
-	if !strings.HasSuffix(script, "js") {
-		return nil
-	}
-	for dir := path.Dir(script); path.IsAbs(dir) && dir != "/"; dir = path.Dir(dir) {
-		if unix.Access(dir+"/package.json", unix.F_OK) == nil {
-			return []string{dir}
-		}
-	}
-	return nil
+	return dirs
 }

@@ -3,7 +3,7 @@ package discover
 import "strings"
 
 // ProgramRoots hold the programs and libraries of the system.
-var ProgramRoots = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
+var ProgramRoots = []string{"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store"}
 
 // systemFiles are the settings and facts that ordinary programs read. None holds a secret.
 var systemFiles = map[string]string{
@@ -11,7 +11,8 @@ var systemFiles = map[string]string{
 		passwd group nsswitch.conf hosts host.conf resolv.conf gai.conf services protocols shells os-release debian_version
 		lsb-release mime.types magic inputrc terminfo bash.bashrc profile profile.d gitconfig gitattributes
 		ssl/openssl.cnf ssl/certs pki/tls/openssl.cnf pki/tls/certs pki/ca-trust crypto-policies gnutls gcrypt
-		fonts vulkan glvnd drirc OpenCL chromium chromium.d opt/chrome/policies perl tcltk papersize libnl-3 matplotlibrc`,
+		fonts vulkan glvnd drirc OpenCL chromium chromium.d opt/chrome/policies perl tcltk papersize libnl-3 matplotlibrc
+		hostid bashrc LatexMk latexmk.conf pki/java static/ssl/certs`,
 	"/var/cache": `fontconfig man`,
 	"/proc": `cpuinfo meminfo stat loadavg uptime version filesystems cgroups vmstat
 		sys/kernel/osrelease sys/kernel/ostype sys/kernel/pid_max sys/kernel/threads-max sys/kernel/ngroups_max
@@ -21,9 +22,9 @@ var systemFiles = map[string]string{
 	"/sys": `devices/system/cpu devices/system/node kernel/mm/transparent_hugepage kernel/mm/hugepages fs/cgroup`,
 }
 
-// versionedFiles are more of those, in directories of /etc whose names start so and end with a version.
+// patternedFiles are more of those: a pattern for an entry of /etc, and the path below it.
 // Sites often edit Java's file to set their rules for ciphers, and no Java program starts without it.
-var versionedFiles = map[string]string{"python3": "", "java-": "/security/java.security"}
+var patternedFiles = map[string]string{"python3*": "", "ld-musl-*": "", "*-release": "", "java-*": "/security/java.security"}
 
 var devices = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx"}
 
