@@ -25,6 +25,7 @@ type fields = map[string]any
 // A call is one run of a tool, which fills in its result.
 type call struct {
 	ctx      context.Context
+	number   int64 // counts the calls in the order in which they came
 	guard    *sandbox.Guard
 	progress *progress
 	viewer   *viewer.Viewer

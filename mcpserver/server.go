@@ -35,6 +35,7 @@ type service struct {
 	viewer  *viewer.Viewer
 	scratch string        // in sandbox mode, where the temporary directory really is
 	running chan struct{} // holds a token for each call at work
+	arrived atomic.Int64  // the number of calls that have come
 	begun   atomic.Int64  // the number of calls that have got a token
 }
 

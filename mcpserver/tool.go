@@ -71,8 +71,9 @@ func noNetwork(tool string) error {
 func (s *service) handler(t *tool) server.ToolHandlerFunc {
 	return func(ctx context.Context, request mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		x := ctx.Value(exchangeKey{}).(*exchange)
+		number := s.arrived.Add(1) // before the next message is read
 		x.accept()
-		c := &call{ctx: ctx, guard: s.Guard, viewer: s.viewer, result: fields{}, progress: newProgress(request, x.send)}
+		c := &call{ctx: ctx, number: number, guard: s.Guard, viewer: s.viewer, result: fields{}, progress: newProgress(request, x.send)}
 		defer c.progress.stop()
 		defer func() { x.cancelled = ctx.Err() != nil }()
 

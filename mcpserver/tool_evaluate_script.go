@@ -35,6 +35,12 @@ func evaluateScript(c *call, args evaluateArgs) error {
 		}
 	}()
 	c.result["sceneSummary"] = fields{"valid": nil, "volume": nil, "faceCount": nil, "size": nil}
+	var live *viewer.Evaluation
+	if !args.DryRun && !viewer.Off() {
+		live = c.viewer.Begin(c.number, args.title(""))
+		// This does nothing once the model is shown.
+		defer func() { live.Fail(c.ctx, c.diagnostics) }()
+	}
 	err := c.buildWith(args.script, args.DryRun, &logged, func(m *model.Model) error {
 		c.result["featureCount"] = len(m.Features)
 		if len(m.Parts) > 0 && m.Parts[0].Name != model.RootName {
@@ -55,24 +61,32 @@ func evaluateScript(c *call, args evaluateArgs) error {
 		if err := c.summarise(m); err != nil || c.failure() != nil {
 			return err
 		}
-		c.showLive(m, args.File)
+		if live != nil {
+			c.showLive(live, m, args.title(m.Assembly))
+		}
 		return nil
 	})
-	if c.note(err); c.failure() != nil && !args.DryRun && c.ctx.Err() == nil {
-		c.viewer.Fail(c.diagnostics)
-	}
+	c.note(err)
 	return err
 }
 
+// title is what the viewer calls a script.
+func (s script) title(assembly string) string {
+	if s.File != "" {
+		return filepath.Base(s.File)
+	}
+	return cmp.Or(assembly, "Script")
+}
+
 // showLive puts a model into the live viewer. The call succeeds whether or not that works.
-func (c *call) showLive(m *model.Model, file string) {
-	if viewer.Off() {
+func (c *call) showLive(live *viewer.Evaluation, m *model.Model, title string) {
+	url, outdated, err := live.Show(c.ctx, m, title, c.diagnostics)
+	if err != nil {
+		c.result["viewerError"] = err.Error()
 		return
 	}
-	if url, err := c.viewer.Show(c.ctx, m, filepath.Base(cmp.Or(file, m.Assembly, "Script")), c.diagnostics); err != nil {
-		c.result["viewerError"] = err.Error()
-	} else {
-		c.result["viewerUrl"] = url
+	if c.result["viewerUrl"] = url; outdated {
+		c.result["viewerNote"] = "The viewer keeps the model of a later call, which ended before this one."
 	}
 }
 

@@ -18,7 +18,7 @@ void main() {
   gl_Position = vec4(vPosition * toClip, 1);
 }`;
 
-// One of RGB, HEAT, CAP, MASK, DEPTH and NORMALS is defined, and CUT if there is a section.
+// One of RGB, HEAT, CAP, MARK, MASK, DEPTH and NORMALS is defined, and CUT if there is a section.
 // A textured coat defines ALBEDO_MAP and the like, for each of its images.
 const surfaceFragment = `
 in vec3 vPosition, vNormal;
@@ -101,6 +101,11 @@ void main() {
 #elif defined(CAP)
   float away = abs(fract((gl_FragCoord.x + hatch.x * gl_FragCoord.y) / hatch.y) - 0.5) * hatch.y;
   pixel = vec4(mix(color * 0.45, mix(color, vec3(1), 0.45), smoothstep(0.2, 1.4, away)), 1);
+#elif defined(MARK)
+  // The light stripes set it off from a texture of the same colour.
+  float away = abs(fract((gl_FragCoord.x + gl_FragCoord.y) / hatch.y) - 0.5) * hatch.y;
+  vec3 lit = color * (0.72 + 0.28 * max(dot(n, vec3(-0.2, 0.55, 0.81)), 0.0));
+  pixel = vec4(mix(mix(lit, vec3(1), 0.35), lit, smoothstep(0.6, 1.8, away)), 1);
 #elif defined(MASK)
   pixel = vec4(color, 1);
 #elif defined(DEPTH)

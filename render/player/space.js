@@ -40,7 +40,7 @@
 
 /** @typedef {{title: string, colors: Vec3[], ticks: string[]}} Legend lowest first; one tick more than colours */
 /** @typedef {{file?: string, image: CanvasImageSource, center: Vec3, right: Vec3, down: Vec3, width: number, height: number, opacity: number}} Underlay */
-/** @typedef {{bodies: Body[], bounds: Box, legend: Legend|null, underlays: Underlay[]|null}} Scene */
+/** @typedef {{bodies: Body[], marks?: Body[], bounds: Box, legend: Legend|null, underlays: Underlay[]|null}} Scene marks are the faces that the viewer highlights */
 
 /**
  * @typedef {object} Shot

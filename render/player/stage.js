@@ -109,6 +109,14 @@ class Stage {
     gl.polygonOffset(halfWidth + 0.5, 2);
     const has = (i, opaque) => this.#coats(scene.bodies[i]).some((coat) => (coat.opacity === 1) === opaque);
     scene.bodies.forEach((_, i) => has(i, true) && this.#solid(scene, shot, i, "opaque"));
+    // A mark lies in the face that it colours. It is pushed back a little less, and so wins over that face and no other.
+    gl.polygonOffset(halfWidth + 0.35, -30);
+    gl.enable(gl.CULL_FACE);
+    for (const mark of scene.marks ?? []) {
+      const mesh = this.meshes.get(mark.mesh);
+      this.#coat("MARK", mesh, this.#coats(mark)[0], toCamera(shot, mark.placement), null, scene, shot, 0);
+    }
+    gl.disable(gl.CULL_FACE);
     gl.disable(gl.POLYGON_OFFSET_FILL);
 
     gl.enable(gl.BLEND);
@@ -248,6 +256,8 @@ class Stage {
     } else if (kind === "HEAT") {
       gl.uniform3fv(uniform("bands"), scene.legend.colors.flat());
       gl.uniform1f(uniform("bandCount"), scene.legend.colors.length);
+    } else if (kind === "MARK") {
+      gl.uniform2f(uniform("hatch"), 1, Math.max(10, 16 * unitOf(shot)));
     } else if (kind === "CAP") {
       // As on a drawing, neighbouring parts differ in the slant or the spacing of their hatching.
       gl.uniform2f(uniform("hatch"), index % 2 ? 1 : -1, Math.max(6, (index & 2 ? 8 : 12) * unitOf(shot)));

@@ -6,8 +6,9 @@ import { chromium } from "playwright-core";
 
 const executablePath = execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
 const browser = await chromium.launch({ executablePath, args: ["--disable-dev-shm-usage"] });
-const page = await browser.newPage({ viewport: { width: 1120, height: 700 } });
-page.setDefaultTimeout(180_000);
+const context = await browser.newContext({ viewport: { width: 1120, height: 700 } });
+context.setDefaultTimeout(180_000);
+const page = await context.newPage();
 
 /** What the page threw or logged as an error, such as a request that its policy refused. @type {string[]} */
 const faults = [];

@@ -78,32 +78,6 @@ func (r Ray) meets(a, b, c mesh.Vec) (distance float64, ok bool) {
 	return rounded(max(distance, 0)), u >= -slack && v >= -slack && u+v <= 1+slack && distance >= -slack
 }
 
-// pick returns what a click along the ray means: a visible edge within radius of it, else the first face, else nil.
-func (r Ray) pick(shapes []*Shape, radius float64) (picked *Selection) {
-	depth := math.Inf(1)
-	if hits := r.Hits(shapes); len(hits) > 0 {
-		// An edge beside a face that slopes away lies deeper than the hit, and is visible all the same.
-		picked, depth = hits[0].Selection, hits[0].Distance+3*radius
-	}
-	least := math.Inf(1)
-	for _, shape := range shapes {
-		local := r.within(shape)
-		along := func(p mesh.Vec) float64 { return p.Sub(local.origin).Dot(local.direction) }
-		across := func(p mesh.Vec) mesh.Vec { return p.Sub(local.origin).Sub(local.direction.Scale(along(p))) }
-		for _, id := range slices.Sorted(maps.Keys(shape.lines)) {
-			line := shape.lines[id]
-			for i := range len(line) - 1 {
-				nearest := mix(line[i], line[i+1], nearestShare(across(line[i]), across(line[i+1])))
-				// Of edges that lie behind one another, the nearer wins.
-				if gap, at := across(nearest).Len(), along(nearest); gap < radius && at >= 0 && at <= depth && gap+at < least {
-					picked, least = &Selection{shape.Index, "edge", id, shape.FeatureID}, gap+at
-				}
-			}
-		}
-	}
-	return picked
-}
-
 // placed returns a point of the shape where it stands, and turned a direction.
 func (s *Shape) placed(p mesh.Vec) mesh.Vec { return tidy(s.placement.Point(p)) }
 func (s *Shape) turned(d mesh.Vec) mesh.Vec {

@@ -1,6 +1,7 @@
 package viewer
 
 import (
+	"cmp"
 	"crypto/subtle"
 	"embed"
 	"encoding/json"
@@ -8,10 +9,10 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"ksupervise/diag"
 	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
 	"ksupervise/render"
@@ -45,6 +46,9 @@ var routes = map[string]func(v *Viewer, w http.ResponseWriter, r *http.Request){
 	routePrefix + "source":    serveSource,
 	routePrefix + "mesh":      serveMesh,
 	routePrefix + "events":    serveEvents,
+	routePrefix + "status":    serveStatus,
+	routePrefix + "sight":     serveSight,
+	routePrefix + "outlook":   serveOutlook,
 	routePrefix + "pick":      servePick,
 	routePrefix + "highlight": serveHighlight,
 }
@@ -125,7 +129,11 @@ func servePage(v *Viewer, w http.ResponseWriter, _ *http.Request) {
 }
 
 func serveScript(_ *Viewer, w http.ResponseWriter, _ *http.Request) {
-	send(w, http.StatusOK, "text/javascript", []byte(render.Script()+pageFile("camera.js")+pageFile("panel.js")+pageFile("viewer.js")))
+	script := render.Script()
+	for _, name := range []string{"server.js", "camera.js", "panel.js", "highlight.js", "viewer.js", "controls.js"} {
+		script += pageFile(name)
+	}
+	send(w, http.StatusOK, "text/javascript", []byte(script))
 }
 
 func serveStyle(_ *Viewer, w http.ResponseWriter, _ *http.Request) {
@@ -159,36 +167,64 @@ func postSelection(v *Viewer, w http.ResponseWriter, r *http.Request) {
 	replyState(w, state, err)
 }
 
-// hiddenParts reads the indexes of the parts that the page does not show.
-func hiddenParts(r *http.Request) map[int]bool {
-	hidden := map[int]bool{}
-	for word := range strings.SplitSeq(r.URL.Query().Get("hidden"), ",") {
-		if index, err := strconv.Atoi(word); err == nil {
-			hidden[index] = true
+// serveStatus tells the page whether it has to load anything, and what to say of the model.
+func serveStatus(v *Viewer, w http.ResponseWriter, _ *http.Request) {
+	now := v.now()
+	reply(w, object{"modelGeneration": now.state.Generation, "revision": now.state.Revision, "building": now.building, "review": now.review}, nil)
+}
+
+// A question is what the page asks about its picture. Each member is JSON in the query.
+type question struct {
+	view  view
+	ray   [7]float64 // origin, direction and radius
+	index int        // among the selections
+}
+
+func readQuestion(r *http.Request) (q question, err error) {
+	for name, member := range map[string]any{"view": &q.view, "ray": &q.ray, "index": &q.index} {
+		if text := r.URL.Query().Get(name); text != "" && json.Unmarshal([]byte(text), member) != nil {
+			return q, diag.New(model.InvalidArgs, name+" is not the JSON that it should be.", "")
 		}
 	}
-	return hidden
+	return q, nil
 }
 
-// servePick says what a click would select. Its ray is a JSON list: origin, direction and radius.
+// servePick says what a click would select.
 func servePick(v *Viewer, w http.ResponseWriter, r *http.Request) {
-	var n []float64
-	if json.Unmarshal([]byte(r.URL.Query().Get("ray")), &n) != nil || len(n) != 7 {
-		refuse(w, http.StatusBadRequest, "ray must be a list of seven numbers.")
+	now := v.now()
+	q, err := readQuestion(r)
+	ray, invalid := NewRay(mesh.Vec(q.ray[:]), mesh.Vec(q.ray[3:]))
+	if err = cmp.Or(err, invalid); err != nil {
+		reply(w, nil, err)
 		return
 	}
-	ray, err := NewRay(mesh.Vec(n), mesh.Vec(n[3:]))
-	hidden := hiddenParts(r)
-	visible := slices.DeleteFunc(slices.Clone(v.now().shown.shapes), func(s *Shape) bool { return hidden[s.Index] })
-	reply(w, object{"selection": ray.pick(visible, n[6])}, err)
+	reply(w, object{"selection": ray.pick(now.shown.partsIn(q.view), q.ray[6])}, nil)
 }
 
-func serveHighlight(v *Viewer, w http.ResponseWriter, r *http.Request) {
-	h, err := v.now().highlight(hiddenParts(r))
+// serveSight says which selections can be seen.
+func serveSight(v *Viewer, w http.ResponseWriter, r *http.Request) {
+	now := v.now()
+	q, err := readQuestion(r)
+	reply(w, object{"seen": now.seen(q.view), "revision": now.state.Revision}, err)
+}
+
+// serveOutlook says how one selection can be brought into sight.
+func serveOutlook(v *Viewer, w http.ResponseWriter, r *http.Request) {
+	now := v.now()
+	q, err := readQuestion(r)
+	var best *outlook
+	if q.index >= 0 && q.index < len(now.state.Selections) {
+		best = now.shown.bestOutlook(now.state.Selections[q.index], q.view)
+	}
+	reply(w, object{"outlook": best, "revision": now.state.Revision}, err)
+}
+
+func serveHighlight(v *Viewer, w http.ResponseWriter, _ *http.Request) {
+	h, err := v.now().highlight()
 	reply(w, h, err)
 }
 
-// serveEvents names what has changed, and at first everything, so that a page which connects late misses nothing.
+// serveEvents is for the clients of a Studio. It names what has changed, and at first everything, so that one which connects late misses nothing.
 func serveEvents(v *Viewer, w http.ResponseWriter, r *http.Request) {
 	control := http.NewResponseController(w)
 	w.Header().Set("Content-Type", "text/event-stream")

@@ -2,14 +2,12 @@ package viewer
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	"ksupervise/diag"
 	"ksupervise/internal/cad/mesh"
 	"ksupervise/internal/cad/model"
-	"ksupervise/render"
 )
 
 const (
@@ -152,6 +150,10 @@ func (s *Shape) detail(of Selection) detail {
 	case of.Kind == "edge":
 		e := s.edges[of.ID]
 		d["curveType"], d["length"], d["start"], d["end"], d["middle"] = e.Curve, e.Length, s.placed(e.Start), s.placed(e.End), s.placed(e.Middle)
+		if e.Curve == "CIRCLE" {
+			center, radius := circleOf(e)
+			d["center"], d["radius"] = mesh.RoundVec(s.placed(center), 4), radius
+		}
 	case of.ID < len(s.faces):
 		f := s.faces[of.ID]
 		d["surfaceType"], d["area"], d["centroid"], d["normal"] = f.Surface, f.Area, s.placed(f.Centroid), s.turned(f.Normal)
@@ -162,46 +164,11 @@ func (s *Shape) detail(of Selection) detail {
 	return d
 }
 
-// A highlight is what the page draws over the model to show what is selected.
-type highlight struct {
-	Revision int             `json:"revision"`
-	Faces    json.RawMessage `json:"faces"` // the player's calls, or null
-	Edges    [][]mesh.Vec    `json:"edges"`
-}
-
-// highlight leaves out the parts that are hidden.
-func (now snapshot) highlight(hidden map[int]bool) (h highlight, err error) {
-	h.Revision, h.Edges = now.state.Revision, [][]mesh.Vec{}
-	faces := &mesh.Mesh{}
-	for number, s := range now.state.Selections {
-		shape := now.shown.shapes[s.ShapeIndex]
-		if hidden[s.ShapeIndex] {
-			continue
-		}
-		if s.Kind == "edge" {
-			line := []mesh.Vec{}
-			for _, p := range shape.lines[s.ID] {
-				line = append(line, shape.placed(p))
-			}
-			h.Edges = append(h.Edges, line)
-			continue
-		}
-		copied := map[int]int{}
-		for i, triangle := range shape.mesh.Triangles {
-			if shape.mesh.FaceIDs[i] != s.ID {
-				continue
-			}
-			for k, vertex := range triangle {
-				if _, known := copied[vertex]; !known {
-					copied[vertex], faces.Vertices = len(faces.Vertices), append(faces.Vertices, shape.placed(shape.mesh.Vertices[vertex]))
-				}
-				triangle[k] = copied[vertex]
-			}
-			faces.Triangles, faces.FaceIDs = append(faces.Triangles, triangle), append(faces.FaceIDs, number)
-		}
-	}
-	if len(faces.Triangles) > 0 {
-		h.Faces, err = record(render.Scene{Bodies: []render.Body{{Mesh: faces, Color: "#ff7a1a", Roughness: 0.8}}})
-	}
-	return h, err
+// circleOf returns the centre and the radius of an edge that is a circle or an arc.
+func circleOf(e model.Edge) (center mesh.Vec, radius float64) {
+	// The centre lies on the line from the arc's middle through the middle of its chord.
+	inward := mix(e.Start, e.End, 0.5).Sub(e.Middle)
+	toStart := e.Start.Sub(e.Middle)
+	radius = toStart.Dot(toStart) / (2 * max(inward.Len(), 1e-12))
+	return e.Middle.Add(inward.Unit().Scale(radius)), mesh.Round(radius, 4)
 }

@@ -19,6 +19,7 @@ const describedFaces = 1000
 
 // shown is a model as the viewer keeps it. It never changes.
 type shown struct {
+	number     int64 // of its evaluation
 	name, code string
 	features   []model.Feature
 	params     []model.Param

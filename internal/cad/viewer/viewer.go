@@ -8,7 +8,6 @@ package viewer
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"log"
 	"net"
@@ -20,9 +19,6 @@ import (
 	"time"
 
 	"github.com/google/uuid"
-
-	"ksupervise/diag"
-	"ksupervise/internal/cad/model"
 )
 
 // setting is the variable that turns the viewer off.
@@ -37,16 +33,10 @@ type Viewer struct {
 	server  *http.Server
 	address string
 	shown   *shown // nil until the first model
+	running []*Evaluation
 	review  review
 	state   State
 	changed chan struct{} // closed and replaced at every change
-}
-
-// review is how the latest evaluation went. If it failed, an earlier model is shown.
-type review struct {
-	OK          bool               `json:"ok"`
-	Diagnostics []*diag.Diagnostic `json:"diagnostics"`
-	number      int                // of evaluations so far
 }
 
 // New returns a viewer that does not listen yet.
@@ -59,41 +49,6 @@ func Off() bool {
 	return slices.Contains([]string{"off", "0", "false", "no"}, strings.ToLower(strings.TrimSpace(os.Getenv(setting))))
 }
 
-// Show replaces the model, which clears the selection, and returns the viewer's URL. It keeps nothing of m that needs m to be open.
-func (v *Viewer) Show(ctx context.Context, m *model.Model, name string, diagnostics []*diag.Diagnostic) (url string, err error) {
-	next, err := newShown(ctx, m, name)
-	if ctx.Err() != nil {
-		return "", ctx.Err()
-	} else if err != nil {
-		// The page must not pass an older model off as this one.
-		v.Fail(append(slices.Clone(diagnostics), model.Diagnose(err)))
-		return "", fmt.Errorf("the model cannot be shown: %s", model.Diagnose(err).Message)
-	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.shown, v.state = next, newState(v.state.Revision+1, v.state.Generation+1)
-	v.reviewed(true, diagnostics)
-	if v.server == nil {
-		if err := v.listen(); err != nil {
-			return "", fmt.Errorf("the viewer cannot listen on 127.0.0.1: %w", err)
-		}
-	}
-	return "http://" + v.address + "/?script=" + v.scriptID + "&mcp=1", nil
-}
-
-// Fail shows why an evaluation failed. The model and the selection stay.
-func (v *Viewer) Fail(diagnostics []*diag.Diagnostic) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.reviewed(false, diagnostics)
-}
-
-// reviewed needs mu.
-func (v *Viewer) reviewed(ok bool, diagnostics []*diag.Diagnostic) {
-	v.review = review{ok, append([]*diag.Diagnostic{}, diagnostics...), v.review.number + 1}
-	v.announce()
-}
-
 // announce wakes the event streams. It needs mu.
 func (v *Viewer) announce() {
 	close(v.changed)
@@ -102,16 +57,17 @@ func (v *Viewer) announce() {
 
 // A snapshot is all that a viewer has at one moment.
 type snapshot struct {
-	shown   *shown
-	review  review
-	state   State
-	changed <-chan struct{}
+	shown    *shown
+	building string
+	review   review
+	state    State
+	changed  <-chan struct{}
 }
 
 func (v *Viewer) now() snapshot {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	return snapshot{v.shown, v.review, v.state, v.changed}
+	return snapshot{v.shown, v.building(), v.review, v.state, v.changed}
 }
 
 // listen needs mu.

@@ -38,7 +38,7 @@ func showing(t *testing.T, m *model.Model) (*Viewer, string) {
 	t.Helper()
 	v := New()
 	t.Cleanup(v.Close)
-	address, err := v.Show(t.Context(), m, "pair", nil)
+	address, _, err := v.Begin(1, "pair").Show(t.Context(), m, "pair", nil)
 	harness.Must(t, err)
 	return v, address
 }
@@ -118,8 +118,8 @@ func testSelection(t *testing.T, m *model.Model) {
 	if err != nil || len(state.Selections) != 2 || state.Selection.FeatureID != "box_2" || state.Details[1]["centroid"] != (mesh.Vec{30, 3, 2}) {
 		t.Fatalf("got %+v, %v", state, err)
 	}
-	if h, err := v.now().highlight(map[int]bool{1: true}); err != nil || h.Faces != nil || len(h.Edges) != 1 {
-		t.Errorf("with the block hidden, only the edge is drawn: %+v, %v", h, err)
+	if h, err := v.now().highlight(); err != nil || h.Faces == nil || len(h.Lines) != 2 || len(h.Lines[1]) != 1 || len(h.Lines[1][0]) != 5 {
+		t.Errorf("want an edge, and a face with a border of four sides: %+v, %v", h.Lines, err)
 	}
 	for want, bad := range map[string]Selection{
 		"no shape 2": {2, "face", 0, ""}, "no face 6": {1, "face", 6, ""}, "no edge -1": {1, "edge", -1, ""}, "face or edge": {0, "vertex", 0, ""}, "made by hole_1": {0, "face", 0, "box_1"},
@@ -127,10 +127,10 @@ func testSelection(t *testing.T, m *model.Model) {
 		_, err := v.Select(t.Context(), Change{Selection: &bad, Generation: 1})
 		failsWith(t, err, model.InvalidArgs, want)
 	}
-	if v.Fail(nil); v.now().state.Revision != state.Revision {
+	if v.Begin(2, "").Fail(t.Context(), nil); v.now().state.Revision != state.Revision {
 		t.Error("a refused change or a failed evaluation changed the selection")
 	}
-	if again, err := v.Show(t.Context(), m, "pair", nil); err != nil || again != address || v.now().state.Selection != nil {
+	if again, _, err := v.Begin(3, "").Show(t.Context(), m, "pair", nil); err != nil || again != address || v.now().state.Selection != nil {
 		t.Errorf("a rebuild keeps the URL, and clears the selection: %s, %v, %+v", again, err, v.now().state)
 	}
 	_, err = v.Select(t.Context(), Change{Selection: &face, Generation: 1})
@@ -204,9 +204,9 @@ func testEvents(t *testing.T, m *model.Model) {
 		}
 	}
 	expect("relower", "source-changed", "selection")
-	v.Fail(nil)
+	v.Begin(2, "").Fail(t.Context(), nil)
 	expect("source-changed")
-	_, err = v.Show(t.Context(), m, "pair", nil)
+	_, _, err = v.Begin(3, "").Show(t.Context(), m, "pair", nil)
 	harness.Must(t, err)
 	expect("relower", "source-changed", "selection")
 	if v.Close(); lines.Scan() {

@@ -1,7 +1,7 @@
 // The viewer's camera: a parallel projection that orbits a point, with Z up.
 
 /** @type {Object<string, number[]>} azimuth and elevation, in degrees */
-const standardViews = { front: [0, 0], right: [90, 0], top: [0, 90], iso: [35, 28] };
+const standardViews = { front: [0, 0], back: [180, 0], left: [-90, 0], right: [90, 0], top: [0, 90], bottom: [0, -90], iso: [35, 28] };
 
 /** @type {(from: Vec3, direction: Vec3, distance: number) => Vec3} */
 const stepped = (from, direction, distance) => from.map((c, i) => c + direction[i] * distance);
@@ -20,6 +20,18 @@ class OrbitCamera {
   look(name) {
     [this.azimuth, this.elevation] = standardViews[name] ?? [this.azimuth, this.elevation];
     [this.zoom, this.offset] = [1, [0, 0, 0]];
+  }
+
+  /** @param {Vec3} toEye of length 1 */
+  lookFrom([x, y, z]) {
+    [this.azimuth, this.elevation] = [Math.atan2(x, 0 - y), Math.asin(z)].map((radians) => (radians * 180) / Math.PI);
+  }
+
+  /** @param {Box} bounds of a new model. The zoom and the pan are kept only if it is about where the last one was. */
+  follow(bounds) {
+    const { min, max } = this.bounds, distance = (a, b) => Math.hypot(...stepped(a, b, -1));
+    if (distance(min, bounds.min) + distance(max, bounds.max) > 0.25 * distance(min, max)) this.look("fit");
+    this.bounds = bounds;
   }
 
   /** @type {(right: number, up: number) => void} both in degrees */
