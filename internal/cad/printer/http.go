@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"ksupervise/diag"
+	"ksupervise/internal/system"
 )
 
 // A protocol is the HTTP interface of a print server.
@@ -164,7 +165,7 @@ func (c *connection) exchange(ctx context.Context, limit time.Duration, path str
 		request.Header.Set("X-Api-Key", c.key)
 	}
 	// A bare transport uses no proxy and follows no redirect, so the key goes to the named host alone.
-	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	response, err := (&http.Transport{DisableKeepAlives: true, DialContext: system.Dial}).RoundTrip(request)
 	var text []byte
 	if err == nil {
 		defer response.Body.Close()

@@ -102,6 +102,18 @@ func TestTheHintForASelfSignedCertificateWorks(t *testing.T) {
 	l.Sh("SSL_CERT_FILE=printer.pem " + command).Exit(0)
 }
 
+// The namespace has no multicast DNS, so a getent that knows the name stands in for the C library.
+func TestALocalNameIsFoundAsOtherProgramsFindIt(t *testing.T) {
+	t.Parallel()
+	mock := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"api": "0.1"}`) }))
+	defer mock.Close()
+	l := harness.NewLab(t)
+	l.Write("part.gcode", "G1 X10 E1\n")
+	harness.Must(t, os.Chmod(l.Write("getent", "#!/bin/sh\n[ \"$3\" = octopi.local ] && echo '127.0.0.1 STREAM octopi.local'\n"), 0o755))
+	command := "kernelcad print send part.gcode --dry-run --protocol octoprint --host " + strings.Replace(mock.URL, "127.0.0.1", "octopi.local", 1)
+	l.Run("unshare", "-rm", "sh", "-c", `mount --bind getent "$(command -v getent)" && `+command).Exit(0).Prints("OctoPrint at octopi.local")
+}
+
 func TestSupportsAndFloatingPieces(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, `const a = assembly('pair');
