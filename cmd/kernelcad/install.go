@@ -2,14 +2,10 @@ package main
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"ksupervise/decide"
 	"ksupervise/diag"
 	"ksupervise/internal/cad/clientconfig"
 	"ksupervise/internal/cad/model"
@@ -20,8 +16,9 @@ func init() { commands = append(commands, newInstallCommand) }
 
 func newInstallCommand() *cobra.Command {
 	var (
-		workspace, configDir, token string
-		dryRun, noKeep              bool
+		server           serverCommand
+		configDir, token string
+		dryRun           bool
 	)
 	cmd := &cobra.Command{
 		Use:   "install",
@@ -31,7 +28,10 @@ func newInstallCommand() *cobra.Command {
 The server's workspace is given with --server-workspace, because --workspace would put
 this command itself into a sandbox, where it is refused.
 
-The server runs with --keep, so that ksupervise audit restore can take back what an agent did.`,
+The server runs with --keep, so that ksupervise audit restore can take back what an agent did.
+
+Flags such as --read and --hide go to the server's ksupervise. Those that it has already
+are kept; to take one away, edit the client's file.`,
 		Example: "  kernelcad install --claude-code --server-workspace /srv/cad",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -42,21 +42,16 @@ The server runs with --keep, so that ksupervise audit restore can take back what
 			if err != nil {
 				return err
 			}
-			argv, err := serverCommand(workspace, !noKeep)
-			if err != nil {
-				return err
-			}
-			return install(cmd, client, configDir, argv, dryRun)
+			return install(cmd, client, configDir, &server, dryRun)
 		},
 	}
 	flags := cmd.Flags()
 	for _, client := range clientconfig.Clients {
 		flags.Bool(client.Flag, false, "configure "+client.Name)
 	}
-	flags.StringVar(&workspace, "server-workspace", "", "the server's workspace `directory` (default: the current one)")
+	server.addFlags(flags)
 	flags.StringVar(&configDir, "config-dir", "", "the `directory` that holds the client's file, if not the usual one")
 	flags.BoolVar(&dryRun, "dry-run", false, "say what would be written, and write nothing")
-	flags.BoolVar(&noKeep, "no-keep", false, "do not have the server save what its changes destroy")
 	flags.StringVar(&token, "token", "", "not in this build, which has no hosted service")
 	return cmd
 }
@@ -78,30 +73,12 @@ func chosenClient(cmd *cobra.Command) (clientconfig.Client, error) {
 	return chosen[0], nil
 }
 
-// serverCommand returns what a client is to run, with absolute paths: a client has its own PATH and directory.
-func serverCommand(workspace string, keep bool) ([]string, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	policy, err := decide.New(decide.Settings{Workspace: workspace}, self, "")
-	if err != nil {
-		return nil, badSetting(strings.ReplaceAll(err.Error(), "--workspace", "--server-workspace"), "Name a project's own directory with --server-workspace DIR.")
-	}
-	var keeping []string
-	if keep {
-		keeping = []string{"--keep"}
-	}
-	supervisor := filepath.Join(filepath.Dir(self), "ksupervise")
-	if _, err := os.Stat(supervisor); err == nil && filepath.Base(self) == "kernelcad" {
-		return slices.Concat([]string{supervisor}, keeping, []string{self, "mcp", "--workspace", policy.Workspace}), nil
-	}
-	// Without it, --workspace makes kernelcad start the same supervisor itself.
-	return slices.Concat([]string{self, "mcp"}, keeping, []string{"--workspace", policy.Workspace}), nil
-}
-
-func install(cmd *cobra.Command, client clientconfig.Client, configDir string, argv []string, dryRun bool) error {
+func install(cmd *cobra.Command, client clientconfig.Client, configDir string, server *serverCommand, dryRun bool) error {
 	file, err := client.File(configDir)
+	if err != nil {
+		return err
+	}
+	argv, err := server.argv(clientconfig.Server(file))
 	if err != nil {
 		return err
 	}

@@ -24,9 +24,11 @@ var groups = []struct{ name, imports string }{
 	{"supervisor", "diag syscalls decide supervisor/internal"},
 	{"internal/audit", "diag decide internal/autorun"},
 	{"mcpserver/wrap", "diag decide"},
-	{"internal/session", "diag internal/system syscalls decide supervisor supervisor/inside internal/audit mcpserver/wrap"},
+	{"internal/agent", "diag"},
+	{"internal/grant", "diag"},
+	{"internal/session", "internal/agent internal/grant diag internal/system syscalls decide supervisor supervisor/inside internal/audit mcpserver/wrap"},
 	{"internal/qualify", "diag decide supervisor internal/audit internal/session"},
-	{"cmd/ksupervise", "internal/qualify diag decide supervisor/inside internal/audit internal/session"},
+	{"cmd/ksupervise", "internal/agent internal/grant internal/qualify diag decide supervisor/inside internal/audit internal/session"},
 
 	{"internal/cad/mesh", ""},
 	{"internal/cad/sandbox", "diag decide supervisor/inside"},

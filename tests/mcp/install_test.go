@@ -59,6 +59,7 @@ func TestInstall(t *testing.T) {
 
 	for flags, file := range map[string]string{
 		"--claude-desktop": l.H + "/.config/Claude/claude_desktop_config.json", "--codex": l.H + "/.codex/config.toml",
+		"--gemini": l.H + "/.gemini/settings.json", "--opencode": l.H + "/.config/opencode/opencode.json",
 		"--cursor": l.H + "/.cursor/mcp.json", "--cursor --config-dir .cursor": ".cursor/mcp.json",
 	} {
 		if l.Sh("kernelcad install " + flags).Exit(0); !strings.Contains(l.Read(file), `"--workspace", "`+l.W+`"]`) {
@@ -69,4 +70,21 @@ func TestInstall(t *testing.T) {
 	if l.Sh("kernelcad install --claude-code").Exit(2).Says(file, "line 1"); l.Read(file) != "{broken" {
 		t.Error("a broken file was overwritten")
 	}
+}
+
+func TestInstallKeepsAndTakesTheSupervisorsFlags(t *testing.T) {
+	t.Parallel()
+	l := harness.NewLab(t)
+	l.Write(l.H+"/.claude.json", `{"mcpServers": {"kernelcad": {"command": "/old/ksupervise", // by hand
+		"args": ["mcp", "--hide", ".env", "--read=/usr", "--workspace", "/old", "--keep=false", "--", "/old/kernelcad", "mcp", "--workspace=/old"]}}}`)
+	l.Write(l.H+"/.codex/config.toml", "[mcp_servers.kernelcad]\ncommand = 'ksupervise'\nargs = ['--hide', '.env', '--read=/usr', '--keep=false', 'kernelcad', 'mcp']\n")
+	l.Write(l.H+"/.config/opencode/opencode.jsonc", `{"mcp": {"kernelcad": {"command": ["ksupervise", "--hide", ".env", "--read=/usr", "--keep=false", "kernelcad", "mcp"]}}}`)
+	for _, client := range []string{"--claude-code", "--codex", "--opencode"} {
+		kept, rest := harness.Bin("ksupervise")+" --hide .env --read=/usr --keep=false ", harness.Bin("kernelcad")+" mcp --workspace "+l.W+"\n"
+		l.Sh("kernelcad install " + client).Exit(0).Prints(kept + rest)
+		l.Sh("kernelcad install --hide .env --read /usr "+client).Exit(0).Prints("already", kept+rest)
+		l.Sh("kernelcad install --read ../o --ask " + client).Exit(0).Prints(kept + "--ask --read " + l.O + " " + rest)
+		l.Sh("kernelcad install --read ../missing " + client).Exit(2).Says("missing")
+	}
+	l.Sh("cp $(command -v kernelcad) $O && $O/kernelcad install --cursor --hide .env").Exit(2).Says("--hide", "ksupervise")
 }

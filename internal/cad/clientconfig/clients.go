@@ -19,39 +19,45 @@ import (
 const (
 	serverName = "kernelcad"
 	maxFile    = 64 << 20
+	// opencodeFile has a layout of its own. With a "c" at its end, it is the one that opencode prefers.
+	opencodeFile = "opencode.json"
 )
 
 // A Client is a program that starts MCP servers.
 type Client struct {
 	Name, Flag string
-	file       string // within the directory
-	variable   string // names the directory
-	dir        string // in home, if the variable is not set
+	variable   string // names a directory
+	fallback   string // that directory in home, if the variable is not set
+	file       string // within that directory
 }
 
 // Clients are those whose configuration is known.
 var Clients = []Client{
-	{"Claude Desktop", "claude-desktop", "claude_desktop_config.json", "XDG_CONFIG_HOME", ".config"},
-	{"Claude Code", "claude-code", ".claude.json", "CLAUDE_CONFIG_DIR", ""},
-	{"Codex", "codex", "config.toml", "CODEX_HOME", ".codex"},
-	{"Cursor", "cursor", "mcp.json", "", ".cursor"},
+	{"Claude Desktop", "claude-desktop", "XDG_CONFIG_HOME", ".config", "Claude/claude_desktop_config.json"},
+	{"Claude Code", "claude-code", "CLAUDE_CONFIG_DIR", "", ".claude.json"},
+	{"Codex", "codex", "CODEX_HOME", ".codex", "config.toml"},
+	{"Cursor", "cursor", "", ".cursor", "mcp.json"},
+	{"Gemini CLI", "gemini", "GEMINI_CLI_HOME", "", ".gemini/settings.json"},
+	{"opencode", "opencode", "XDG_CONFIG_HOME", ".config", "opencode/" + opencodeFile},
 }
 
 // File returns the path of the client's configuration: in dir, or if that is empty in the usual place.
 func (c Client) File(dir string) (string, error) {
-	if dir != "" {
-		return filepath.Join(dir, c.file), nil
+	file := filepath.Join(dir, filepath.Base(c.file))
+	if dir == "" {
+		home, err := os.UserHomeDir()
+		if dir = os.Getenv(c.variable); dir == "" && err != nil {
+			return "", fmt.Errorf("%w; give --config-dir", err)
+		}
+		file = filepath.Join(cmp.Or(dir, filepath.Join(home, c.fallback)), c.file)
 	}
-	home, err := os.UserHomeDir()
-	if dir = os.Getenv(c.variable); dir == "" && err != nil {
-		return "", fmt.Errorf("%w; give --config-dir", err)
+	if _, err := os.Stat(file + "c"); err == nil && isOpencode(file) {
+		file += "c"
 	}
-	dir = cmp.Or(dir, filepath.Join(home, c.dir))
-	if c.variable == "XDG_CONFIG_HOME" {
-		dir = filepath.Join(dir, "Claude")
-	}
-	return filepath.Join(dir, c.file), nil
+	return file, nil
 }
+
+func isOpencode(file string) bool { return strings.HasPrefix(filepath.Base(file), opencodeFile) }
 
 var errRemote = errors.New(`its server "` + serverName + `" is a remote one; remove or rename that entry first`)
 
@@ -73,12 +79,34 @@ func WithServer(file string, argv []string) (text []byte, changed bool, err erro
 	edit := editJSON
 	if strings.HasSuffix(file, ".toml") {
 		edit = editTOML
+	} else if isOpencode(file) {
+		edit = editOpencode
 	}
 	edited, err := edit(bytes.Clone(body), argv, newline)
 	if err != nil {
 		return nil, false, fmt.Errorf("%s: %w", file, err)
 	}
 	return slices.Concat(old[:len(old)-len(body)], edited), !bytes.Equal(body, edited), nil
+}
+
+// Server returns the command that file has for the server, or nil. What is wrong with the file, WithServer says.
+func Server(file string) []string {
+	text, _ := read(file)
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	find := readJSON
+	if strings.HasSuffix(file, ".toml") {
+		find = readTOML
+	}
+	if s, err := find(text); err == nil && s.Command != "" {
+		return append([]string{s.Command}, s.Args...)
+	}
+	return nil
+}
+
+// A server is an entry of a client's configuration.
+type server struct {
+	Command, URL string
+	Args         []string
 }
 
 func read(file string) ([]byte, error) {

@@ -13,8 +13,32 @@ import (
 // maxDepth keeps the parser, which recurses, off files that no client would read.
 const maxDepth = 10_000
 
-// editJSON sets mcpServers.kernelcad. Comments and trailing commas survive.
+// editJSON sets mcpServers.kernelcad.
 func editJSON(text []byte, argv []string, newline string) ([]byte, error) {
+	return editEntry(text, "mcpServers", newline, func(entry *hujson.Object, indent string) {
+		member(entry, "command", indent).Value = hujson.String(argv[0])
+		setList(member(entry, "args", indent), argv[1:])
+	})
+}
+
+// editOpencode sets mcp.kernelcad, whose command is one list.
+func editOpencode(text []byte, argv []string, newline string) ([]byte, error) {
+	return editEntry(text, "mcp", newline, func(entry *hujson.Object, indent string) {
+		member(entry, "type", indent).Value = hujson.String("local")
+		setList(member(entry, "command", indent), argv)
+	})
+}
+
+// setList leaves a list as it is written, if it has these items.
+func setList(v *hujson.Value, items []string) {
+	var old []string
+	if json.Unmarshal(hujson.Value{Value: v.Value}.Pack(), &old) != nil || list(old) != list(items) {
+		v.Value = hujson.Literal(list(items))
+	}
+}
+
+// editEntry has edit change our entry in a table of servers. Comments and trailing commas survive.
+func editEntry(text []byte, table, newline string, edit func(entry *hujson.Object, indent string)) ([]byte, error) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		text = []byte("{}" + newline)
 	}
@@ -30,7 +54,7 @@ func editJSON(text []byte, argv []string, newline string) ([]byte, error) {
 		return nil, errors.New("it does not hold a JSON object")
 	}
 	indent := newline
-	for _, name := range []string{"mcpServers", serverName} {
+	for _, name := range []string{table, serverName} {
 		if object, ok = member(object, name, indent).Value.(*hujson.Object); !ok {
 			return nil, fmt.Errorf("its %q is not an object", name)
 		}
@@ -39,13 +63,30 @@ func editJSON(text []byte, argv []string, newline string) ([]byte, error) {
 	if find(object, "url") != nil {
 		return nil, errRemote
 	}
-	member(object, "command", indent).Value = hujson.String(argv[0])
-	args := member(object, "args", indent)
-	var old []string
-	if json.Unmarshal(hujson.Value{Value: args.Value}.Pack(), &old) != nil || list(old) != list(argv[1:]) {
-		args.Value = hujson.Literal(list(argv[1:]))
-	}
+	edit(object, indent)
 	return root.Pack(), nil
+}
+
+func readJSON(text []byte) (server, error) {
+	var config struct {
+		Servers struct {
+			Ours server `json:"kernelcad"`
+		} `json:"mcpServers"`
+		Opencode struct {
+			Ours struct{ Command []string } `json:"kernelcad"`
+		} `json:"mcp"`
+	}
+	if tooDeep(text) {
+		return server{}, nil
+	}
+	text, err := hujson.Standardize(text)
+	if err == nil {
+		err = json.Unmarshal(text, &config)
+	}
+	if argv := config.Opencode.Ours.Command; len(argv) > 0 {
+		return server{Command: argv[0], Args: argv[1:]}, err
+	}
+	return config.Servers.Ours, err
 }
 
 // tooDeep counts brackets, also those in strings and comments.

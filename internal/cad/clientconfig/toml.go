@@ -13,19 +13,14 @@ import (
 
 const tomlTable = "mcp_servers." + serverName
 
-type tomlServer struct {
-	Command, URL string
-	Args         []string
-}
-
-func (s tomlServer) runs(argv []string) bool {
+func (s server) runs(argv []string) bool {
 	return s.Command == argv[0] && slices.Equal(s.Args, argv[1:])
 }
 
-func readTOML(text []byte) (tomlServer, error) {
+func readTOML(text []byte) (server, error) {
 	var config struct {
 		Servers struct {
-			Ours tomlServer `toml:"kernelcad"`
+			Ours server `toml:"kernelcad"`
 		} `toml:"mcp_servers"`
 	}
 	err := toml.Unmarshal(text, &config)
