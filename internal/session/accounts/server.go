@@ -7,9 +7,12 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"ksupervise/diag"
 )
 
 // A Server answers on a Unix socket at Path, in a directory that only the user can enter.
@@ -19,6 +22,8 @@ type Server struct {
 	dir           string
 	listener      *os.File
 	users, groups table
+	asked         atomic.Bool
+	bypassed      atomic.Pointer[diag.Grant] // see Observe
 }
 
 // Start returns a running server, or nil if the user is in /etc/passwd or unknown to the system.
@@ -60,7 +65,7 @@ func (s *Server) serve() {
 			return failure == nil
 		})
 		if err == nil {
-			s.answer(os.NewFile(uintptr(client), "a client"))
+			s.talkTo(os.NewFile(uintptr(client), "a client"))
 		}
 	}
 }
@@ -73,17 +78,22 @@ const (
 	userByName, userByID, groupByName, groupByID = 0, 1, 2, 3
 )
 
-// answer leaves any other request without a reply, and the C library then goes on as if there were no nscd.
-func (s *Server) answer(client *os.File) {
+func (s *Server) talkTo(client *os.File) {
 	defer client.Close()
+	s.asked.Store(true)
 	_ = client.SetDeadline(time.Now().Add(2 * time.Second))
+	_, _ = client.Write(s.answer(client))
+}
+
+// answer reads one request. It has no reply to one of another kind, and the C library then goes on as if there were no nscd.
+func (s *Server) answer(client io.Reader) []byte {
 	var request struct{ Version, Kind, KeyLength uint32 }
 	if binary.Read(client, binary.NativeEndian, &request) != nil || request.Version != version || request.KeyLength > maxKey {
-		return
+		return nil
 	}
 	text := make([]byte, request.KeyLength)
 	if _, err := io.ReadFull(client, text); err != nil {
-		return
+		return nil
 	}
 	key, field := strings.TrimSuffix(string(text), "\x00"), nameField
 	if request.Kind == userByID || request.Kind == groupByID {
@@ -91,10 +101,11 @@ func (s *Server) answer(client *os.File) {
 	}
 	switch request.Kind {
 	case userByName, userByID:
-		_, _ = client.Write(userReply(s.users.find(field, key)))
+		return userReply(s.users.find(field, key))
 	case groupByName, groupByID:
-		_, _ = client.Write(groupReply(s.groups.find(field, key)))
+		return groupReply(s.groups.find(field, key))
 	}
+	return nil
 }
 
 func userReply(e entry) []byte {
