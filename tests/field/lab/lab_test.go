@@ -18,7 +18,7 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m, "./cmd/ksupervise") }
 
-// A program is one row of the table in docs/programs.md.
+// A program is one row of the table in docs/reference/programs.md.
 type program struct {
 	name, does string
 	// setUp runs once, unsupervised. job prints its result. Both are shell scripts that end at the first failure.
@@ -87,10 +87,10 @@ func TestThePageHasThisTable(t *testing.T) {
 		}
 		table += fmt.Sprintf("| %s | %s | %s |\n", p.name, p.does, needs)
 	}
-	page, err := os.ReadFile(harness.Repo("docs/programs.md"))
+	page, err := os.ReadFile(harness.Repo("docs/reference/programs.md"))
 	harness.Must(t, err)
 	if !strings.Contains(string(page), "\n\n"+table+"\n") {
-		t.Errorf("docs/programs.md should have this table:\n%s", table)
+		t.Errorf("docs/reference/programs.md should have this table:\n%s", table)
 	}
 }
 
