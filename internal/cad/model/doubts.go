@@ -75,7 +75,7 @@ func tooWide(body *Body, selector script.Faces, found []Face, code, what string)
 		return nil
 	case slices.ContainsFunc(found, func(f Face) bool { return f.Surface == "PLANE" }) && !inOnePlane(found):
 		return diag.New(code, fmt.Sprintf("The query for %s matches %d faces that are not in one plane: %v.", what, len(found), Summarize(found)),
-			"atX, atY and atZ reach 1 mm: add tolerance: 0.01, or byNormal. If you mean several planes, give a list with one query for each.")
+			"Give atX, atY or atZ with tolerance: 0.01; without it they reach 1 mm. If you mean several planes, give a list with one query for each.")
 	case query.Near != nil:
 		return diag.New(code, fmt.Sprintf("The query for %s matches %d faces, since near only sorts them: %v.", what, len(found), Summarize(found)),
 			"Narrow it, such as with containsPoint. If you mean them all, leave out near.")

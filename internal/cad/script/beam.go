@@ -47,7 +47,7 @@ func (b beam) stress(size, force mesh.Vec) (mpa float64, fits bool) {
 	const slack = 0.01
 	acrossHeight, acrossWidth := b.length/(b.width*b.height*b.height/6), b.length/(b.height*b.width*b.width/6) // for each N
 	if b.round {
-		acrossHeight = b.length / (math.Pi * math.Pow(b.height, 3) / 32)
+		acrossHeight = b.length / (math.Pi * b.height * b.height * b.height / 32)
 	}
 	// The box may tell which way the height runs. If not, the force may come from the worst side.
 	known, worst := 0.0, 0.0

@@ -103,7 +103,7 @@ func misplaced(name string) *diag.Diagnostic {
 	if places == nil {
 		return nil
 	}
-	return diag.New(Unsupported, fmt.Sprintf("There is no call %.200s, but %s exists %s.", name, member, strings.Join(places, ", and ")), "Write "+strings.Join(calls, " or ")+".")
+	return diag.New(Unsupported, fmt.Sprintf("%s exists %s, but not as it is called here.", member, strings.Join(places, ", and ")), "Write "+strings.Join(calls, " or ")+".")
 }
 
 func (e *engine) missingName(d *diag.Diagnostic) string {
