@@ -5,11 +5,11 @@
 package index
 
 import (
+	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,52 +26,28 @@ const (
 	minLogs = 20
 	// settled is how long a log must have been left alone, so that any change moves its ctime.
 	settled = 2 * time.Second
-	// maxMarks bounds the size of an entry.
-	maxMarks = 20000
 )
 
-// A Log is what is known of one log.
-type Log struct {
-	review.Entry
-	Verdict audit.Verdict
-	Err     error // why the file could not be read; the rest is then empty
-	marks   []uint64
-	many    bool // it has more hashes than marks holds
+// An Index reads logs, and keeps its file in memory from one reading to the next.
+// The zero value is ready. It is not safe for concurrent use.
+type Index struct {
+	cache *cache // nil while it is not needed, or has no place
 }
 
-// mark shortens a hash to what the index keeps of it.
-func mark(sha256 audit.Text) uint64 {
-	n, _ := strconv.ParseUint(string(sha256[:min(len(sha256), 16)]), 16, 64) // no hash at all gives 0
-	return n
-}
-
-// ByHash returns a function that gives the logs which may have an output, or an edit
-// from outside, with a hash. Those must then be read.
-func ByHash(logs []*Log) func(sha256 audit.Text) []*Log {
-	byMark, always := map[uint64][]*Log{}, []*Log{}
-	for _, l := range logs {
-		if l.many {
-			always = append(always, l)
-			continue
-		}
-		for _, m := range l.marks {
-			if known := byMark[m]; len(known) == 0 || known[len(known)-1] != l {
-				byMark[m] = append(known, l)
-			}
-		}
-	}
-	return func(sha256 audit.Text) []*Log { return slices.Concat(byMark[mark(sha256)], always) }
+// Read is Index.Read, for one who reads only once.
+func Read(paths []string, trust audit.Trust, done *atomic.Int64) []*Log {
+	return new(Index).Read(paths, trust, done)
 }
 
 // Read returns what is known of each log, in the order given. It counts in done those that it has dealt with.
-func Read(paths []string, trust audit.Trust, done *atomic.Int64) []*Log {
-	var cache *cache
-	if len(paths) >= minLogs {
-		cache = openCache()
+func (x *Index) Read(paths []string, trust audit.Trust, done *atomic.Int64) []*Log {
+	if x.cache == nil && len(paths) >= minLogs {
+		x.cache = openCache()
 	}
-	trusted := map[string]bool{}
+	standing := map[string]string{} // of each trusted key
 	for _, key := range trust.Keys {
-		trusted[audit.Fingerprint(key)] = true
+		name := audit.Fingerprint(key)
+		standing[name] = fmt.Sprintf("%q", trust.Owners[name])
 	}
 	here, _ := os.Getwd() // without it, relative paths only fail to match
 	logs := make([]*Log, len(paths))
@@ -80,18 +56,30 @@ func Read(paths []string, trust audit.Trust, done *atomic.Int64) []*Log {
 	for range min(runtime.GOMAXPROCS(0), 8) {
 		workers.Go(func() {
 			for i := next.Add(1) - 1; i < int64(len(paths)); i = next.Add(1) - 1 {
-				logs[i] = cache.read(here, paths[i], trust, trusted)
+				logs[i] = x.cache.read(here, paths[i], trust, standing)
 				done.Add(1)
 			}
 		})
 	}
 	workers.Wait()
-	cache.save()
+	x.cache.save()
 	return logs
 }
 
+// WithVerified lends use the set of checks of sign-offs that have passed, and keeps what use makes of it. The set may be nil.
+func (x *Index) WithVerified(use func(verified map[string]bool)) {
+	if x.cache == nil {
+		use(nil)
+		return
+	}
+	before := maps.Clone(x.cache.Verified)
+	use(x.cache.Verified)
+	x.cache.changed = x.cache.changed || !maps.Equal(before, x.cache.Verified)
+	x.cache.save()
+}
+
 // read returns the entry of a log if it still holds, and otherwise reads the log. c may be nil.
-func (c *cache) read(here, path string, trust audit.Trust, trusted map[string]bool) *Log {
+func (c *cache) read(here, path string, trust audit.Trust, standing map[string]string) *Log {
 	var st unix.Stat_t
 	if c == nil || unix.Stat(path, &st) != nil {
 		return readLog(path, trust)
@@ -100,29 +88,14 @@ func (c *cache) read(here, path string, trust audit.Trust, trusted map[string]bo
 	if !filepath.IsAbs(path) {
 		absolute = filepath.Join(here, path)
 	}
-	if e := c.get(absolute); e != nil && e.Version == version && trusted[e.Verdict.Key] == (e.Verdict.Result != audit.Untrusted) {
+	if e := c.get(absolute); e != nil && e.Version == version && e.Standing == standing[e.Verdict.Key] {
 		return e.log(path)
 	}
 	quiet := time.Since(time.Unix(0, version.Changed)) >= settled
 	l := readLog(path, trust)
 	// A damaged log is read every time, and so is one that is still being written.
 	if quiet && l.Err == nil && l.Verdict.Result != audit.Altered && l.Verdict.Result != audit.Unreadable && l.Result != review.Running {
-		c.put(absolute, newEntry(version, l))
+		c.put(absolute, newEntry(version, standing[l.Verdict.Key], l))
 	}
-	return l
-}
-
-func readLog(path string, trust audit.Trust) *Log {
-	l := new(Log)
-	run, err := review.LoadOutline(path, trust, func(r *audit.Record) {
-		if (r.Event == audit.Output || r.Event == audit.Outside) && r.SHA256 != "" && !l.many {
-			l.marks = append(l.marks, mark(r.SHA256))
-			l.many = len(l.marks) > maxMarks
-		}
-	})
-	if err != nil {
-		return &Log{Err: err}
-	}
-	l.Entry, l.Verdict = run.Entry(), run.Verdict
 	return l
 }

@@ -45,12 +45,7 @@ func ShortID(run Text) Text {
 func (r *Run) ShortID() Text { return ShortID(r.Run) }
 
 // User names who ran a run: by number, if the account has no name.
-func User(start *audit.Start) Text {
-	if start.User == "" && start.UID != nil {
-		return "uid " + number(*start.UID)
-	}
-	return start.User
-}
+func User(start *audit.Start) Text { return start.Name() }
 
 // Ending words a status. The log holds death by signal n as 128+n, as shells report it.
 func Ending(status int) string {
@@ -141,6 +136,9 @@ func (r *Run) PolicyFacts() []Fact {
 	}
 	if p.Site != "" {
 		facts = append(facts, Fact{"Site", []string{p.Site.String()}})
+	}
+	if r.Collector != "" {
+		facts = append(facts, Fact{"Collector", []string{r.Collector.String()}})
 	}
 	if r.Syslog != "" {
 		facts = append(facts, Fact{"Syslog", []string{r.Syslog.String()}})

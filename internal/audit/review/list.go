@@ -1,11 +1,6 @@
 package review
 
 import (
-	"cmp"
-	"fmt"
-	"io"
-	"slices"
-	"text/tabwriter"
 	"time"
 
 	"ksupervise/internal/audit"
@@ -19,14 +14,17 @@ type Entry struct {
 	User      Text            `json:"user"`
 	Host      Text            `json:"host"`
 	Command   Text            `json:"command"`
+	Reason    Text            `json:"reason,omitempty"`
 	Status    *int            `json:"status"`
 	Refused   int             `json:"refused"`
 	Flagged   int             `json:"flagged"`
+	Destroyed int             `json:"destroyed"`
 	Integrity audit.Integrity `json:"integrity"`
 	UID       *int            `json:"uid,omitempty"`
 	Job       Text            `json:"job,omitempty"`
 	ArrayJob  Text            `json:"arrayJob,omitempty"`
 	ArrayTask Text            `json:"arrayTask,omitempty"`
+	Attention []Concern       `json:"attention,omitempty"` // worst first
 
 	Who     Text   `json:"-"`
 	ShortID Text   `json:"-"`
@@ -35,30 +33,26 @@ type Entry struct {
 
 // Entry returns the run's line of a list.
 func (r *Run) Entry() Entry {
-	// Flagged changes that found no room count as one, so that a flood cannot make a run look clean.
-	flagged := len(r.SortChanges().Flagged) + min(r.Flagged.Omitted, 1)
+	changes := r.SortChanges()
 	return Entry{
-		r.Run, r.Verdict.File, r.Started, r.User, r.Host, clip(r.Command(), maxField), r.Status,
-		r.Refused, flagged, r.Verdict.Result, r.UID, r.Job, r.ArrayJob, r.ArrayTask, User(&r.Start), r.ShortID(), r.Result(),
+		Run: r.Run, File: r.Verdict.File, Started: r.Started, User: r.User, Host: r.Host, Command: clip(r.Command(), maxField), Reason: clip(r.Why, maxField),
+		Status: r.Status, Refused: r.Refused, Destroyed: len(changes.Destroyed), Integrity: r.Verdict.Result,
+		// Flagged changes that found no room count as one, so that a flood cannot make a run look clean.
+		Flagged: len(changes.Flagged) + min(r.Flagged.Omitted, 1),
+		UID:     r.UID, Job: r.Job, ArrayJob: r.ArrayJob, ArrayTask: r.ArrayTask, Attention: r.concerns(changes),
+		Who: User(&r.Start), ShortID: r.ShortID(), Result: r.Result(),
 	}
 }
 
-// BriefCommand returns the command, cut to fit a table.
-func (e Entry) BriefCommand() Text { return clip(e.Command, 70) }
+// Cut returns t, cut to about n bytes to fit a table.
+func Cut(t Text, n int) Text { return clip(t, n) }
 
-// WriteList writes a table of runs.
-func WriteList(out io.Writer, entries []Entry) error {
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	// job returns a cell of the column of batch jobs, which is there only if some run has one.
-	job := func(Text) string { return "" }
-	if slices.ContainsFunc(entries, func(e Entry) bool { return e.Job != "" }) {
-		job = func(name Text) string { return clip(name, 40).String() + "\t" }
-	}
-	fmt.Fprintf(table, "RUN\tSTARTED\tUSER\tRESULT\tREFUSED\tLOG\t%sCOMMAND\n", job("JOB"))
-	for _, e := range entries {
-		command := cmp.Or(e.BriefCommand(), "("+e.File+")")
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\t%s%s\n", e.ShortID, Stamp(e.Started), e.Who, e.Result, e.Refused, e.Integrity,
-			job(JobName(e.Job, e.ArrayJob, e.ArrayTask)), command)
-	}
-	return table.Flush()
+// Period returns the test for the times from since to until, both inclusive. Either may be empty, and ages count back from now.
+func Period(since, until string, now time.Time) (func(time.Time) bool, error) {
+	inPeriod, err := Query{Since: since, Until: until}.Filter(now)
+	record := new(audit.Record)
+	return func(t time.Time) bool {
+		record.Time = t
+		return inPeriod(record)
+	}, err
 }

@@ -46,6 +46,8 @@ type Run struct {
 	live  map[int]*Process // by pid
 	taken int              // records so far
 	kept  kept
+
+	attention attention
 }
 
 // A Table holds the first rows of one kind, and counts the records that found no room.
@@ -158,23 +160,24 @@ func (r *Run) takeLibrary(e *audit.Record) {
 
 // Load reads and verifies a log.
 func Load(path string, trust audit.Trust) (*Run, error) {
-	history := provenance.NewHistory(historyRoom)
-	r, err := LoadOutline(path, trust, history.Take)
-	r.findDeliveries(history)
+	r, err := LoadOutline(path, trust, func(*audit.Record) {})
 	r.addKept(trust)
 	return r, err
 }
 
-// LoadOutline is Load without the run's deliveries, and without what it kept. It shows each record to see.
+// LoadOutline is Load without what the run kept. It shows each record to see.
 func LoadOutline(path string, trust audit.Trust, see func(*audit.Record)) (*Run, error) {
 	r := &Run{live: map[int]*Process{}}
+	history := provenance.NewHistory(historyRoom)
 	var err error
 	r.Verdict, err = audit.ReadEffects(path, trust, func(record *audit.Record) error {
 		r.take(record)
+		history.Take(record)
 		see(record)
 		return nil
 	})
 	r.conclude()
+	r.findDeliveries(history)
 	return r, err
 }
 
@@ -185,6 +188,7 @@ func (r *Run) take(e *audit.Record) {
 	for _, text := range []*Text{&e.Exe, &e.Op, &e.Given, &e.Reason, &e.Hint, &e.Tool, &e.RequestID, &e.Code} {
 		*text = clip(*text, maxField)
 	}
+	r.takeForAttention(e)
 	switch e.Event {
 	case audit.RunStart:
 		r.Start, r.Started = e.Start, e.Time

@@ -26,6 +26,9 @@ func (r *Run) Summary() string {
 	}
 	line("Who", "%s", r.Who())
 	line("Command", "%s", clip(r.Command(), 300))
+	if r.Why != "" {
+		line("Reason", "%s", r.Why)
+	}
 	line("When", "%s, for %s; %s", Stamp(r.Started), Span(r.Ended.Sub(r.Started)), r.Result())
 	b.WriteString("\n")
 	changes := r.SortChanges()
