@@ -38,6 +38,8 @@ type Settings struct {
 	Audit              string   `toml:"audit,omitempty"`
 	AuditKey           string   `toml:"audit-key,omitempty"`
 	AuditSyslog        string   `toml:"audit-syslog,omitempty"`
+	Collector          string   `toml:"collector,omitempty"`
+	Reason             string   `toml:"reason,omitempty"`
 	FailOnRefusal      bool     `toml:"fail-on-refusal,omitempty"`
 	Protect            []string `toml:"protect,omitempty"`
 	ProtectAutorun     bool     `toml:"protect-autorun,omitempty"`
@@ -92,6 +94,10 @@ var declarations = []setting.Declaration{
 		Help: "the `FILE` with the key that signs the log (default: the user's)"},
 	{Name: "audit-syslog", Path: true, Site: setting.Requirement,
 		Help: "also send the run id, refusals and signed chain heads to this `SOCKET`"},
+	{Name: "collector", Path: true, Site: setting.Requirement,
+		Help: "also give each record and the kept content to the collector at this `SOCKET`; the run does not go on without it"},
+	{Name: "reason", Variable: "KERNELCAD_SANDBOX_REASON", Check: checkReason,
+		Help: "a `TEXT` for the log that says why the run is made, such as a change number"},
 	{Name: "fail-on-refusal",
 		Help: "exit 2 if anything was refused"},
 }

@@ -114,6 +114,9 @@ func (p *Policy) keepOutOfReach(stateDir string, entrances []roots.Entrance) err
 	if p.Audit.Syslog != "" && p.Writable(p.Audit.Syslog) {
 		return badValue("audit-syslog", p.Audit.Syslog, "the sandbox could replace that socket")
 	}
+	if p.Audit.Collector != "" && p.Writable(p.Audit.Collector) {
+		return badValue("collector", p.Audit.Collector, "the sandbox could replace that socket")
+	}
 	return nil
 }
 

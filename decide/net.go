@@ -81,7 +81,9 @@ func wellKnown(address netip.Addr, port uint16) (Verdict, bool) {
 // ConnectUnix is the decision on a connection to a Unix socket, given by its
 // resolved path or as @NAME.
 func (p *Policy) ConnectUnix(socket string, own func() bool) Verdict {
-	if slices.ContainsFunc(p.exceptions, func(e exception) bool { return e.socket == socket && socket != "" }) || own() {
+	if socket != "" && p.isCollector(socket) {
+		return Verdict{Reason: "that is the collector of audit logs, which no supervised program may reach"}
+	} else if slices.ContainsFunc(p.exceptions, func(e exception) bool { return e.socket == socket && socket != "" }) || own() {
 		return Verdict{Allowed: true}
 	}
 	v := Verdict{Reason: "no listener of the supervised tree is there"}

@@ -68,7 +68,9 @@ type Policy struct {
 	Site string `json:"site,omitempty"`
 
 	// Audit says where the log goes; an empty field means the default.
-	Audit struct{ File, Dir, Key, Syslog string } `json:"-"`
+	Audit struct{ File, Dir, Key, Syslog, Collector string } `json:"-"`
+	// Reason says why the run is made. The log has it apart from the policy.
+	Reason string `json:"-"`
 	// Warnings tell of implicit roots that were left out, and of patterns that may be mistakes.
 	Warnings []string `json:"-"`
 
@@ -109,7 +111,7 @@ func newPolicy(asked Settings, site *site, program, stateDir string) (*Policy, e
 	if len(p.Hide) > 0 || p.PrivateTmp { // Landlock cannot tell these reads apart, so the supervisor must make them
 		p.Watch = WatchStrict
 	}
-	p.Audit.File, p.Audit.Key, p.Audit.Syslog = s.Audit, s.AuditKey, s.AuditSyslog
+	p.Audit.File, p.Audit.Key, p.Audit.Syslog, p.Audit.Collector = s.Audit, s.AuditKey, s.AuditSyslog, s.Collector
 	if dir := userHome(); path.IsAbs(dir) {
 		p.Home = resolve.Locate(dir).Path
 	}

@@ -36,9 +36,10 @@ type site struct {
 	MinLandlockABI    *int   `toml:"min-landlock-abi"`
 	AllowWatchChanges bool   `toml:"allow-watch-changes"`
 	AuditDir          string `toml:"audit-dir"`
+	RequireReason     bool   `toml:"require-reason"`
 }
 
-var siteKeys = []string{"min-landlock-abi", "allow-watch-changes", "audit-dir"}
+var siteKeys = []string{"min-landlock-abi", "allow-watch-changes", "audit-dir", "require-reason"}
 
 // readSite returns nil if there is no such file.
 func readSite(file string) (*site, error) {
@@ -153,6 +154,9 @@ type SiteRefusal struct {
 }
 
 func (e *SiteRefusal) Error() string {
+	if e.Asked.Setting == "reason" {
+		return fmt.Sprintf("the site policy %s wants to know why each run is made: give --reason TEXT", siteFile)
+	}
 	return fmt.Sprintf("%s goes beyond the site policy %s, which %s", e.Asked.Flag(), siteFile, e.Allowed)
 }
 

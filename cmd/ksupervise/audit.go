@@ -29,7 +29,7 @@ func newAudit() *cobra.Command {
 	}
 	cmd.AddCommand(newAuditList(), newAuditSummary(), newAuditShow(), newAuditVerify(),
 		newAuditReport(), newAuditExport(), newAuditSuggest(), newAuditOrigin(), newAuditKey())
-	cmd.AddCommand(newAuditRestore(), newAuditDiff(), newAuditPrune(), newAuditAttest())
+	cmd.AddCommand(newAuditRestore(), newAuditDiff(), newAuditPrune(), newAuditAttest(), newAuditSign(), newAuditReview())
 	return cmd
 }
 
@@ -50,7 +50,8 @@ type reviewer struct {
 	auditOutput
 	keyFiles []string
 	job      string
-	everyRun bool // without arguments take all the user's runs, not the latest
+	dir      string // where ids are looked up, if not among the user's own logs
+	everyRun bool   // without arguments take all the user's runs, not the latest
 
 	logs   []string
 	trust  audit.Trust
@@ -59,7 +60,8 @@ type reviewer struct {
 
 // command completes cmd, which does its work in run once the logs and keys are found.
 func (r *reviewer) command(cmd *cobra.Command, run func() error) *cobra.Command {
-	cmd.Flags().StringArrayVar(&r.keyFiles, "key", nil, "trust the public keys in this `FILE` (repeats; default: your own key)")
+	cmd.Flags().StringArrayVar(&r.keyFiles, "key", nil, "trust the public keys in this `FILE` (repeats; default: your own key, and the site's collector's)")
+	cmd.Flags().StringVar(&r.dir, "dir", "", "take ids and runs from this `DIR` of logs, such as a collector's (default: your own)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		r.open(cmd)
 		if r.trust, err = audit.LoadTrust(r.keyFiles); err != nil {
@@ -88,19 +90,30 @@ func (r *reviewer) withJSON(cmd *cobra.Command, run func() error) *cobra.Command
 }
 
 func (r *reviewer) findLogs(args []string) ([]string, error) {
-	dir, err := auditLogDir()
+	dir, err := r.logDir()
 	if len(args) > 0 {
 		return audit.Find(args, dir)
 	} else if err != nil {
 		return nil, err
 	}
-	logs, err := audit.Own(dir)
+	list := audit.Own
+	if r.dir != "" {
+		list = func(dir string) ([]string, error) { return audit.Find([]string{dir}, "") }
+	}
+	logs, err := list(dir)
 	if err != nil || r.everyRun {
 		return logs, err
 	} else if len(logs) == 0 {
 		return nil, fmt.Errorf("there is no audit log in %s yet: run a command under ksupervise, or name a log", dir)
 	}
 	return logs[len(logs)-1:], nil
+}
+
+func (r *reviewer) logDir() (string, error) {
+	if r.dir != "" {
+		return r.dir, nil
+	}
+	return auditLogDir()
 }
 
 // auditLogDir returns where runs put their logs: the site's choice, else the user's directory.

@@ -63,13 +63,13 @@ func (r *reviewer) verifyComplete(args, witnesses []string) (err error) {
 	}
 	dirs := args
 	if len(args) == 0 {
-		own, err := auditLogDir()
+		own, err := r.logDir()
 		if err != nil {
 			return err
 		}
 		dirs = []string{own}
 	}
-	result, err := r.checkComplete(dirs, len(args) == 0, witness, r.printVerdict)
+	result, err := r.checkComplete(dirs, len(args) == 0 && r.dir == "", witness, r.printVerdict)
 	if err != nil {
 		return err
 	}

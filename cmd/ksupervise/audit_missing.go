@@ -41,7 +41,9 @@ func (r *reviewer) wholeDirectories(args []string) (dirs []string) {
 	for dir, count := range named {
 		entries, _ := os.ReadDir(dir)
 		// A directory with others in it, such as a home, is not one of logs.
-		hasOthers := slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.IsDir() && !strings.HasSuffix(e.Name(), keep.StoreOf("")) })
+		hasOthers := slices.ContainsFunc(entries, func(e os.DirEntry) bool {
+			return e.IsDir() && e.Name() != audit.SignOffsDir && !strings.HasSuffix(e.Name(), keep.StoreOf(""))
+		})
 		logs := slices.DeleteFunc(entries, func(e os.DirEntry) bool { return !strings.EqualFold(filepath.Ext(e.Name()), ".jsonl") })
 		if count > 1 && count == len(logs) && !hasOthers {
 			dirs = append(dirs, dir)

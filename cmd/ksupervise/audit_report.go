@@ -22,23 +22,33 @@ func newAuditReport() *cobra.Command {
 		Short: "Write runs as one HTML page that works offline",
 	}
 	var page report.Report
+	var refs references
+	refs.addFlags(cmd)
 	cmd.Flags().BoolVar(&page.NoDiffs, "no-diffs", false, "keep the content of files out of the page; a run with --keep otherwise shows its changes")
 	output := cmd.Flags().StringP("output", "o", "", "write the page to `FILE`, or with - to stdout")
 	return r.command(r.addJobFlag(cmd), func() error {
 		if *output == "" {
 			return errors.New("name the page to write, as in `ksupervise audit report -o report.html`")
 		}
-		if page.Completeness = r.missingRuns(cmd.Flags().Args()); page.Completeness != nil && len(page.Completeness.Missing) > 0 {
-			r.say("ksupervise: %s", strings.Join(page.Completeness.Problems, "\nksupervise: "))
+		source, err := r.source(cmd.Flags().Args(), &refs)
+		if err != nil {
+			return err
+		} else if page.Queue, err = source.Prepare(); err != nil {
+			return err
+		}
+		r.warnOfSignOffs(page.Queue)
+		if whole := page.Queue.Completeness; whole != nil && len(whole.Missing) > 0 {
+			r.say("ksupervise: %s", strings.Join(whole.Problems, "\nksupervise: "))
 		}
 		readable := false
 		slices.Reverse(r.logs) // the newest runs are the ones to show in full
-		err := r.eachRun(func(run *review.Run) error {
+		err = r.eachRun(func(run *review.Run) error {
+			err := page.Add(run)
 			if run.Verdict.Result != audit.Unreadable {
 				readable = true
 				r.tell(run.Verdict)
 			}
-			return page.Add(run)
+			return err
 		})
 		if err != nil || !readable {
 			return err

@@ -46,6 +46,8 @@ func newAuditRestore() *cobra.Command {
 	flags.StringVar(&r.settings.Audit, "audit", "", "write the restore's own log to this `FILE`")
 	flags.StringVar(&r.settings.AuditKey, "audit-key", "", "sign that log with the key in this `FILE`")
 	flags.StringVar(&r.settings.AuditSyslog, "audit-syslog", "", "send that log's heads to this `SOCKET`")
+	flags.StringVar(&r.settings.Collector, "collector", "", "give that log to the collector at this `SOCKET`")
+	flags.StringVar(&r.settings.Reason, "reason", "", "a `TEXT` for that log that says why")
 	withLogs := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := checkCallFlag(cmd, r.request.Call); err != nil {

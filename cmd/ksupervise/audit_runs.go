@@ -3,37 +3,12 @@ package main
 import (
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/review"
 )
-
-func newAuditList() *cobra.Command {
-	r := &reviewer{everyRun: true}
-	return r.withJSON(r.addJobFlag(&cobra.Command{Use: "list [LOG…]", Short: "List runs, oldest first"}), func() error {
-		logs, err := r.indexed()
-		if err != nil {
-			return err
-		}
-		entries := make([]review.Entry, len(logs))
-		for i, log := range logs {
-			entries[i] = log.Entry
-		}
-		slices.SortStableFunc(entries, func(a, b review.Entry) int { return a.Started.Compare(b.Started) })
-		if !r.asJSON {
-			return review.WriteList(r.out, entries)
-		}
-		for _, entry := range entries {
-			if err := r.print(entry, nil); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
 
 func newAuditSummary() *cobra.Command {
 	r, gap := &reviewer{}, ""

@@ -189,6 +189,7 @@ type Layers struct {
 	Changes     Text   `json:"changes,omitempty"`
 	Watch       Text   `json:"watch"`
 	Weaker      []Text `json:"weaker,omitempty"`
+	BestEffort  bool   `json:"bestEffort,omitempty"`
 }
 
 // Grant is the recorded form of diag.Grant.

@@ -105,7 +105,8 @@ func (l *lab) placeLogs(p *decide.Policy) (err error) {
 	state, _ := audit.StateDir()
 	logs, _ := audit.DefaultDir()
 	key, _ := audit.DefaultKeyFile()
-	if p.Audit.Dir != "" || p.Audit.Syslog != "" {
+	l.flags = append(l.flags, "--reason", "a trial of status --qualify")
+	if p.Audit.Dir != "" || p.Audit.Syslog != "" || p.Audit.Collector != "" {
 		if l.Policy.Audit.Key != "" {
 			l.flags = append(l.flags, "--audit-key", l.Policy.Audit.Key)
 		}

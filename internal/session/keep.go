@@ -53,11 +53,14 @@ func LogRestore(settings decide.Settings, roots []string, version string) (*reco
 		}
 	}
 	policy, err := NewPolicy(settings, "")
+	if err == nil {
+		err = policy.CheckReason()
+	}
 	if err != nil {
 		return nil, err
 	}
 	return recorder.Create(recorder.Options{
-		File: policy.Audit.File, Dir: policy.Audit.Dir, KeyFile: policy.Audit.Key, Syslog: policy.Audit.Syslog,
+		File: policy.Audit.File, Dir: policy.Audit.Dir, KeyFile: policy.Audit.Key, Syslog: policy.Audit.Syslog, Collector: policy.Audit.Collector, Reason: policy.Reason,
 		Version: version, Argv: os.Args, Workspace: roots[0], Writable: roots[1:],
 		Policy: &decide.Policy{Workspace: roots[0], Write: roots[1:], Home: policy.Home, Site: policy.Site, Watch: decide.WatchChanges, Keep: true},
 		Layers: diag.Layers{

@@ -19,7 +19,8 @@ func logRefusedStart(c *Config, cause error) error {
 	// The log goes into the directory, since the file that the user named may be the very thing refused.
 	p := refusal.Policy
 	log, err := recorder.Create(recorder.Options{
-		Dir: p.Audit.Dir, KeyFile: p.Audit.Key, Syslog: p.Audit.Syslog, Version: c.Version, Argv: c.Argv, Policy: p, Failed: func(error) {},
+		Dir: p.Audit.Dir, KeyFile: p.Audit.Key, Syslog: p.Audit.Syslog, Collector: p.Audit.Collector, Reason: p.Reason,
+		Version: c.Version, Argv: c.Argv, Policy: p, Failed: func(error) {},
 	})
 	if err == nil {
 		self, _ := os.Executable()

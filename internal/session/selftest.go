@@ -13,6 +13,7 @@ import (
 	"ksupervise/decide"
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/collector"
 	"ksupervise/internal/audit/recorder"
 	"ksupervise/supervisor"
 )
@@ -176,7 +177,9 @@ func tryLog(p *decide.Policy, file string) error {
 		return err
 	}
 	defer os.Remove(file)
-	if err := log.Close(0); err != nil || p.Audit.Syslog == "" {
+	if err := log.Close(0); err != nil {
+		return err
+	} else if err := collector.Reach(p.Audit.Collector); err != nil || p.Audit.Syslog == "" {
 		return err
 	}
 	if err := unix.Access(p.Audit.Syslog, unix.W_OK); err != nil {

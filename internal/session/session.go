@@ -119,6 +119,9 @@ func Run(c Config) (int, error) {
 	inheritedWarnings := closedDescriptors(c.Argv)
 	program, missing := findProgram(c.Argv[0])
 	policy, err := NewPolicy(c.Settings, program)
+	if err == nil {
+		err = policy.CheckReason()
+	}
 	if err != nil {
 		return StatusFailed, logRefusedStart(&c, err)
 	}
@@ -145,7 +148,7 @@ func Run(c Config) (int, error) {
 	}
 	policy.Warnings = slices.Concat(policy.Warnings, scratch.linkHome(policy), inheritedWarnings)
 	s.log, err = recorder.Create(recorder.Options{
-		File: policy.Audit.File, Dir: policy.Audit.Dir, KeyFile: policy.Audit.Key, Syslog: policy.Audit.Syslog,
+		File: policy.Audit.File, Dir: policy.Audit.Dir, KeyFile: policy.Audit.Key, Syslog: policy.Audit.Syslog, Collector: policy.Audit.Collector, Reason: policy.Reason,
 		Version: c.Version, Argv: c.Argv, Policy: policy, Layers: s.supervisor.Layers(), Failed: s.supervisor.Kill,
 		Workspace: policy.Workspace, Writable: policy.Write, Warn: c.Output.alert,
 	})

@@ -22,7 +22,7 @@ var groups = []struct{ name, imports string }{
 	{"supervisor/internal", "diag syscalls internal/mounts decide"},
 	{"supervisor/inside", "diag decide supervisor/internal"},
 	{"supervisor", "diag syscalls decide supervisor/internal"},
-	{"internal/audit", "diag decide internal/autorun"},
+	{"internal/audit", "diag internal/system decide internal/autorun"},
 	{"mcpserver/wrap", "diag decide"},
 	{"internal/agent", "diag"},
 	{"internal/grant", "diag"},

@@ -24,7 +24,7 @@ const (
 )
 
 // A Statement says where one file came from. It is meant for people outside the
-// lab, so it has no absolute path, user name or host name.
+// lab, so it has no absolute path or host name, and names only those who have signed the run off.
 type Statement struct {
 	Type          string     `json:"_type"`
 	Subject       []Resource `json:"subject"`
@@ -34,6 +34,7 @@ type Statement struct {
 			BuildType          string `json:"buildType"`
 			ExternalParameters struct {
 				Command   []string           `json:"command"`
+				Reason    string             `json:"reason,omitempty"`
 				ToolCalls []*provenance.Call `json:"toolCalls,omitempty"`
 			} `json:"externalParameters"`
 			InternalParameters   map[string]any `json:"internalParameters"`

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os/exec"
 	"os/user"
 	"path/filepath"
 	"strconv"
@@ -13,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"ksupervise/internal/system"
 )
 
 const (
@@ -101,7 +102,7 @@ func nameOf(uid uint32) string {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	entry, _ := exec.CommandContext(ctx, "getent", "passwd", id).Output()
+	entry, _ := system.Command(ctx, nil, "getent", "passwd", id).Output()
 	name, _, _ := strings.Cut(string(entry), ":")
 	return name
 }

@@ -45,6 +45,16 @@ func Dial(socket, log, store string, giveUp <-chan struct{}) (*Client, error) {
 	return c, nil
 }
 
+// Reach tries to connect to the collector, if socket names one, and leaves no record there.
+func Reach(socket string) error {
+	if socket == "" {
+		return nil
+	}
+	c, err := Dial(socket, "none.jsonl", "", nil)
+	c.Close()
+	return err
+}
+
 func (c *Client) connect() error {
 	conn, err := net.DialTimeout("unix", c.socket, patience)
 	if err != nil {

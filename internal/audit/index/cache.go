@@ -39,12 +39,12 @@ type stored struct {
 type entry struct {
 	Version hashing.Version
 	// Standing says whether the log's key was trusted, and as whose.
-	Standing string
-	Entry   review.Entry
-	Verdict audit.Verdict
-	Serial audit.Serial
+	Standing     string
+	Entry        review.Entry
+	Verdict      audit.Verdict
+	Serial       audit.Serial
 	UserPrograms []review.UserProgram `json:",omitempty"`
-	SHA256 audit.Text
+	SHA256       audit.Text
 	outputs
 	// Who and Result are those of Entry, whose JSON leaves them out.
 	Who    audit.Text

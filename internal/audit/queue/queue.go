@@ -49,6 +49,9 @@ type Queue struct {
 	witnessed map[audit.Text]audit.Verdict
 }
 
+// Empty returns a queue that knows nothing from outside the logs that it describes.
+func Empty() *Queue { return &Queue{Source: new(Source), book: new(signoff.Book)} }
+
 // Load reads all the logs, through the index.
 func (s *Source) Load() (*Queue, error) {
 	q := &Queue{Source: s, dirs: map[string]string{}, witnessed: map[audit.Text]audit.Verdict{}}

@@ -131,7 +131,9 @@ func (q *Queue) findMaker(f *FoundFile, items map[audit.Text]*Item) error {
 	// The last run comes first: others may have made the same content since, elsewhere.
 	for _, among := range []func(*index.Log) bool{
 		func(log *index.Log) bool { return log.File == f.Last.File },
-		func(log *index.Log) bool { return log.Started.Before(f.Time) && items[log.File].Verdict.ExitStatus() != 1 },
+		func(log *index.Log) bool {
+			return log.Started.Before(f.Time) && items[log.File].Verdict.ExitStatus() != 1
+		},
 	} {
 		answer := &origin.Answer{Size: *f.Size, SHA256: f.SHA256}
 		logs := slices.DeleteFunc(slices.Clone(q.Logs), func(log *index.Log) bool { return !log.MayHold(string(f.SHA256)) || !among(log) })

@@ -1,27 +1,29 @@
-// Package report writes audit logs as one HTML page that needs no other file
-// and no network.
+// Package report shows audit logs as HTML: as one page for the archive, which needs no other
+// file and no network, and as the pages of `audit review`. Both are made of the same views.
 package report
 
 import (
 	"bytes"
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"html/template"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"ksupervise/internal/audit"
-	"ksupervise/internal/audit/complete"
+	"ksupervise/internal/audit/index"
+	"ksupervise/internal/audit/queue"
 	"ksupervise/internal/audit/review"
 )
 
 var (
-	//go:embed page.html
-	pageText string
+	//go:embed *.html
+	layouts embed.FS
 	//go:embed page.css
 	style string
 	//go:embed page.js
@@ -35,75 +37,81 @@ var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"stamp": review.Stamp, "span": review.Span, "count": review.Count, "name": review.Name, "size": size,
 		"atBackticks": func(text string) []string { return strings.Split(text, "`") }, "odd": func(n int) bool { return n%2 == 1 },
-		"lineClass": lineClass, "brief": review.Brief, "shortHash": review.ShortHash,
+		"lineClass": lineClass, "brief": review.Brief, "shortHash": review.ShortHash, "tone": tone, "meaning": meaning, "lines": lines,
 		"texts": review.Listed[audit.Text], "numbers": review.Listed[int],
-		"rows": func(run *runView, rows any) rowsView { return rowsView{run, rows} },
-	}).Parse(pageText))
+		"rows":  func(run *runView, rows any) rowsView { return rowsView{run, rows} },
+		"style": func() template.CSS { return template.CSS(style) }, "script": func() template.JS { return template.JS(script) },
+		"scriptHash": func() string { return hashOf(script) }, "reviewScript": func() template.JS { return template.JS(reviewScript) },
+	}).ParseFS(layouts, "*.html"))
 })
+
+// hashOf returns a script's hash as a content security policy names it.
+func hashOf(script string) string {
+	hash := sha256.Sum256([]byte(script))
+	return base64.StdEncoding.EncodeToString(hash[:])
+}
 
 // A Report gathers runs, keeping only their text.
 type Report struct {
 	// NoDiffs keeps the content of files out of the page.
 	NoDiffs bool
-	// Completeness says whether runs are missing. It is nil if that was not checked.
-	Completeness *complete.Result
+	// Queue knows the runs' sign-offs, and which runs are missing. It may be nil.
+	Queue *queue.Queue
 
-	runs     []overviewRow
+	runs     []row
 	detailed int // bytes
 }
 
-type overviewRow struct {
-	review.Entry
-	Anchor  int
-	Problem string
-	detail  []byte
+// A row is an item in a table of runs.
+type row struct {
+	*queue.Item
+	Link   string // to the rest of it, if there is more
+	detail []byte
 }
 
-// Detailed reports whether the page has more of the run than this row.
-func (row overviewRow) Detailed() bool { return row.detail != nil }
+// A runsView is a table of runs.
+type runsView struct {
+	Rows       []row
+	Selectable bool // each row has a box to tick
+}
 
 // Add adds a run. If the page grows too large, those added first are the ones shown in full.
+// What a witness has against the log replaces the run's verdict.
 func (r *Report) Add(run *review.Run) error {
-	row := overviewRow{Entry: run.Entry(), Anchor: len(r.runs) + 1}
-	if run.Verdict.Result != audit.Intact {
-		row.Problem = run.Verdict.Explanation()
+	if r.Queue == nil {
+		r.Queue = queue.Empty()
 	}
-	if r.detailed < maxDetail {
+	added := row{Item: r.Queue.Describe(index.Of(run))}
+	if run.Verdict = added.Verdict; r.detailed < maxDetail {
 		var text bytes.Buffer
-		view := newRunView(run, row.Anchor)
+		view := newRunView(run, added.Item, len(r.runs)+1)
 		if !r.NoDiffs {
-			view.Diffs, view.Undiffed = run.Diffs()
+			view.addDiffs()
 		}
 		if err := templates().ExecuteTemplate(&text, "run", view); err != nil {
 			return err
 		}
-		row.detail, r.detailed = text.Bytes(), r.detailed+text.Len()
+		added.Link, added.detail, r.detailed = "#run-"+strconv.Itoa(view.Anchor), text.Bytes(), r.detailed+text.Len()
 	}
-	r.runs = append(r.runs, row)
+	r.runs = append(r.runs, added)
 	return nil
 }
 
-type pageView struct {
-	Runs                       []overviewRow
-	Intact, Refusing, Flagging int // numbers of runs
-	Completeness               *complete.Result
-	Missing                    int64 // runs
-	Made                       time.Time
-	Style                      template.CSS
-	Script                     template.JS
-	ScriptHash                 string
+type reportView struct {
+	*queue.Queue
+	Runs                                   runsView
+	Intact, Refusing, Destroying, Flagging int   // numbers of runs
+	Unsigned                               int   // those that need attention
+	Missing                                int64 // runs
+	Made                                   time.Time
 }
 
 // Write writes the page, newest run first.
 func (r *Report) Write(out io.Writer, now time.Time) error {
-	slices.SortStableFunc(r.runs, func(a, b overviewRow) int { return b.Started.Compare(a.Started) })
-	hash := sha256.Sum256([]byte(script))
-	page := pageView{
-		Runs: r.runs, Made: now, Style: template.CSS(style), Script: template.JS(script),
-		ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
-	}
-	if page.Completeness = r.Completeness; r.Completeness != nil {
-		for _, gap := range r.Completeness.Missing {
+	slices.SortStableFunc(r.runs, func(a, b row) int { return b.Started.Compare(a.Started) })
+	page := reportView{Queue: r.Queue, Runs: runsView{Rows: r.runs}, Made: now}
+	if r.Queue.Completeness != nil {
+		for _, gap := range r.Queue.Completeness.Missing {
 			page.Missing += gap.Last - gap.First + 1
 		}
 	}
@@ -111,7 +119,11 @@ func (r *Report) Write(out io.Writer, now time.Time) error {
 		if row.Integrity == audit.Intact {
 			page.Intact++
 		}
+		if len(row.Attention) > 0 && len(row.SignOffs) == 0 {
+			page.Unsigned++
+		}
 		page.Refusing += min(row.Refused, 1)
+		page.Destroying += min(row.Destroyed, 1)
 		page.Flagging += min(row.Flagged, 1)
 	}
 	if err := templates().ExecuteTemplate(out, "head", page); err != nil {

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"html/template"
 	"math"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/queue"
 	"ksupervise/internal/audit/review"
 )
 
@@ -20,10 +22,12 @@ const unfolded = 12
 type runView struct {
 	*review.Run
 	review.Sorted
+	Item                          *queue.Item
+	CallLinks                     string // the address of a call's page, up to its number; empty in the report
 	Anchor                        int
 	Duration                      time.Duration
 	FirstDelivered, MoreDelivered []*review.Delivery // the latter are folded away
-	Diffs                         []review.Diff
+	Diffs                         []diffView
 	Undiffed                      int // changed files
 	Groups                        []*refusalGroup
 	Inputs                        []*review.Read
@@ -62,8 +66,8 @@ type tick struct {
 	Label string
 }
 
-func newRunView(run *review.Run, anchor int) *runView {
-	v := &runView{Run: run, Sorted: run.SortChanges(), Anchor: anchor, Duration: max(run.Ended.Sub(run.Started), time.Microsecond)}
+func newRunView(run *review.Run, item *queue.Item, anchor int) *runView {
+	v := &runView{Run: run, Sorted: run.SortChanges(), Item: item, Anchor: anchor, Duration: max(run.Ended.Sub(run.Started), time.Microsecond)}
 	first := min(len(run.Delivered.Rows), unfolded)
 	v.FirstDelivered, v.MoreDelivered = run.Delivered.Rows[:first], run.Delivered.Rows[first:]
 	titles := map[audit.Text]string{
@@ -144,19 +148,13 @@ func ticks(total time.Duration) []tick {
 	return marks
 }
 
-// size writes a number of bytes exactly, with thin gaps between the thousands.
-func size(n *int64) string {
-	if n == nil {
-		return ""
-	}
-	text := fmt.Sprint(*n)
-	for i := len(text) - 3; i > 0; i -= 3 {
-		text = text[:i] + "\u202f" + text[i:]
-	}
-	return text
-}
-
-// lineClass names the kind of a line of a unified diff.
-func lineClass(line string) string {
-	return map[string]string{"+": "added", "-": "deleted", "@": "hunk"}[line[:min(len(line), 1)]]
+// PrintedHead returns the style that names the run at the top of each of its printed pages.
+func (v *runView) PrintedHead() template.CSS {
+	id := strings.Map(func(r rune) rune {
+		if !strings.ContainsRune("0123456789abcdef-", r) { // the log is not to be trusted with a style sheet
+			return -1
+		}
+		return r
+	}, string(v.Run.Run))
+	return template.CSS(fmt.Sprintf(`@page run%d { @top-left { content: "Run %.36s, %s" } }`, v.Anchor, id, review.Stamp(v.Started)))
 }

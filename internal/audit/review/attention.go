@@ -95,7 +95,7 @@ func (r *Run) takeForAttention(e *audit.Record) {
 		if e.Script != "" {
 			a.addProgram(UserProgram{Path: clip(e.Script, maxField), SHA256: clip(e.ScriptSHA256, 64), First: e.Time})
 		}
-	case e.Event == "grant":
+	case e.Event == diag.Granted:
 		a.grants = appendNew(a.grants, Brief(Text(e.Grant.Diag().Flag())).String())
 	case e.Event == audit.Kept && e.Op == audit.KeptRestore:
 		a.restores = true

@@ -14,6 +14,7 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/audittest"
+	"ksupervise/internal/audit/queue"
 	"ksupervise/internal/audit/recorder"
 	"ksupervise/internal/audit/review"
 	"ksupervise/tests/harness"
@@ -200,7 +201,7 @@ func TestListOfANamelessUserAndASignal(t *testing.T) {
 	run := load(t, audittest.Start(t), 137)
 	run.User, run.UID = "", new(4242)
 	var list strings.Builder
-	harness.Must(t, review.WriteList(&list, []review.Entry{run.Entry()}))
+	harness.Must(t, queue.WriteList(&list, []*queue.Item{{Entry: run.Entry()}}))
 	if !strings.Contains(list.String(), "uid 4242  signal 9") {
 		t.Error(list.String())
 	}

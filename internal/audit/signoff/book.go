@@ -114,7 +114,7 @@ func (e *entry) check(signers *Signers, verified map[string]bool) error {
 // For returns the sign-offs of a log as it is now, oldest first. user made the run.
 func (b *Book) For(log Subject, user audit.Text) (all []SignOff) {
 	for _, e := range b.bySubject[log] {
-		all = append(all, SignOff{e.Name, e.Meaning, e.Time, e.Comment, audit.Text(e.key), e.isBy(user)})
+		all = append(all, SignOff{e.Name, e.Meaning, e.Time, e.Comment, audit.Text(e.key), IsOwnRun(e.Name, e.Account, user)})
 	}
 	return all
 }

@@ -2,6 +2,7 @@ package signoff
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,9 +14,18 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/diag"
+	"ksupervise/internal/system"
 )
 
 var errNoKeygen = errors.New("sign-offs need ssh-keygen, of OpenSSH 8.7 or later (the package openssh-client)")
+
+// keygenCommand takes the system's ssh-keygen, never one that a run may have put on PATH. It passes on what agents, tokens and prompts need.
+func keygenCommand(args ...string) *exec.Cmd {
+	pass := []string{"HOME", "SSH_AUTH_SOCK", "SSH_SK_PROVIDER", "SSH_ASKPASS", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY", "XDG_RUNTIME_DIR"}
+	cmd := system.Command(context.Background(), pass, "ssh-keygen", args...)
+	cmd.Dir = "" // a key's path may be relative
+	return cmd
+}
 
 // keygen runs ssh-keygen and returns what it printed. The program finds files as /dev/fd/3 and so on.
 func keygen(cmd *exec.Cmd, files ...[]byte) (string, error) {
@@ -48,7 +58,7 @@ func keygen(cmd *exec.Cmd, files ...[]byte) (string, error) {
 
 // keyFingerprint needs no passphrase.
 func keyFingerprint(keyFile string) (string, error) {
-	out, err := keygen(exec.Command("ssh-keygen", "-l", "-E", "sha256", "-f", keyFile))
+	out, err := keygen(keygenCommand("-l", "-E", "sha256", "-f", keyFile))
 	if words := strings.Fields(out); len(words) > 1 {
 		return words[1], nil
 	}
@@ -57,13 +67,13 @@ func keyFingerprint(keyFile string) (string, error) {
 
 // signFile writes the signature of the file at path to path.sig.
 func (k *Key) signFile(path string) error {
-	cmd := exec.Command("ssh-keygen", "-q", "-Y", "sign", "-n", Namespace, "-f", k.File, path)
+	cmd := keygenCommand("-q", "-Y", "sign", "-n", Namespace, "-f", k.File, path)
 	if k.Passphrase == nil {
 		cmd.Stdin, cmd.Stderr = os.Stdin, os.Stderr // it may ask for a passphrase, or for a touch of the token
 	} else {
 		// Without a terminal it reads the passphrase from its standard input.
 		cmd.Stdin, cmd.SysProcAttr = strings.NewReader(*k.Passphrase+"\n"), &syscall.SysProcAttr{Setsid: true}
-		cmd.Env = append(os.Environ(), "SSH_ASKPASS_REQUIRE=never")
+		cmd.Env = append(cmd.Env, "SSH_ASKPASS_REQUIRE=never")
 	}
 	_, err := keygen(cmd)
 	return err
@@ -72,8 +82,8 @@ func (k *Key) signFile(path string) error {
 // verify checks that the signers allowed the statement's name that key, at the statement's time.
 func (s *Signers) verify(statement *Statement, text, signature []byte) error {
 	at := "verify-time=" + statement.Time.UTC().Format("20060102150405")
-	cmd := exec.Command("ssh-keygen", "-Y", "verify", "-n", Namespace, "-f", "/dev/fd/3", "-s", "/dev/fd/4", "-I", string(statement.Name), "-O", at)
-	cmd.Stdin, cmd.Env = bytes.NewReader(text), append(os.Environ(), "TZ=UTC")
+	cmd := keygenCommand("-Y", "verify", "-n", Namespace, "-f", "/dev/fd/3", "-s", "/dev/fd/4", "-I", string(statement.Name), "-O", at)
+	cmd.Stdin, cmd.Env = bytes.NewReader(text), append(cmd.Env, "TZ=UTC")
 	_, err := keygen(cmd, s.text, signature)
 	return err
 }

@@ -84,10 +84,10 @@ func (s SignOff) String() string {
 	return text
 }
 
-// isBy reports whether the signer is the user of that name.
-func (s *Statement) isBy(user audit.Text) bool {
-	local, _, _ := strings.Cut(string(s.Name), "@")
-	return user != "" && (s.Account == user || strings.EqualFold(local, string(user)))
+// IsOwnRun reports whether the signer with that name and account is a run's user.
+func IsOwnRun(name, account, user audit.Text) bool {
+	local, _, _ := strings.Cut(string(name), "@")
+	return user != "" && (account == user || strings.EqualFold(local, string(user)))
 }
 
 // Standing returns the last approval or rejection of each signer among sign-offs that are in order of time.
