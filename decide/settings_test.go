@@ -118,8 +118,8 @@ func TestEverySettingIsDeclaredAndLogged(t *testing.T) {
 	}
 	for _, d := range declarations {
 		s, _ := sources[len(sources)-1].read(t, d, twoValues(t, d)[0])
-		// The log has its own members for where it goes and who signs it.
-		if !strings.HasPrefix(d.Name, "audit") && logged(s) == logged(Settings{}) {
+		// The log has its own members for where it goes, who signs it and why the run is made.
+		if !strings.HasPrefix(d.Name, "audit") && d.Name != "collector" && d.Name != "reason" && logged(s) == logged(Settings{}) {
 			t.Errorf("%s does not show in the policy that is logged", d.Name)
 		}
 	}

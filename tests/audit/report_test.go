@@ -97,7 +97,7 @@ func TestReportOfARealRun(t *testing.T) {
 		"[...document.querySelectorAll('.bar')].every(bar => bar.offsetWidth > 0 && bar.offsetLeft + bar.offsetWidth <= bar.parentNode.offsetWidth + 3)",
 		"document.querySelectorAll('.lane .mark').length >= 3",
 	)
-	for _, width := range []int64{380, 800, 1200} {
+	for _, width := range []int64{380, 720, 880, 1200} {
 		p.do(chromedp.EmulateViewport(width, 900))
 		p.demand(
 			"document.documentElement.scrollWidth <= innerWidth",
@@ -110,7 +110,8 @@ func TestReportOfARealRun(t *testing.T) {
 	}
 
 	p.do(chromedp.SendKeys("#filter", "SHEET.mp4"))
-	if visible := p.shows("main", hashOf("sheet.mp4")); strings.Contains(visible, "bracket.msh") || strings.Contains(visible, "notes.txt") {
+	p.shows("main", hashOf("sheet.mp4"))
+	if visible := p.evaluate("[...document.querySelectorAll('section:not([hidden])')].map(s => s.innerText)"); strings.Contains(visible, "bracket.msh") || strings.Contains(visible, "notes.txt") {
 		t.Errorf("the filter leaves:\n%s", visible)
 	}
 	p.shows("#matches", "rows match")

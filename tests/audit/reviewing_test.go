@@ -21,7 +21,7 @@ func TestReviewNeedsNoSetUp(t *testing.T) {
 	l.Sh(`ksupervise sh -c 'cat kept > new; echo y >> kept; rm old; touch t; rm t; echo {} > .mcp.json; cat $O/secret; exit 4'`).Exit(4)
 
 	if lines := strings.Split(ks(l, "list").Exit(0).Stdout, "\n"); len(lines) != 4 || !strings.Contains(lines[1], "exit 0") ||
-		!regexp.MustCompile(` UTC +(uid \d+|\S+) +exit 4 +1 +intact +sh `).MatchString(lines[2]) {
+		!regexp.MustCompile(` UTC +(uid \d+|\S+) +exit 4 +1 +intact +flagged, destroyed, refused, failed +sh `).MatchString(lines[2]) {
 		t.Errorf("%q", lines)
 	}
 	ks(l, "summary").Exit(0).Prints("INTACT", "exit 4", "read "+l.O+"/secret, by cat", ".mcp.json: MCP clients", "created new", "modified kept", "removed old", "4 files, and 1 more")

@@ -135,7 +135,7 @@ func TestSyslogWitnessesTheCopyToo(t *testing.T) {
 		heard += string(message[:n]) + "\n"
 	}
 	s.audit("verify $D --witness "+s.Write("heard", heard)).Exit(0).Prints("intact", "complete")
-	s.audit("report -o - $D --witness " + s.Path("heard")).Exit(0).Prints("<b>0</b>missing")
+	s.audit("report -o - $D --witness " + s.Path("heard")).Exit(0).Prints("verdict intact")
 	last := string(s.records(s.copies(alice)[0])[0].Sent)
 	s.Write("heard", strings.Replace(heard, last, strings.Repeat("0", 64), 1))
 	s.audit("verify $D --witness " + s.Path("heard")).Exit(1).Prints("rewritten")

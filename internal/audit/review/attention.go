@@ -80,7 +80,7 @@ type UserProgram struct {
 type attention struct {
 	userPrograms Table[UserProgram]
 	grants       []string
-	flagNotices  []string
+	flagged      []string // by a record of their own, whatever became of them
 	restores     bool
 	prunes       int
 }
@@ -95,6 +95,8 @@ func (r *Run) takeForAttention(e *audit.Record) {
 		if e.Script != "" {
 			a.addProgram(UserProgram{Path: clip(e.Script, maxField), SHA256: clip(e.ScriptSHA256, 64), First: e.Time})
 		}
+	case e.Event == "flag":
+		a.flagged = appendNew(a.flagged, r.brief(e.Path).String())
 	case e.Event == diag.Granted:
 		a.grants = appendNew(a.grants, Brief(Text(e.Grant.Diag().Flag())).String())
 	case e.Event == audit.Kept && e.Op == audit.KeptRestore:
@@ -158,7 +160,9 @@ func (r *Run) concerns(changes Sorted) []Concern {
 		add(WasPruned, "what was kept for "+Count(r.attention.prunes, "run"))
 	}
 	flagged := describeAll(changes.Flagged, func(c *Change) string { return r.brief(c.Path).String() })
-	add(WasFlagged, slices.Concat(flagged, r.attention.flagNotices, tooMany(r.Flagged.Omitted))...)
+	flagged = append(flagged, r.attention.flagged...)
+	slices.Sort(flagged)
+	add(WasFlagged, append(slices.Compact(flagged), tooMany(r.Flagged.Omitted)...)...)
 	lost := describeAll(r.worthAttention(changes.Destroyed), func(c *Change) string { return fmt.Sprintf("%s (%s)", r.brief(c.Path), c.Lost) })
 	add(WasDestroyed, append(lost, tooMany(r.Changes.Omitted)...)...)
 	if r.Layers.BestEffort {
