@@ -14,11 +14,13 @@ import (
 	"time"
 )
 
-// nodeDir copies tests/node to where every user can read it.
-var nodeDir = sync.OnceValues(func() (string, error) {
-	source, dir := Repo("tests/node"), filepath.Join(os.TempDir(), "node")
+var nodeDir = sync.OnceValues(func() (string, error) { return NodePackages("tests/node") })
+
+// NodePackages copies a directory of the checkout that has npm packages to where every user can read it. Call it once for each.
+func NodePackages(name string) (string, error) {
+	source, dir := Repo(name), filepath.Join(os.TempDir(), filepath.Base(name))
 	if _, err := os.Stat(filepath.Join(source, "node_modules")); err != nil {
-		return "", fmt.Errorf("run `npm ci` in tests/node: %w", err)
+		return "", fmt.Errorf("run `npm ci --ignore-scripts` in %s: %w", name, err)
 	}
 	// Links are quick, but need one file system and files that others may read already.
 	const script = `[ -z "$(find "$1" ! -type l ! -perm -o=r)" ] && cp -RPl "$1" "$2" && exit; rm -rf "$2" && cp -R "$1" "$2" && chmod -R a+rX "$2"`
@@ -26,7 +28,7 @@ var nodeDir = sync.OnceValues(func() (string, error) {
 		return "", fmt.Errorf("%w: %s", err, output)
 	}
 	return dir, nil
-})
+}
 
 // Node returns a path at which a lab's user can read a file of tests/node.
 func Node(t testing.TB, name string) string {
