@@ -40,7 +40,7 @@ func OfSystem(name string) bool {
 }
 
 var suggestiveName = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)passw|secret|credential|cookies|keytab|keystore|^id_|^private|(^|[._-])(o?auth|tokens?|keys?|logins?)([._-]|$)|\.(pem|p12|pfx|jks|kdbx|lic)$`)
+	return regexp.MustCompile(`(?i)passw|secret|credential|cookies|keytab|keystore|^id_|^private|(^|[._-])(o?auth|tokens?|logins?)([._-]|$)|^keys?([._-]|$)|[._-]keys?$|(api|access)[._-]?key|\.(pem|p12|pfx|jks|kdbx|lic)$`)
 })
 
 // Suggests reports whether a file's name reads as if it held a credential. It suits

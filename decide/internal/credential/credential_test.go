@@ -21,7 +21,7 @@ func TestWhatCountsAsACredentialInText(t *testing.T) {
 func TestWhatANameSuggests(t *testing.T) {
 	for name, want := range map[string]bool{
 		"/a/id_ed25519": true, "server.key": true, "auth.json": true, ".netrc": true, "token": true, "htpasswd": true, "private-keys-v1.d": true,
-		"keyboard": false, "authors": false, "tokenizer.json": false, "Renviron": false, "/secret/notes": false,
+		"keyboard": false, "request-key.conf": false, "authors": false, "tokenizer.json": false, "Renviron": false, "/secret/notes": false,
 	} {
 		if Suggests(name) != want {
 			t.Errorf("%s: %v", name, !want)

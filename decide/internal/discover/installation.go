@@ -138,31 +138,46 @@ func InstallationOf(name string) string {
 
 func (f *Finder) addParts(top string, parts []string) {
 	for _, part := range parts {
-		if f.exposes(f.locate(top+"/"+part)) == "" {
-			f.addFound(top + "/" + part)
+		if name := path.Join(top, part); f.exposes(f.locate(name)) == "" {
+			f.addFound(name)
 		}
 	}
 }
 
-// addWhole adds a directory, or if it has state or credentials at its top or among its settings, all the rest of it.
+// addWhole adds an installation, without its state and its credentials.
 func (f *Finder) addWhole(top string) {
-	if f.exposes(f.locate(top)) != "" {
-		return
+	if f.exposes(f.locate(top)) == "" {
+		f.addParts(top, partsWithoutCredentials(top, "."))
 	}
-	entries, _ := os.ReadDir(top)
-	var parts []string
+}
+
+// partsWithoutCredentials returns dir, which is relative to the top of an installation, or if that holds
+// what must not be read, all the rest of it. It looks at the top itself and among the settings.
+func partsWithoutCredentials(top, dir string) (parts []string) {
+	const mostDepth = 3
+	entries, _ := os.ReadDir(top + "/" + dir)
+	whole := true
 	for _, entry := range entries {
-		name := entry.Name()
-		settings := name == "etc" || name == "conf" || name == "config"
-		if name != "var" && !credential.Suggests(name) && !(settings && credential.HeldBy(top+"/"+name, true) && !exists(top+"/lib/jvm.cfg")) {
-			parts = append(parts, name)
+		name := path.Join(dir, entry.Name())
+		found := []string{name}
+		if name == "var" || credential.Suggests(name) {
+			found = nil
+		} else if first, _, _ := strings.Cut(name, "/"); entry.IsDir() && slices.Contains([]string{"etc", "conf", "config"}, first) && strings.Count(name, "/") < mostDepth {
+			found = partsWithoutCredentials(top, name)
 		}
+		parts, whole = append(parts, found...), whole && slices.Equal(found, []string{name})
 	}
-	if len(parts) == len(entries) {
-		f.addFound(top)
-	} else {
-		f.addParts(top, parts)
+	if whole {
+		return []string{dir}
 	}
+	return parts
+}
+
+// HoldsCredentials reports whether an installation does, by the names of its files.
+func HoldsCredentials(top string) bool {
+	entries, _ := os.ReadDir(top)
+	parts := partsWithoutCredentials(top, ".")
+	return !slices.Equal(parts, []string{"."}) && slices.ContainsFunc(entries, func(e os.DirEntry) bool { return e.Name() != "var" && !slices.Contains(parts, e.Name()) })
 }
 
 // npmPackage returns the package that holds a script, or the outermost node_modules that it lies in, or "".
