@@ -16,6 +16,7 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/attest"
+	"ksupervise/internal/audit/review"
 )
 
 const (
@@ -56,10 +57,7 @@ func (r Report) Page(key ed25519.PrivateKey) ([]byte, error) {
 	r.Key = audit.Fingerprint(audit.PublicKey(key))
 	layout, err := template.New("").Funcs(template.FuncMap{
 		"printable": diag.Printable,
-		"json": func(value any) (string, error) {
-			text, err := json.MarshalIndent(value, "", "  ")
-			return string(text), err
-		},
+		"settings":  settings,
 	}).Parse(pageText)
 	if err != nil {
 		return nil, err
@@ -71,6 +69,16 @@ func (r Report) Page(key ed25519.PrivateKey) ([]byte, error) {
 	r.PageSHA256 = hash(asWritten(page.Bytes()))
 	envelope, err := r.envelope(key)
 	return fmt.Appendln(page.Bytes(), signatureStart+base64.StdEncoding.EncodeToString(envelope)+signatureEnd), err
+}
+
+// settings words the policy as the report of a run does.
+func settings(r *Report) ([]review.Fact, error) {
+	var run review.Run
+	text, err := json.Marshal(r.Policy)
+	if err == nil {
+		err = json.Unmarshal(text, &run.Policy)
+	}
+	return run.PolicyFacts(), err
 }
 
 // asWritten undoes what saving a file on Windows does to it.

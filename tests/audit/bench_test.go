@@ -47,3 +47,32 @@ func BenchmarkManyLogs(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkReview times the first page of a review of 10,000 runs, from the start of the command: once with no index, and then with it.
+func BenchmarkReview(b *testing.B) {
+	b.Setenv("XDG_STATE_HOME", b.TempDir())
+	l := harness.NewLab(b)
+	aWeek(l, 10000)
+	time.Sleep(2 * time.Second) // newer logs are not put into the index
+	get := func(address, want string) {
+		for !strings.Contains(l.Run("curl", "-sS", "--noproxy", "*", address).Exit(0).Stdout, want) {
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
+	firstPage := func() string {
+		address := startReview(l, "--key $O/key $O/logs")
+		get(address, "1 to 6 of 6")
+		return address
+	}
+	began := time.Now()
+	address := firstPage()
+	cold := time.Since(began)
+	began = time.Now()
+	get(address+"search?q=plate-7777.step", "Made")
+	search := time.Since(began)
+	for b.Loop() {
+		firstPage()
+	}
+	b.ReportMetric(cold.Seconds(), "s-without-index")
+	b.ReportMetric(search.Seconds(), "s-search")
+}

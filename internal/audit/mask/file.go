@@ -15,14 +15,14 @@ var secretFiles = []string{
 }
 
 type linePatterns struct {
-	setting *regexp.Regexp // group 1 is all before the value
+	setting *regexp.Regexp // group 1 is a name without a value, and group 2 all before a value
 	base64  *regexp.Regexp // a line of a key, as PEM and OpenSSH break them
 }
 
 var lines = sync.OnceValue(func() linePatterns {
 	return linePatterns{
 		// The last line of a key may end in "=", so a name without a value counts only in capitals.
-		setting: regexp.MustCompile(`^([\s#]*(?:export\s+)?(?:"?[A-Za-z_][\w.-]{0,63}"?\s*(?:=\s*|:\s+))|\s*)[^=\s]|^([A-Z_]+=)$`),
+		setting: regexp.MustCompile(`^([A-Z_]+=)$|^([\s#]*(?:export\s+)?(?:"?[A-Za-z_][\w.-]{0,63}"?\s*(?:=\s*|:\s+))|\s*)[^=\s]`),
 		base64:  regexp.MustCompile(`^\s*[A-Za-z0-9+/]{64,76}={0,2}\s*$`),
 	}
 })
@@ -48,8 +48,8 @@ func Line(line string, ofSecretFile bool) string {
 	found := lines().setting.FindStringSubmatch(line)
 	if found == nil {
 		return masked
-	} else if found[2] != "" {
+	} else if found[1] != "" {
 		return line
 	}
-	return found[1] + masked
+	return found[2] + masked
 }

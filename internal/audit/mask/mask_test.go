@@ -53,3 +53,26 @@ func TestLongCommandLineIsCutAndMarked(t *testing.T) {
 		t.Errorf("kept %d arguments, cut: %v", len(kept), cut)
 	}
 }
+
+func TestLinesOfFiles(t *testing.T) {
+	key := strings.Repeat("Zm9v", 16)
+	for _, c := range []struct{ file, line, want string }{
+		{"/w/.env", "DB=hunter2", "DB=***"},
+		{"/w/.ENV.local", `export URL = "a b"`, "export URL = ***"},
+		{"/w/prod.env", "# OLD=hunter2", "# OLD=***"},
+		{"/w/.env", "# it was hunter2", "***"},
+		{"/w/.env", "EMPTY=", "EMPTY="},
+		{"/w/.env", "aHVudGVyMg==", "***"},
+		{"/w/.env", "aHVudGVyMjI=", "***"},
+		{"/w/.netrc", "machine m login l password p", "***"},
+		{"/w/secrets.yaml", "  db: hunter2", "  db: ***"},
+		{"/w/config.json", `  "token": "hunter2",`, `  "token": ***,`},
+		{"/w/notes.txt", key, "***"},
+		{"/w/sums", strings.Repeat("ab", 32), strings.Repeat("ab", 32)},
+		{"/w/part.kcad.ts", "const width = 20", "const width = 20"},
+	} {
+		if got := Line(c.line, IsSecretFile(c.file)); got != c.want {
+			t.Errorf("%s: %q gives %q, want %q", c.file, c.line, got, c.want)
+		}
+	}
+}

@@ -11,7 +11,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"time"
 
 	"ksupervise/internal/audit"
 )
@@ -96,8 +95,6 @@ func (e *entry) check(signers *Signers, verified map[string]bool) error {
 	err = json.Unmarshal(text, &e.Statement)
 	if meaning, _ := ParseMeaning(string(e.Meaning)); err != nil || e.Format != format || meaning == "" || meaning != e.Meaning {
 		return errors.New("it is damaged, or from a newer ksupervise")
-	} else if time.Until(e.Time) > time.Hour {
-		return errors.New("it is dated in the future")
 	}
 	e.key = fingerprint(publicKeyOf(signature))
 	e.proof = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%x %x %s", sha256.Sum256(text), sha256.Sum256(signers.text), signature)))

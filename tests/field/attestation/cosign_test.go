@@ -23,5 +23,10 @@ func TestCosign(t *testing.T) {
 	const verify = "$O/cosign verify-blob-attestation --type slsaprovenance1 --insecure-ignore-tlog --signature part.json "
 	l.Sh(verify + "--key lab.pem part.step").Exit(0).Says("Verified OK")
 	l.Sh(verify + "--key other.pem part.step").Exit(1).Says("signatures")
+	l.Sh("ksupervise audit attest part.step --bundle -o part.sigstore.json").Exit(0)
+	const verifyBundle = "$O/cosign verify-blob-attestation --type slsaprovenance1 --insecure-ignore-tlog --bundle part.sigstore.json "
+	l.Sh(verifyBundle + "--key lab.pem part.step").Exit(0).Says("Verified OK")
+	l.Sh(verifyBundle + "--key other.pem part.step").Exit(1)
+	l.Sh(verifyBundle + "--key lab.pem part.kcad.ts").Exit(1)
 	l.Sh("echo >>part.step; " + verify + "--key lab.pem part.step").Exit(1).Says("digest")
 }
