@@ -109,6 +109,9 @@ func TestReportOfARealRun(t *testing.T) {
 		t.Errorf("it prints on %d pages: %v", pages, err)
 	}
 
+	l.Write("report.pdf", string(pdf))
+	l.Sh("pdftotext -l 1 report.pdf -").Exit(0).Prints("INTACT", "sheet.mp4")
+
 	p.do(chromedp.SendKeys("#filter", "SHEET.mp4"))
 	p.shows("main", hashOf("sheet.mp4"))
 	if visible := p.evaluate("[...document.querySelectorAll('section:not([hidden])')].map(s => s.innerText)"); strings.Contains(visible, "bracket.msh") || strings.Contains(visible, "notes.txt") {

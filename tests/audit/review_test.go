@@ -56,7 +56,9 @@ func (p page) fits(name string) {
 	p.t.Helper()
 	for _, width := range []int64{380, 720, 880, 1280} {
 		p.do(chromedp.EmulateViewport(width, 900))
-		p.demand("document.documentElement.scrollWidth <= innerWidth", "[...document.querySelectorAll('section, article')].every(part => part.scrollWidth <= part.clientWidth)")
+		if wide := p.evaluate("[...document.querySelectorAll('html, section, article')].filter(e => e.scrollWidth > e.clientWidth).map(e => e.tagName + ' ' + e.id)"); wide != "" {
+			p.t.Errorf("%s at %d px is too narrow for %s", name, width, wide)
+		}
 		if dir := os.Getenv("KSUPERVISE_SCREENSHOTS"); dir != "" {
 			picture, err := chromedp.Run(p.ctx, chromedp.CaptureScreenshot())
 			harness.Must(p.t, err)

@@ -4,6 +4,7 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
@@ -66,6 +67,7 @@ type Report struct {
 type row struct {
 	*queue.Item
 	Link   string // to the rest of it, if there is more
+	anchor int
 	detail []byte
 }
 
@@ -91,7 +93,8 @@ func (r *Report) Add(run *review.Run) error {
 		if err := templates().ExecuteTemplate(&text, "run", view); err != nil {
 			return err
 		}
-		added.Link, added.detail, r.detailed = "#run-"+strconv.Itoa(view.Anchor), text.Bytes(), r.detailed+text.Len()
+		added.Link, added.anchor = "#run-"+strconv.Itoa(view.Anchor), view.Anchor
+		added.detail, r.detailed = text.Bytes(), r.detailed+text.Len()
 	}
 	r.runs = append(r.runs, added)
 	return nil
@@ -103,6 +106,7 @@ type reportView struct {
 	Intact, Refusing, Destroying, Flagging int   // numbers of runs
 	Unsigned                               int   // those that need attention
 	Missing                                int64 // runs
+	LastAnchor                             int   // the foot is printed on that run's last page
 	Made                                   time.Time
 }
 
@@ -122,6 +126,7 @@ func (r *Report) Write(out io.Writer, now time.Time) error {
 		if len(row.Attention) > 0 && len(row.SignOffs) == 0 {
 			page.Unsigned++
 		}
+		page.LastAnchor = cmp.Or(row.anchor, page.LastAnchor)
 		page.Refusing += min(row.Refused, 1)
 		page.Destroying += min(row.Destroyed, 1)
 		page.Flagging += min(row.Flagged, 1)

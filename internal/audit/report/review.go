@@ -176,8 +176,10 @@ func (p Page) WriteSearch(out io.Writer, found *queue.Search) error {
 
 // WriteCall writes the page of one tool call.
 func (p Page) WriteCall(out io.Writer, item *queue.Item, call *review.CallDetail) error {
+	part := newRunView(call.Part, item, 1)
+	part.OneCall = true
 	return p.write(out, "call page", fmt.Sprintf("Call %d of run %s", call.Number, item.ShortID), struct {
 		*review.CallDetail
 		Part *runView
-	}{call, newRunView(call.Part, item, 1)})
+	}{call, part})
 }

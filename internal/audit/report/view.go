@@ -24,6 +24,7 @@ type runView struct {
 	review.Sorted
 	Item                          *queue.Item
 	CallLinks                     string // the address of a call's page, up to its number; empty in the report
+	OneCall                       bool   // Run has only what belongs to one tool call
 	Anchor                        int
 	Duration                      time.Duration
 	FirstDelivered, MoreDelivered []*review.Delivery // the latter are folded away

@@ -21,7 +21,9 @@ type CallDetail struct {
 func LoadCall(path string, trust audit.Trust, call int) (*CallDetail, error) {
 	d := &CallDetail{Part: &Run{live: map[int]*Process{}}}
 	run, err := LoadOutline(path, trust, func(e *audit.Record) {
-		if e.Event == diag.MCPCall && e.Call == call {
+		if e.Event == audit.RunStart {
+			d.Part.Start = e.Start
+		} else if e.Event == diag.MCPCall && e.Call == call {
 			d.Part.takeCall(e)
 		}
 		if !slices.Contains(e.Calls, call) || e.Event != diag.File && e.Event != diag.Net && e.Event != diag.Syscall {
@@ -38,7 +40,7 @@ func LoadCall(path string, trust audit.Trust, call int) (*CallDetail, error) {
 		}
 		change := *e
 		if change.Reason = ""; e.To != "" {
-			change.Reason = "to " + clip(e.To, maxField)
+			change.Reason = "to " + clip(d.Part.Relative(e.To), maxField)
 		}
 		addAttempt(&d.Changes, &change)
 	})
@@ -46,7 +48,7 @@ func LoadCall(path string, trust audit.Trust, call int) (*CallDetail, error) {
 		return nil, err
 	}
 	part := d.Part
-	part.Verdict, part.Start, part.Started, part.Ended, part.Status = run.Verdict, run.Start, run.Started, run.Ended, run.Status
+	part.Verdict, part.Started, part.Ended, part.Status = run.Verdict, run.Started, run.Ended, run.Status
 	part.Delivered.Rows = slices.DeleteFunc(run.Delivered.Rows, func(v *Delivery) bool { return !slices.Contains(v.Calls, call) })
 	d.Changes.Rows = slices.DeleteFunc(d.Changes.Rows, func(a *Attempt) bool { return run.isScratch(a.Target) && a.Reason == "" })
 	return d, nil
