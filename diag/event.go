@@ -26,6 +26,9 @@ const (
 	Outcome Kind = "outcome"
 	// Library says that the program Exe opened the shared library at Path. It comes once for each pair.
 	Library Kind = "library"
+	// Flag says that the run left something at Path that may act after it has ended. Reason
+	// says what, and Target is where it leads if it is a link.
+	Flag Kind = "flag"
 )
 
 // Decision is what became of an attempt.

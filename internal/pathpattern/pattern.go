@@ -3,9 +3,12 @@
 // It takes a path one name at a time, so a caller can also learn that a pattern
 // is under way at a directory, or that nothing below it can match.
 //
-// It differs from git in two ways. A pattern matches in any letter case, since
-// some file systems ignore case, while an exception ("!pattern") matches only as
-// written. And a pattern that could never match is an error.
+// It differs from git where git's reading would protect less than was meant:
+//   - A pattern matches in any letter case, since some file systems ignore case. An
+//     exception ("!pattern") matches only in the case in which it is written.
+//   - The composed and the decomposed Unicode form of a name are the same.
+//   - "*.{a,b}" and "*.a,*.b" also stand for each of their parts.
+//   - A pattern that could never match is an error.
 package pathpattern
 
 import (
@@ -13,11 +16,14 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
 )
 
-// A Pattern is one parsed line.
+// A Pattern is one reading of a line.
 type Pattern struct {
 	text          string
+	order         int  // its place in its list
 	exception     bool // it starts with "!"
 	directoryOnly bool // it ends with "/"
 	steps         []step
@@ -28,26 +34,53 @@ func (p *Pattern) String() string { return p.text }
 
 // A step matches one name of a path.
 type step struct {
-	glob, folded string
-	literal      bool
-	anyDepth     bool // any number of directories may come first
-	pattern      *Pattern
-	next         *step
+	glob, composed, folded string
+	literal                bool // glob is a plain name
+	anyDepth               bool // any number of directories may come first
+	pattern                *Pattern
+	next                   *step
 }
 
-// Fold returns the spelling that name shares with its other letter cases.
+// Fold returns the spelling that name shares with its other letter cases and Unicode forms.
 func Fold(name string) string {
 	for i := range len(name) {
 		if name[i] >= 0x80 {
-			return strings.ToLower(strings.ToUpper(name))
+			return norm.NFC.String(strings.ToLower(strings.ToUpper(name)))
 		}
 	}
 	return strings.ToLower(name)
 }
 
-// Parse reads one pattern. A leading "./" means the same as a leading "/".
-func Parse(text string) (*Pattern, error) {
-	p := &Pattern{text: text}
+// Quote returns the pattern text that matches just this name or path.
+func Quote(name string) string {
+	var b strings.Builder
+	for _, c := range []byte(name) {
+		if strings.IndexByte(`\*?[]{}!# `+separators, c) >= 0 {
+			b.WriteByte('\\')
+		}
+		b.WriteByte(c)
+	}
+	return b.String()
+}
+
+// Parse returns the readings of one line. A leading "./" means the same as a leading "/".
+func Parse(line string) ([]*Pattern, error) {
+	texts, err := readings(line)
+	if err != nil {
+		return nil, err
+	}
+	patterns := make([]*Pattern, len(texts))
+	for i, text := range texts {
+		if patterns[i], err = parse(text); err != nil {
+			return nil, err
+		}
+		patterns[i].text = line
+	}
+	return patterns, nil
+}
+
+func parse(text string) (*Pattern, error) {
+	p := &Pattern{}
 	rest := strings.TrimRight(text, " ")
 	if strings.HasSuffix(rest, `\`) && rest != text {
 		rest += " "
@@ -82,7 +115,11 @@ func Parse(text string) (*Pattern, error) {
 		if _, err := path.Match(glob, ""); err != nil {
 			return nil, errors.New(`it has an unfinished [ or \; write \[ for a bracket`)
 		}
-		p.steps = append(p.steps, step{glob: glob, folded: Fold(glob), literal: !strings.ContainsAny(glob, `*?[\`), anyDepth: anyDepth, pattern: p})
+		plain, literal := unquote(glob)
+		if literal {
+			glob = plain
+		}
+		p.steps = append(p.steps, step{glob: glob, composed: norm.NFC.String(glob), folded: Fold(glob), literal: literal, anyDepth: anyDepth, pattern: p})
 		anyDepth = false
 	}
 	for i := range len(p.steps) - 1 {
@@ -119,13 +156,34 @@ func goGlob(glob string) string {
 	return b.String()
 }
 
+// unquote returns the one name that a glob matches, if it has no wildcard.
+func unquote(glob string) (name string, ok bool) {
+	var b strings.Builder
+	for i := 0; i < len(glob); i++ {
+		switch glob[i] {
+		case '*', '?', '[':
+			return "", false
+		case '\\':
+			i++
+		}
+		b.WriteByte(glob[i])
+	}
+	return b.String(), true
+}
+
 func (s *step) matches(name, folded string) bool {
-	if s.literal {
-		return name == s.glob || folded == s.folded && !s.pattern.exception
+	switch {
+	case s.pattern.exception && s.literal:
+		return folded == s.folded && norm.NFC.String(name) == s.composed
+	case s.pattern.exception:
+		return matchGlob(s.composed, norm.NFC.String(name))
+	case s.literal:
+		return folded == s.folded
 	}
-	matched, _ := path.Match(s.glob, name)
-	if !matched && !s.pattern.exception && (folded != name || s.folded != s.glob) {
-		matched, _ = path.Match(s.folded, folded)
-	}
+	return matchGlob(s.glob, name) || (folded != name || s.folded != s.glob) && matchGlob(s.folded, folded)
+}
+
+func matchGlob(glob, name string) bool {
+	matched, _ := path.Match(glob, name) // parse has checked the glob
 	return matched
 }

@@ -42,7 +42,7 @@ func TestAgreesWithGit(t *testing.T) {
 		must(t, os.WriteFile(filepath.Join(repository, dir, ".gitignore"), []byte(strings.Join(patterns, "\n")), 0o644))
 		for _, file := range files {
 			paths = append(paths, dir+"/"+file)
-			ours[dir+"/"+file] = state.Walk(file, false).Match() != nil
+			ours[dir+"/"+file] = state.Walk(file, File).Match() != nil
 		}
 	}
 	git := exec.Command("sh", "-c", "git init -q && git check-ignore --stdin")
@@ -66,14 +66,18 @@ func TestWhereItDiffersFromGit(t *testing.T) {
 	}{
 		{"*.key", "A.KEY", true}, {"Secrets", "ſecrets/x", true}, {"[!a-z]*", "Abc", true}, {"./a", "a", true}, {"./a", "b/a", false},
 		{"*.key !a.key", "a.key", false}, {"*.key !a.key", "A.key", true}, {"*.key", "\xff.key", true},
+		{"*.{step,stl}", "a.stl", true}, {"*.{step,stl}", "a.{step,stl}", true}, {"{a,b/{c,d}}.x", "b/d.x", true}, {"{{name}}", "name", false},
+		{"* !*.{a,b}", "x.b", false}, {"*.step,*.stl", "d/a.stl", true}, {"a;b|c:d", "c", true}, {"*.a,*.{b,c}", "x.c", true}, {"a,b", "a,b", true},
+		{"*,v", "a", false}, {"*,v", "a,v", true}, {`a\,b`, "a", false}, {"[a,b]c", "a", false}, {"* !a,b", "a", true},
+		{"Geh\u00e4use*", "Geha\u0308use.step", true}, {"Geha\u0308use", "GEH\u00c4USE", true}, {"* !\u00e4", "a\u0308", false}, {"* !\u00e4*", "a\u0308", false},
 	} {
 		state, err := Start(strings.Fields(c.patterns))
 		must(t, err)
-		if got := state.Walk(c.path, false).Match() != nil; got != c.want {
+		if got := state.Walk(c.path, File).Match() != nil; got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}
-	for _, text := range []string{"", " ", "/", ".", "!", "#x", "../x", "~/x", "a[", `a\`, "a\nb", "[[:digit:]]"} {
+	for _, text := range []string{"", " ", "/", ".", "!", "#x", "../x", "~/x", "a[", `a\`, "a\nb", "[[:digit:]]", "*.a,!b.a", strings.Repeat("{a,b}", 30)} {
 		if _, err := Parse(text); err == nil {
 			t.Errorf("%q was accepted", text)
 		}
@@ -83,12 +87,39 @@ func TestWhereItDiffersFromGit(t *testing.T) {
 func TestUnderWayAndPossible(t *testing.T) {
 	state, err := Start([]string{"/a/b", "!c/d"})
 	must(t, err)
-	if state.Walk("a", true).UnderWay() == nil || state.Walk("c", true).UnderWay() != nil || state.Walk("a/x", true).Possible() != nil {
+	if state.Walk("a", Directory).UnderWay() == nil || state.Walk("c", Directory).UnderWay() != nil || state.Walk("a/x", Directory).Possible() != nil {
 		t.Error("a/b is under way at a, and nowhere else")
 	}
 	state, err = Start([]string{"*.key"})
 	must(t, err)
-	if deep := state.Walk("a/b", true); deep.UnderWay() != nil || deep.Possible() == nil || !deep.Equal(state) {
+	if deep := state.Walk("a/b", Directory); deep.UnderWay() != nil || deep.Possible() == nil || !deep.Equal(state) {
 		t.Error("*.key is possible everywhere, and under way nowhere")
+	}
+}
+
+func TestAListWithSpaces(t *testing.T) {
+	for pattern, want := range map[string]bool{"*.step *.stl": true, "*.step, *.stl": true, "my *.stl": false} {
+		state, err := Start([]string{pattern})
+		must(t, err)
+		if got := state.Walk("a.stl", File).Match() != nil; got != want {
+			t.Errorf("%s: got %v", pattern, got)
+		}
+	}
+}
+
+func TestAnExceptionForDirectoriesExceptsNoLink(t *testing.T) {
+	state, err := Start([]string{"*.step", "data/", "!*.step/"})
+	must(t, err)
+	if state.Next("a.step", Link).Match() == nil || state.Next("a.step", Directory).Match() != nil || state.Next("data", Link).Match() == nil {
+		t.Error("a link must count as whatever protects more")
+	}
+}
+
+func TestQuote(t *testing.T) {
+	const name = `!a b,{c,d}*[e]\;#`
+	state, err := Start([]string{Quote(name)})
+	must(t, err)
+	if state.Next(name, File).Match() == nil || state.Next("!a", File).Match() != nil {
+		t.Error("it must match that name alone")
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"path"
 	"strings"
 
+	"ksupervise/decide/internal/gitdir"
 	"ksupervise/decide/internal/setting"
 	"ksupervise/internal/pathpattern"
 )
@@ -14,7 +15,7 @@ func (s *scanner) followGit(file string, list *List) {
 	dir, name := path.Dir(file), pathpattern.Fold(path.Base(file))
 	follow := func(base, target, standsFor string) {
 		if target != "" && !strings.HasPrefix(target, "~") {
-			s.follow(file, from(base, target), cursor{list, list.start.Walk(standsFor, true)})
+			s.follow(file, gitdir.From(base, target), cursor{list, list.start.Walk(standsFor, pathpattern.Directory)})
 		}
 	}
 	read := func() string {

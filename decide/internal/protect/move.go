@@ -8,28 +8,35 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/decide/internal/resolve"
+	"ksupervise/internal/pathpattern"
 )
 
 // Move returns why from must not get the name to, or nil. For a directory it
 // reads, through from.FD, every directory below in which a pattern could match
 // under the old name or the new one.
 func (x *Index) Move(from, to *resolve.Object) *Finding {
-	if f := x.Create(to, formatOf(from)); f != nil {
+	if f := cmp.Or(x.Create(to, formatOf(from)), x.leftover(from)); f != nil {
 		return f
+	}
+	if from.Is(unix.S_IFLNK) {
+		text, _ := os.Readlink(from.Path) // without its text, it counts as leading anywhere
+		return x.Link(to, text)
 	}
 	if !from.Is(unix.S_IFDIR) {
 		return nil
 	}
-	before, tooDeep := x.locate(from.Path, true)
+	before, tooDeep := x.locate(from.Path, pathpattern.Directory)
 	if tooDeep != nil {
 		return tooDeep
 	}
-	after, _ := x.locate(to.Path, true) // Create has seen its depth
-	return move{before, after, from.Path, to.Path}.search(from.FD, ".")
+	after, _ := x.locate(to.Path, pathpattern.Directory) // Create has seen its depth
+	return move{x, to.Path, before, after, from.Path, to.Path}.search(from.FD, ".")
 }
 
 // A move is one file's place and path before and after.
 type move struct {
+	*Index
+	top           string // the new path of the directory that is moved
 	before, after place
 	from, to      string
 }
@@ -39,7 +46,7 @@ func (m move) search(parent int, name string) *Finding {
 	either := func(cause Cause) *Finding {
 		return cmp.Or(m.before.find(possible, cause, m.from), m.after.find(possible, cause, m.from))
 	}
-	if either(Unreadable) == nil {
+	if either(Unreadable) == nil && m.before.node == nil && m.after.node == nil {
 		return nil
 	}
 	dir, entries, err := list(parent, name, m.from)
@@ -48,15 +55,14 @@ func (m move) search(parent int, name string) *Finding {
 	}
 	defer dir.Close()
 	for _, entry := range entries {
-		name, isLink := entry.Name(), entry.Type() == fs.ModeSymlink
+		name, kind := entry.Name(), kindOfMode(entry.Type())
 		if name == elided || max(len(m.from), len(m.to))+1+len(name) >= unix.PathMax {
 			return either(TooDeep)
 		}
-		isDirectory := entry.IsDir() || isLink
-		inner := move{m.before.next(name, isDirectory), m.after.next(name, isDirectory), m.from + "/" + name, m.to + "/" + name}
+		inner := move{m.Index, m.top, m.before.next(name, kind), m.after.next(name, kind), m.from + "/" + name, m.to + "/" + name}
 		f := cmp.Or(inner.before.find(match, Holds, inner.from), inner.after.find(match, WouldMatch, inner.to))
-		if f == nil && isLink {
-			f = cmp.Or(inner.before.find(underWay, Holds, inner.from), inner.after.find(underWay, LinkInPlace, inner.to))
+		if f == nil && kind == pathpattern.Link {
+			f = inner.link()
 		}
 		if f == nil && entry.IsDir() {
 			f = inner.search(int(dir.Fd()), name)
@@ -66,6 +72,12 @@ func (m move) search(parent int, name string) *Finding {
 		}
 	}
 	return nil
+}
+
+// link judges a symbolic link that moves with its directory.
+func (m move) link() *Finding {
+	text, _ := os.Readlink(m.from) // without its text, it counts as leading anywhere
+	return cmp.Or(m.before.find(underWay, Holds, m.from), matchBehind(m.before, m.from, m.from, Holds), m.newLink(m.after, m.to, text, m.top))
 }
 
 // list opens and reads the directory that is the entry name of parent. The caller closes it.

@@ -1,13 +1,17 @@
-// Package protect finds out whether an operation would touch a file that a
-// pattern protects or hides, by any name or through any parent.
+// Package protect finds out whether a change inside a writable root must be refused. It has three parts:
 //
-// Most of that follows from the path. What does not, Scan learns once at the
-// start: other hard links, and where symbolic links lead. That stays true because
-// the tree can change none of it. It does not cover a link that a process outside
-// the tree makes during the run.
+//   - An Index knows what the patterns of --protect and --hide cover, by any name and through any parent.
+//   - A Guard keeps a run from leaving what acts by itself later, such as a git hook.
+//   - HardLinks knows whether a file also has a name outside its root.
+//
+// Most of what a pattern covers follows from the path. Scan learns the rest once: other hard links,
+// and where symbolic links lead. That stays true because the run can change none of it. A link
+// that a process outside the run makes later is not covered.
 package protect
 
 import (
+	"io/fs"
+	"path"
 	"slices"
 	"strings"
 
@@ -30,39 +34,39 @@ type List struct {
 	Git bool
 	// CountsRootName says that a root matches if its own name does.
 	CountsRootName bool
+	// Autorun says that the patterns are ours, for files that act by themselves.
+	Autorun bool
+	// Except are patterns for what the list leaves alone after all. They start at each root.
+	Except []string
 
-	start pathpattern.State
+	start  pathpattern.State
+	spares func(path string) bool
 }
 
-// A Cause is how an operation would touch what is protected.
-type Cause int
-
-// The causes.
-const (
-	Matches     Cause = iota + 1 // the path matches, lies in a match, or is where a matching link leads
-	HardLink                     // it is another name of the match at Path
-	Holds                        // it is a directory with the match at Path below it
-	LeadsTo                      // it lies on the way from the link at Path to its target
-	HoldsRoot                    // it is or holds the root at Path, from which patterns start
-	WouldMatch                   // after a move, Path would match
-	LinkInPlace                  // Path would be a symbolic link where a pattern expects a directory
-	Unreadable                   // the directory at Path cannot be listed
-	TooDeep                      // the path is too long to be known in full
-)
-
-// A Finding says why an operation must be refused.
-type Finding struct {
-	List    *List
-	Pattern string
-	Cause   Cause
-	Path    string
+// compile prepares the list for use under these roots.
+func (l *List) compile(roots []string) (err error) {
+	if l.start, err = pathpattern.Start(l.Patterns); err == nil {
+		l.spares, err = matcher(l.Except, roots)
+	}
+	return err
 }
 
-// An Index is the result of Scan. It is never changed, so it is safe for concurrent use.
+// matcher returns a test for whether a path matches one of the patterns, from any of the roots.
+func matcher(patterns, roots []string) (func(path string) bool, error) {
+	start, err := pathpattern.Start(patterns)
+	return func(path string) bool {
+		return len(patterns) > 0 && slices.ContainsFunc(roots, func(root string) bool {
+			return files.Under(path, root) && start.Walk(path[len(root):], pathpattern.Directory).Match() != nil
+		})
+	}, err
+}
+
+// An Index is the result of Scan. It is safe for concurrent use.
 type Index struct {
 	top       node
 	hardLinks map[files.ID]*Finding
-	hides     bool
+	hiding    *List // one of the lists that hide, if there is one
+	roots     Roots
 }
 
 // A node is a path of which Scan has learnt something. Its children are keyed by folded name.
@@ -87,13 +91,13 @@ type place struct {
 	cursors []cursor
 }
 
-func (p place) next(name string, isDirectory bool) place {
+func (p place) next(name string, kind pathpattern.Kind) place {
 	var next place
 	if p.node != nil && p.node.children != nil {
 		next.node = p.node.children[pathpattern.Fold(name)]
 	}
 	for _, c := range p.cursors {
-		if c.state = c.state.Next(name, isDirectory); c.state.Possible() != nil {
+		if c.state = c.state.Next(name, kind); c.state.Possible() != nil {
 			next.cursors = append(next.cursors, c)
 		}
 	}
@@ -106,8 +110,8 @@ func (p place) next(name string, isDirectory bool) place {
 // find returns the first pattern that ask gives for this place. One that hides comes before the others.
 func (p place) find(ask func(pathpattern.State) *pathpattern.Pattern, cause Cause, path string) (found *Finding) {
 	for _, c := range p.cursors {
-		if pattern := ask(c.state); pattern != nil && (found == nil || c.list.Hides && !found.List.Hides) {
-			found = &Finding{c.list, pattern.String(), cause, path}
+		if pattern := ask(c.state); pattern != nil && (found == nil || c.list.Hides && !found.List.Hides) && !c.list.spares(path) {
+			found = &Finding{List: c.list, Pattern: pattern.String(), Cause: cause, Path: path}
 		}
 	}
 	return found
@@ -124,7 +128,7 @@ var (
 const elided = "…"
 
 // locate returns the place of a path, or a finding if the path is too deep to tell.
-func (x *Index) locate(path string, isDirectory bool) (place, *Finding) {
+func (x *Index) locate(path string, kind pathpattern.Kind) (place, *Finding) {
 	p := place{&x.top, x.top.starts}
 	if !strings.HasPrefix(path, "/") { // a pipe or a socket
 		return place{}, nil
@@ -134,18 +138,32 @@ func (x *Index) locate(path string, isDirectory bool) (place, *Finding) {
 		if name, rest, _ = strings.Cut(rest, "/"); name == elided || len(path)-len(rest) >= unix.PathMax {
 			return place{}, p.find(possible, TooDeep, path)
 		}
-		p = p.next(name, isDirectory || rest != "")
+		p = p.next(name, kind.Before(rest))
 	}
 	return p, nil
 }
 
 // Read returns why o is hidden, or nil.
 func (x *Index) Read(o *resolve.Object) *Finding {
-	if !x.hides {
+	if x.hiding == nil {
 		return nil
 	}
 	if f := x.Change(o); f != nil && f.List.Hides {
 		return f
+	}
+	return x.leftover(o)
+}
+
+// leftover returns a finding if o may be a hidden file under another name. NFS and FUSE give
+// such a name to a file that is removed or replaced while someone has it open.
+func (x *Index) leftover(o *resolve.Object) *Finding {
+	if x.hiding == nil || !o.Is(unix.S_IFREG) {
+		return nil
+	}
+	for _, prefix := range []string{".nfs", ".fuse_hidden"} {
+		if number, ok := strings.CutPrefix(path.Base(o.Path), prefix); ok && len(number) >= 16 && strings.Trim(number, "0123456789abcdef") == "" {
+			return &Finding{List: x.hiding, Pattern: x.hiding.Patterns[0], Cause: Leftover, Path: o.Path}
+		}
 	}
 	return nil
 }
@@ -155,19 +173,25 @@ func (x *Index) Change(o *resolve.Object) *Finding { return x.change(o, formatOf
 
 // Rename returns why the name o must not be made, removed or replaced, or nil.
 // It does not look into a directory; Move does.
-func (x *Index) Rename(o *resolve.Object) *Finding { return x.change(o, formatOf(o), true) }
+func (x *Index) Rename(o *resolve.Object) *Finding {
+	if f := x.change(o, formatOf(o), true); f != nil || !o.Is(unix.S_IFLNK) {
+		return f
+	}
+	p, _ := x.locate(o.Path, pathpattern.Link) // change has seen its depth
+	return matchBehind(p, o.Path, o.Path, Holds)
+}
 
 // Create returns why the name o must not become a file of a type such as unix.S_IFLNK, or nil.
 func (x *Index) Create(o *resolve.Object, format uint32) *Finding {
 	if f := x.change(o, format, true); f != nil || format != unix.S_IFLNK {
 		return f
 	}
-	p, _ := x.locate(o.Path, true)
+	p, _ := x.locate(o.Path, pathpattern.Directory)
 	return p.find(underWay, LinkInPlace, o.Path)
 }
 
 func (x *Index) change(o *resolve.Object, format uint32, changesName bool) *Finding {
-	p, found := x.locate(o.Path, countsAsDirectory(format))
+	p, found := x.locate(o.Path, kindOf(format))
 	if found == nil {
 		found = p.find(match, Matches, o.Path)
 	}
@@ -183,10 +207,15 @@ func (x *Index) change(o *resolve.Object, format uint32, changesName bool) *Find
 // Chmod returns why the directory o must not get this mode, or nil. Whoever can reach a match now must be able to afterwards.
 func (x *Index) Chmod(o *resolve.Object, mode uint32) *Finding {
 	const readAndSearch = 0o555
-	if !o.Is(unix.S_IFDIR) || o.Stat.Mode&^mode&readAndSearch == 0 {
+	if o.Stat.Mode&^mode&readAndSearch == 0 {
 		return nil
 	}
-	if p, _ := x.locate(o.Path, true); p.node != nil {
+	return x.Chown(o)
+}
+
+// Chown returns why the directory o must keep its owner and group, or nil.
+func (x *Index) Chown(o *resolve.Object) *Finding {
+	if p, _ := x.locate(o.Path, pathpattern.Directory); p.node != nil && o.Is(unix.S_IFDIR) {
 		return p.node.holds
 	}
 	return nil
@@ -199,8 +228,25 @@ func formatOf(o *resolve.Object) uint32 {
 	return o.Stat.Mode & unix.S_IFMT
 }
 
-// countsAsDirectory counts in a symbolic link, since it may come to lead to one.
-func countsAsDirectory(format uint32) bool { return format == unix.S_IFDIR || format == unix.S_IFLNK }
+func kindOf(format uint32) pathpattern.Kind {
+	switch format {
+	case unix.S_IFDIR:
+		return pathpattern.Directory
+	case unix.S_IFLNK:
+		return pathpattern.Link
+	}
+	return pathpattern.File
+}
+
+func kindOfMode(mode fs.FileMode) pathpattern.Kind {
+	switch mode.Type() {
+	case fs.ModeDir:
+		return pathpattern.Directory
+	case fs.ModeSymlink:
+		return pathpattern.Link
+	}
+	return pathpattern.File
+}
 
 // nodesTo returns the nodes from the top down to path, and makes those that are missing.
 func (x *Index) nodesTo(path string) []*node {

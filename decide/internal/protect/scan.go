@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/decide/internal/gitdir"
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/roots"
 	"ksupervise/internal/files"
@@ -22,16 +23,23 @@ import (
 type Roots struct {
 	Writable []string
 	// ReadOnly roots matter only to the lists that hide.
-	ReadOnly  []string
-	Entrances []roots.Entrance
+	ReadOnly []string
+	// Unpatterned are the other places where the run can write, such as /tmp. No pattern starts there.
+	Unpatterned []string
+	Entrances   []roots.Entrance
 }
 
 type scanner struct {
 	*Index
-	reachable []string // the roots; nothing outside them is searched
-	entrances []roots.Entrance
-	pending   []task
+	pending []task
+	// lenient goes on past what it cannot see, where the names are still guarded but links are not followed.
+	lenient bool
 }
+
+func newIndex(in Roots) *Index { return &Index{hardLinks: map[files.ID]*Finding{}, roots: in} }
+
+// searched returns the roots. Nothing outside them is searched.
+func (r Roots) searched() []string { return slices.Concat(r.Writable, r.ReadOnly) }
 
 // A task is a path to search with these cursors.
 type task struct {
@@ -41,19 +49,28 @@ type task struct {
 
 // Scan reads the roots as far as a pattern could match. It fails where it cannot see all of that.
 func Scan(lists []*List, in Roots) (*Index, error) {
-	s := &scanner{Index: &Index{hardLinks: map[files.ID]*Finding{}}, reachable: slices.Concat(in.Writable, in.ReadOnly), entrances: in.Entrances}
+	s := &scanner{Index: newIndex(in)}
 	for _, l := range lists {
-		var err error
-		if l.start, err = pathpattern.Start(l.Patterns); err != nil {
+		if err := l.compile(in.Writable); err != nil {
 			return nil, err
 		}
-		s.hides = s.hides || l.Hides
+		if l.Hides {
+			s.hiding = l
+		}
 	}
-	for i, root := range s.reachable {
+	for i, root := range in.searched() {
 		if err := s.addRoot(root, lists, i < len(in.Writable)); err != nil {
 			return nil, err
 		}
 	}
+	if err := s.finish(); err != nil {
+		return nil, err
+	}
+	return s.Index, nil
+}
+
+// finish searches all that is pending.
+func (s *scanner) finish() error {
 	for len(s.pending) > 0 {
 		t := s.pending[0]
 		s.pending = s.pending[1:]
@@ -61,11 +78,11 @@ func Scan(lists []*List, in Roots) (*Index, error) {
 		if err != nil { // a link may dangle, or lead where the tree cannot follow either
 			continue
 		}
-		if err := s.visit(unix.AT_FDCWD, t.path, t.path, info.Mode().Type(), place{cursors: t.cursors}); err != nil {
-			return nil, err
+		if err := s.visit(unix.AT_FDCWD, t.path, t.path, info.Mode().Type(), place{cursors: t.cursors}); err != nil && !s.lenient {
+			return err
 		}
 	}
-	return s.Index, nil
+	return nil
 }
 
 func (s *scanner) addRoot(root string, lists []*List, writable bool) error {
@@ -75,20 +92,20 @@ func (s *scanner) addRoot(root string, lists []*List, writable bool) error {
 		}
 	}
 	l := resolve.Locate(root)
-	isDirectory := l.Is(unix.S_IFDIR)
+	kind := kindOf(formatOf(&l.Object))
 	t := task{path: root}
 	for _, list := range lists {
 		c := cursor{list, list.start}
-		byName := list.start.Enter(root, isDirectory)
+		byName := list.start.Enter(root, kind)
 		switch {
 		case list.Git, list.CountsRootName && cmp.Or(byName.Match(), byName.UnderWay()) != nil:
 			c.state = byName
-		case !isDirectory:
-			c.state = c.state.Next(path.Base(root), false)
+		case kind != pathpattern.Directory:
+			c.state = c.state.Next(path.Base(root), kind)
 		}
 		if pattern := c.state.Possible(); pattern != nil && (writable || list.Hides) && s.startAt(root, c) {
 			t.cursors = append(t.cursors, c)
-			s.fix(root, &Finding{list, pattern.String(), HoldsRoot, root})
+			s.fix(root, &Finding{List: list, Pattern: pattern.String(), Cause: HoldsRoot, Path: root})
 		}
 	}
 	s.pending = append(s.pending, t)
@@ -97,7 +114,7 @@ func (s *scanner) addRoot(root string, lists []*List, writable bool) error {
 
 // refuseSecondName fails if a bind mount shows the file at name under another path, where patterns would not see it.
 func (s *scanner) refuseSecondName(id files.ID, name string) error {
-	for _, e := range s.entrances {
+	for _, e := range s.roots.Entrances {
 		if e.ID == id && e.Path != name {
 			return fmt.Errorf("%s is a bind mount of %s, so a file could be reached under a name that no pattern matches; leave one of them out of the sandbox", e.Path, name)
 		}
@@ -135,7 +152,7 @@ func (s *scanner) visit(parent int, name, full string, format fs.FileMode, at pl
 		}
 	}
 	if found != nil {
-		if above, _ := s.locate(path.Dir(full), true); above.find(match, Matches, "") == nil {
+		if above, _ := s.locate(path.Dir(full), pathpattern.Directory); above.find(match, Matches, "") == nil {
 			s.keepReadable(path.Dir(full), *found)
 		}
 	}
@@ -151,7 +168,7 @@ func (s *scanner) visit(parent int, name, full string, format fs.FileMode, at pl
 	}
 	id := files.IDOf(&stat)
 	if known := s.hardLinks[id]; stat.Nlink > 1 && (known == nil || found.List.Hides) {
-		s.hardLinks[id] = &Finding{found.List, found.Pattern, HardLink, full}
+		s.hardLinks[id] = &Finding{List: found.List, Pattern: found.Pattern, Cause: HardLink, Path: full}
 	}
 	if !format.IsRegular() {
 		return nil
@@ -170,6 +187,9 @@ func (s *scanner) visit(parent int, name, full string, format fs.FileMode, at pl
 }
 
 func (s *scanner) search(parent int, name, full string, at place) error {
+	if s.lenient && s.lookUpNames(full, at) {
+		return nil
+	}
 	dir, entries, err := list(parent, name, full)
 	if err != nil {
 		return unreadable(full, err)
@@ -185,11 +205,29 @@ func (s *scanner) search(parent int, name, full string, at place) error {
 	}
 	for _, entry := range entries {
 		name, format := entry.Name(), entry.Type()
-		if err := s.visit(fd, name, full+"/"+name, format, at.next(name, format.IsDir() || format == fs.ModeSymlink)); err != nil {
+		if err := s.visit(fd, name, full+"/"+name, format, at.next(name, kindOfMode(format))); err != nil && !s.lenient {
 			return err
 		}
 	}
 	return nil
+}
+
+// lookUpNames searches a directory without listing it, however many entries it has, if the patterns name
+// them. At the top of a project it does so in any case, and so follows no link that only a wildcard matches.
+func (s *scanner) lookUpNames(dir string, at place) bool {
+	var names []string
+	for _, c := range at.cursors {
+		expected, all := c.state.Names()
+		if names = append(names, expected...); !all && !c.state.Equal(c.list.start) {
+			return false
+		}
+	}
+	for _, name := range names {
+		if info, err := os.Lstat(path.Join(dir, name)); err == nil {
+			s.pending = append(s.pending, task{path.Join(dir, name), at.next(name, kindOfMode(info.Mode())).cursors})
+		}
+	}
+	return true
 }
 
 // unreadable returns the error for a directory that could not be read, or nil if that hides nothing
@@ -203,20 +241,25 @@ func unreadable(dir string, cause error) error {
 	return fmt.Errorf("%s cannot be searched for protected files (%w); make it readable with chmod u+rx, or move it out of the sandbox", dir, cause)
 }
 
-// follow carries a cursor from the file at source to where the path target leads, if a pattern
-// matches there or is under way. The way to the target must then stay as it is.
+// follow carries a cursor from the file at source to where the path target leads, unless the patterns
+// hold there anyway. The way to the target must then stay as it is.
 func (s *scanner) follow(source, target string, c cursor) {
 	pattern := cmp.Or(c.state.Match(), c.state.UnderWay())
 	if pattern == nil {
+		if text, err := os.Readlink(source); err == nil && s.leadsPast(place{cursors: []cursor{c}}, source, text, "") {
+			pattern = c.state.Possible()
+		}
+	}
+	if pattern == nil || c.list.spares(source) {
 		return
 	}
-	why := &Finding{c.list, pattern.String(), LeadsTo, source}
+	why := &Finding{List: c.list, Pattern: pattern.String(), Cause: LeadsTo, Path: source}
 	end := resolve.Locate(target)
 	for _, name := range append(way(target, end), source) {
 		s.fix(name, why)
 		s.keepReadable(name, *why)
 	}
-	if path.IsAbs(end.Path) && s.startAt(end.Path, c) && files.UnderAny(end.Path, s.reachable) {
+	if path.IsAbs(end.Path) && s.startAt(end.Path, c) && files.UnderAny(end.Path, s.roots.searched()) {
 		s.pending = append(s.pending, task{end.Path, []cursor{c}})
 	}
 }
@@ -226,7 +269,7 @@ func way(target string, end resolve.Location) []string {
 	names, texts := append(end.Links, end.Path), []string{target}
 	for _, link := range end.Links {
 		if text, err := os.Readlink(link); err == nil {
-			texts = append(texts, from(path.Dir(link), text))
+			texts = append(texts, gitdir.From(path.Dir(link), text))
 		}
 	}
 	for _, text := range texts {
@@ -237,12 +280,4 @@ func way(target string, end resolve.Location) []string {
 		}
 	}
 	return names
-}
-
-// from returns name as seen from dir. Unlike path.Join, it leaves ".." for the kernel to follow.
-func from(dir, name string) string {
-	if path.IsAbs(name) {
-		return name
-	}
-	return dir + "/" + name
 }

@@ -32,6 +32,8 @@ func (w *Writer) Record(e diag.Event) error {
 			w.recordLibrary(&e)
 		case e.Kind == diag.Granted, e.Kind == diag.AgentCommand, e.Kind == diag.Model:
 			w.recordAgentEvent(&e)
+		case e.Kind == diag.Flag:
+			w.add(e.Kind, e.Time, append(fields(nil).text("path", e.Path).text("target", e.Target).text("reason", e.Reason), w.calls.member...))
 		case e.Kind == diag.Outcome:
 			w.recordOutcome(&e)
 		case e.Kind == diag.File && e.Write && e.Decision == diag.Allow:

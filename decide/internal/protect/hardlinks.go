@@ -1,0 +1,107 @@
+package protect
+
+import (
+	"strings"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"ksupervise/decide/internal/resolve"
+	"ksupervise/internal/files"
+)
+
+// HardLinks finds out whether all the names of a file lie in one writable root. If not, to change it
+// there would change a file outside the policy. Package managers make such links to their stores.
+//
+// The kernel tells how many names a file has, but not where, so they must be counted. That is done when a
+// file with several names is first changed, for the whole root at once. The zero value is ready for use.
+type HardLinks struct {
+	mu     sync.Mutex
+	inside map[files.ID]bool
+	// outside has the number of names that each of the other files had. With fewer, it is counted again.
+	outside map[files.ID]uint64
+}
+
+// SeveralNames reports whether a file has a name besides the one by which it was reached.
+func SeveralNames(o *resolve.Object) bool {
+	if !o.Exists() || o.Is(unix.S_IFDIR) {
+		return false
+	}
+	// A descriptor may outlive its name, and then the one that is left is another.
+	return o.Stat.Nlink > 1 || o.Stat.Nlink == 1 && strings.HasSuffix(o.Path, " (deleted)")
+}
+
+// Linking takes note that o is about to get another name in a writable root.
+func (h *HardLinks) Linking(o *resolve.Object) {
+	if o.Exists() && !SeveralNames(o) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.prepare()
+		h.inside[files.IDOf(&o.Stat)] = true
+	}
+}
+
+func (h *HardLinks) prepare() {
+	if h.inside == nil {
+		h.inside, h.outside = map[files.ID]bool{}, map[files.ID]uint64{}
+	}
+}
+
+// Change returns why the content and metadata of o must stay as they are, or nil. The caller holds the root's lock.
+func (h *HardLinks) Change(o *resolve.Object, root string) *Finding {
+	if !SeveralNames(o) || o.Path == root { // a file that the user gave as a root is meant, whatever its other names
+		return nil
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.prepare()
+	id := files.IDOf(&o.Stat)
+	if !h.inside[id] && h.outside[id] != linksOf(&o.Stat) {
+		count := nameCount{found: map[files.ID]uint64{}, all: map[files.ID]uint64{id: linksOf(&o.Stat)}, entered: map[files.ID]bool{}}
+		count.directory(unix.AT_FDCWD, root)
+		for file, names := range count.all {
+			if count.found[file] >= names {
+				h.inside[file] = true
+			} else {
+				h.outside[file] = names
+			}
+		}
+	}
+	if h.inside[id] {
+		return nil
+	}
+	return &Finding{Cause: NamedOutside, Path: root}
+}
+
+func linksOf(s *unix.Stat_t) uint64 { return uint64(s.Nlink) } //nolint:unconvert // it has 32 bits on arm64
+
+// A nameCount has, for each file with several names, how many it has in all and how many were found.
+type nameCount struct {
+	found, all map[files.ID]uint64
+	entered    map[files.ID]bool // a bind mount may show a directory twice
+}
+
+// directory counts the names below the entry name of parent. Those that it cannot see count as outside.
+func (c *nameCount) directory(parent int, name string) {
+	dir, entries, err := list(parent, name, name)
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	fd := int(dir.Fd())
+	var stat unix.Stat_t
+	if unix.Fstat(fd, &stat) != nil || c.entered[files.IDOf(&stat)] {
+		return
+	}
+	c.entered[files.IDOf(&stat)] = true
+	for _, entry := range entries {
+		var s unix.Statx_t
+		if entry.IsDir() {
+			c.directory(fd, entry.Name())
+		} else if unix.Statx(fd, entry.Name(), unix.AT_SYMLINK_NOFOLLOW, unix.STATX_INO|unix.STATX_NLINK, &s) == nil && s.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0 {
+			if id := (files.ID{Device: unix.Mkdev(s.Dev_major, s.Dev_minor), Inode: s.Ino}); s.Nlink > 1 || c.all[id] > 0 {
+				c.found[id], c.all[id] = c.found[id]+1, max(c.all[id], uint64(s.Nlink))
+			}
+		}
+	}
+}
