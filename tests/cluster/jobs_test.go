@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"ksupervise/tests/harness"
@@ -46,7 +47,20 @@ func TestOnSlurm(t *testing.T) {
 		harness.Must(t, err)
 		harness.Must(t, os.Remove(logs[0]))
 		c.Run("ksupervise", "audit", "verify", "--complete", c.logs).Exit(1).Prints("missing")
+		collectorsHaveAll(c, len(logs))
 	})
+}
+
+// collectorsHaveAll demands that a reviewer finds every run of both nodes under one key, whatever became of the user's logs.
+func collectorsHaveAll(c cluster, runs int) {
+	c.Run("ls", c.copies).Exit(2).Says("Permission denied")
+	review := func(arguments ...string) harness.Result {
+		cmd := c.Command(append(append([]string{"HOME=/nonexistent", "ksupervise", "audit"}, arguments...), "--key", c.copies+"/collector.pem", c.copies)...)
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: 61002, Gid: 61000}
+		return c.Finish(cmd).Exit(0)
+	}
+	review("verify", "--complete").Prints(fmt.Sprintf("complete: no gap in the runs here (%d)", runs), "/node1/65534/", "/node2/65534/")
+	review("list", "--attention", "--user", "nobody").Prints("refused", "signal 15")
 }
 
 // starts returns the given members of the first record of each run of a job, sorted.

@@ -78,22 +78,30 @@ const layOut = `
 	ip -n node2 link set cable up
 	ip -n node2 link set lo up`
 
+// startCollector gives a node its own /run/ksupervise, and a collector there. All write to $COPIES.
+const startCollector = `mkdir -p /run/ksupervise; mount -t tmpfs -o uid=61001,mode=755 node /run/ksupervise
+	setpriv --reuid 61001 --regid 61000 --clear-groups /usr/local/bin/ksupervise collect --socket /run/ksupervise/collector.socket --dir $COPIES >/dev/null 2>&1 &
+	until [ -S /run/ksupervise/collector.socket ]; do kill -0 $!; sleep 0.1; done`
+
 const startDaemons = `
+	install -d -m 2750 -o 61001 -g 61000 $COPIES
+	` + startCollector + `
 	mungekey --create --keyfile /run/munge/key
 	munged --force --key-file /run/munge/key --seed-file /run/munge/seed --log-file /run/munge/log
 	slurmctld
 	slurmd -N node1
-	nsenter --net=/run/netns/node2 unshare --uts --ipc --mount sh -ec 'hostname node2; mount -t tmpfs shm /dev/shm; slurmd -N node2'`
+	nsenter --net=/run/netns/node2 unshare --uts --ipc --mount sh -ec 'hostname node2; mount -t tmpfs shm /dev/shm; ` + startCollector + `; slurmd -N node2'`
 
 // A cluster is a user's login on node1. The workspace, the home and the logs are shared with node2.
 type cluster struct {
 	*harness.Lab
-	logs string
+	logs   string
+	copies string // the collectors'
 }
 
 func startCluster(t *testing.T) cluster {
 	l := harness.NewLab(t)
-	c := cluster{l, filepath.Dir(l.Write(filepath.Dir(l.W)+"/logs/.keep", ""))}
+	c := cluster{l, filepath.Dir(l.Write(filepath.Dir(l.W)+"/logs/.keep", "")), filepath.Dir(l.W) + "/copies"}
 	l.Env = append(l.Env, "PATH=/usr/local/bin:/usr/bin:/bin")
 	layers := t.TempDir()
 	for name, content := range map[string]string{
@@ -101,7 +109,7 @@ func startCluster(t *testing.T) cluster {
 		"hosts":            "127.0.0.1 localhost\n192.0.2.1 node1\n192.0.2.2 node2\n",
 		"nsswitch.conf":    "passwd: files\ngroup: files\nhosts: files\n",
 		"resolv.conf":      "",
-		"ksupervise/policy.toml": fmt.Sprintf("write = [%q]\naudit-dir = %q\nallow-connect = [\"127.0.0.1:1024-65535\", \"192.0.2.0/24:20000-20063\"]\n",
+		"ksupervise/policy.toml": fmt.Sprintf("write = [%q]\naudit-dir = %q\ncollector = \"/run/ksupervise/collector.socket\"\nallow-connect = [\"127.0.0.1:1024-65535\", \"192.0.2.0/24:20000-20063\"]\n",
 			l.W, c.logs),
 	} {
 		path := filepath.Join(layers, "etc", name)
@@ -115,7 +123,7 @@ func startCluster(t *testing.T) cluster {
 		}
 	})
 	start := exec.Command("sh", "-ec", layOut+startDaemons, "sh", layers, harness.Bin(""))
-	start.Env, start.Stderr = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}, os.Stderr
+	start.Env, start.Stderr = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "COPIES=" + c.copies}, os.Stderr
 	harness.Must(t, start.Run())
 	c.await(`sinfo --noheader --states=idle --format=%D`, "2")
 	return c
@@ -125,7 +133,7 @@ func startCluster(t *testing.T) cluster {
 func (c cluster) in(t *testing.T) cluster {
 	l := *c.Lab
 	l.T = t
-	return cluster{&l, c.logs}
+	return cluster{&l, c.logs, c.copies}
 }
 
 // submit returns the id of a new job.

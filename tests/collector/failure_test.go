@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"ksupervise/tests/harness"
 )
@@ -61,6 +62,27 @@ func TestNoChangeIsMadeWhileTheCollectorIsAway(t *testing.T) {
 	}
 	s.start().Sh("ksupervise --collector $S true").Exit(0)
 	s.audit("verify --complete $D").Exit(3).Prints("unsealed", "complete: no gap in the runs here (2)")
+}
+
+func TestARunOutlivesALongSuspension(t *testing.T) {
+	t.Parallel()
+	s := newSite(t).start()
+	run, wait := s.background(makeFiles)
+	s.awaitFiles(10)
+	// With the collector stopped first, the run is suspended while it waits for an answer.
+	for _, step := range []struct {
+		process *os.Process
+		signal  syscall.Signal
+		pause   time.Duration
+	}{{s.service.Process, syscall.SIGSTOP, time.Second}, {run.Process, syscall.SIGSTOP, 31 * time.Second}, {run.Process, syscall.SIGCONT, 0}, {s.service.Process, syscall.SIGCONT, 0}} {
+		harness.Must(t, step.process.Signal(step.signal))
+		time.Sleep(step.pause)
+	}
+	s.Write("stop", "")
+	if status, stderr := wait(); status != 0 {
+		t.Fatal(status, stderr)
+	}
+	s.wantEveryChangeCollected()
 }
 
 func TestTheCollectorSignsWhatAKilledRunSent(t *testing.T) {

@@ -15,8 +15,12 @@ import (
 	"ksupervise/diag"
 )
 
-// retryInterval is the pause between attempts to reach a collector that is restarting.
-const retryInterval = 50 * time.Millisecond
+const (
+	// retryInterval is the pause between attempts to reach a collector that is restarting.
+	retryInterval = 50 * time.Millisecond
+	// suspensionGrace is the last wait for an answer, once the time for it is up.
+	suspensionGrace = 5 * time.Second
+)
 
 // A Client sends one run's log and kept content to a collector. It is not safe for concurrent use.
 type Client struct {
@@ -113,11 +117,15 @@ func (c *Client) exchange(records []byte) error {
 	if err == nil {
 		err = c.write(fmt.Appendf(nil, "%s %d\n", recordsMessage, len(records)), records)
 	}
-	if err != nil && !mayPass(err) {
+	if _, ofConnection := errors.AsType[*net.OpError](err); err != nil && !ofConnection {
 		return err
 	}
 	// A write also fails because the collector has refused and closed, and then its reason is waiting.
 	answer, readErr := c.answers.ReadSlice('\n')
+	if errors.Is(readErr, os.ErrDeadlineExceeded) { // it may be this process that was stopped meanwhile, as in a suspended job
+		_ = c.conn.SetDeadline(time.Now().Add(suspensionGrace))
+		answer, readErr = c.answers.ReadSlice('\n')
+	}
 	if reason, ok := strings.CutPrefix(string(answer), refused); ok {
 		return refusal(strings.TrimSpace(reason))
 	} else if readErr != nil {

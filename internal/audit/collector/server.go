@@ -81,7 +81,9 @@ func (s *Server) serve(ctx context.Context, conn *net.UnixConn) {
 		err = c.take(s, peer)
 	}
 	hungUp := mayPass(err) || errors.Is(err, io.ErrUnexpectedEOF)
-	if err != nil && !hungUp {
+	// A run that stalls in a message may only be suspended. It connects again when it wakes.
+	refusing := err != nil && !hungUp && !errors.Is(err, os.ErrDeadlineExceeded)
+	if refusing {
 		reason := diag.Printable(audit.Cause(err).Error())
 		s.Warn(fmt.Sprintf("refused uid %d, pid %d: %s", peer.Uid, peer.Pid, reason))
 		_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
@@ -92,7 +94,7 @@ func (s *Server) serve(ctx context.Context, conn *net.UnixConn) {
 	}
 	if hungUp && ctx.Err() == nil {
 		c.copy.abandon("the run went away without ending its log")
-	} else if err != nil && !hungUp {
+	} else if refusing {
 		c.copy.abandon("the collector took no more of the run: " + audit.Cause(err).Error())
 	}
 	if err := c.copy.close(); err != nil {
@@ -186,6 +188,7 @@ func (c *connection) withContent(sizeText string, limit uint64, use func([]byte)
 	} else if size >= largeMessage {
 		c.account.large.Lock()
 		defer c.account.large.Unlock()
+		_ = c.conn.SetDeadline(time.Now().Add(patience / 3)) // the user's other runs are waiting
 	}
 	content := make([]byte, size)
 	if _, err := io.ReadFull(c.in, content); err != nil {
