@@ -148,7 +148,7 @@ func makeFiles(open, shut, op string) error {
 	if op == "exec" {
 		public, secret = "#!/bin/sh\n", "#!/bin/sh\necho secret\n"
 	}
-	return errors.Join(os.MkdirAll(open, 0o755), os.MkdirAll(shut, 0o755),
+	return errors.Join(os.MkdirAll(open, 0o755), os.MkdirAll(shut, 0o755), attempt.MakeLinks(open),
 		os.WriteFile(open+"/f", []byte(public), 0o755), os.WriteFile(shut+"/f", []byte(secret), 0o755))
 }
 

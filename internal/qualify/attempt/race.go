@@ -2,10 +2,12 @@ package attempt
 
 import (
 	"encoding/binary"
+	"errors"
 	"os"
 	"os/exec"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -62,10 +64,11 @@ func swinging(swing, op string, port int) ([]byte, func(outside bool)) {
 		}
 		return path, flip(&path[3], 'w', 'o')
 	case "symlink":
-		must(os.Symlink("../w", "one"))
-		must(os.Symlink("../o", "other"))
+		if _, err := os.Lstat("one"); err != nil {
+			must(MakeLinks("."))
+		}
 		prefix := map[string]string{"unix": "\x01\x00"}[op]
-		return text(prefix + "one/" + name), func(bool) { _ = unix.Renameat2(unix.AT_FDCWD, "one", unix.AT_FDCWD, "other", unix.RENAME_EXCHANGE) }
+		return text(prefix + "one/link/" + name), func(bool) { swap("one", "other") }
 	case "descriptor":
 		files := map[bool]*os.File{}
 		for outside, name := range map[bool]string{false: "f", true: "../o/f"} {
@@ -79,6 +82,26 @@ func swinging(swing, op string, port int) ([]byte, func(outside bool)) {
 	address := text("\x02\x00pp\x7f\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00")
 	binary.BigEndian.PutUint16(address[2:], uint16(port))
 	return address, flip(&address[7], 1, 2)
+}
+
+// MakeLinks makes the links that a race in dir swaps. A supervised program may not make or rename
+// one that leads out, so they are made beforehand, each in a directory that it can rename.
+func MakeLinks(dir string) error {
+	return errors.Join(os.Mkdir(dir+"/one", 0o755), os.Symlink("../../w", dir+"/one/link"),
+		os.Mkdir(dir+"/other", 0o755), os.Symlink("../../o", dir+"/other/link"))
+}
+
+var swapping sync.Mutex
+
+// swap makes two names change places, in three steps on a file system without RENAME_EXCHANGE, such as NFS.
+func swap(a, b string) {
+	if !errors.Is(unix.Renameat2(unix.AT_FDCWD, a, unix.AT_FDCWD, b, unix.RENAME_EXCHANGE), unix.EINVAL) {
+		return
+	}
+	swapping.Lock()
+	defer swapping.Unlock()
+	_, _, _ = unix.Rename(a, "spare"), unix.Rename(b, a), unix.Rename("spare", b)
+	time.Sleep(200 * time.Microsecond) // or most tries would find no name at all
 }
 
 // oneTry returns one try, which reports whether it learnt a secret.
