@@ -4,23 +4,19 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"ksupervise/diag"
 )
 
-const (
-	// retryInterval is the pause between attempts to reach a collector that is restarting.
-	retryInterval = 50 * time.Millisecond
-	// suspensionGrace is the last wait for an answer, once the time for it is up.
-	suspensionGrace = 5 * time.Second
-)
+// retryInterval is the pause between attempts to reach a collector that is restarting.
+const retryInterval = 50 * time.Millisecond
 
 // A Client sends one run's log and kept content to a collector. It is not safe for concurrent use.
 type Client struct {
@@ -29,22 +25,21 @@ type Client struct {
 	store  string          // the directory of kept content
 	giveUp <-chan struct{} // closed when there is no time to wait for a restart
 
-	conn    net.Conn // nil after a failure
+	conn    *os.File // nil after a failure
 	answers *bufio.Reader
+	out     []byte           // messages that are not yet written
 	sent    map[string]int64 // how much the collector has of each file of the store
 	grown   map[string]int64 // how much it must get, of those files that have grown since
 }
 
-// A refusal is the collector's own "no". Unlike a broken connection, it is final.
-type refusal string
-
-func (r refusal) Error() string { return diag.Printable(string(r)) }
+// A brokenError is one of the connection. That happens when the collector restarts, so it may pass.
+type brokenError struct{ error }
 
 // Dial connects to the collector, for the log of that name and the store in that directory.
 func Dial(socket, log, store string, giveUp <-chan struct{}) (*Client, error) {
 	c := &Client{socket: socket, log: log, store: store, giveUp: giveUp, sent: map[string]int64{}, grown: map[string]int64{}}
 	if err := c.connect(); err != nil {
-		return nil, fmt.Errorf("cannot reach the collector at %s, and the run does not start without it: %w", socket, cause(err))
+		return nil, fmt.Errorf("cannot reach the collector at %s, and the run does not start without it: %w", socket, err)
 	}
 	return c, nil
 }
@@ -54,18 +49,29 @@ func Reach(socket string) error {
 	if socket == "" {
 		return nil
 	}
-	c, err := Dial(socket, "none.jsonl", "", nil)
+	c, err := Dial(socket, "", "", nil)
 	c.Close()
 	return err
 }
 
+// connect makes a blocking socket. The whole run waits for each answer, and Go's poller would pass it through two
+// more threads. The kernel's time limits also begin again after a job was suspended, which Go's deadlines do not.
 func (c *Client) connect() error {
-	conn, err := net.DialTimeout("unix", c.socket, patience)
+	fd, err := unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err
 	}
-	c.conn, c.answers = conn, bufio.NewReader(conn)
-	_, _ = io.WriteString(conn, greeting+c.log+"\n") // a failure shows at the first answer
+	limit := unix.NsecToTimeval(int64(patience))
+	err = errors.Join(unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_RCVTIMEO, &limit), unix.SetsockoptTimeval(fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &limit))
+	for again := err == nil; again; again = errors.Is(err, unix.EINTR) {
+		err = unix.Connect(fd, &unix.SockaddrUnix{Name: c.socket})
+	}
+	if err != nil {
+		unix.Close(fd)
+		return brokenError{err}
+	}
+	c.conn = os.NewFile(uintptr(fd), c.socket)
+	c.answers, c.out = bufio.NewReader(c.conn), []byte(greeting+c.log+"\n")
 	return nil
 }
 
@@ -76,7 +82,7 @@ func (c *Client) Stored(name string, size int64) { c.grown[name] = size }
 // If the collector has gone away, Send waits for it to come back.
 func (c *Client) Send(records []byte) error {
 	err := c.exchange(records)
-	for deadline := time.Now().Add(patience); mayPass(err) && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(patience); isBroken(err) && time.Now().Before(deadline); {
 		c.Close()
 		select {
 		case <-c.giveUp:
@@ -89,62 +95,64 @@ func (c *Client) Send(records []byte) error {
 	}
 	if err == nil {
 		return nil
-	}
-	c.Close()
-	if mayPass(err) {
-		return fmt.Errorf("the collector at %s has gone away: %w", c.socket, cause(err))
-	} else if errors.Is(err, os.ErrDeadlineExceeded) {
-		return fmt.Errorf("the collector at %s did not answer within %v", c.socket, patience)
+	} else if c.Close(); isBroken(err) {
+		return fmt.Errorf("the collector at %s has gone away: %w", c.socket, err)
 	}
 	return fmt.Errorf("the collector at %s did not take the run's record: %w", c.socket, err)
 }
 
-// mayPass reports whether err is of a connection that broke, as it does when the collector restarts.
-func mayPass(err error) bool {
-	_, ofConnection := errors.AsType[*net.OpError](err)
-	return (ofConnection || errors.Is(err, io.EOF)) && !errors.Is(err, os.ErrDeadlineExceeded)
+func isBroken(err error) bool {
+	_, broken := errors.AsType[brokenError](err)
+	return broken
 }
 
-func cause(err error) error {
-	if failure, ok := errors.AsType[*os.SyscallError](err); ok {
-		return failure.Err
+// ofConnection sorts an error of reading or writing. A collector that is there, and says nothing, is not waited for again.
+func ofConnection(err error) error {
+	if err == nil {
+		return nil
+	} else if errors.Is(err, unix.EAGAIN) {
+		return fmt.Errorf("it did not answer within %v", patience)
 	}
-	return err
+	return brokenError{err}
 }
 
 func (c *Client) exchange(records []byte) error {
 	err := c.sendKept()
 	if err == nil {
-		err = c.write(fmt.Appendf(nil, "%s %d\n", recordsMessage, len(records)), records)
+		c.out = append(fmt.Appendf(c.out, "%s %d\n", recordsMessage, len(records)), records...)
+		err = c.write()
 	}
-	if _, ofConnection := errors.AsType[*net.OpError](err); err != nil && !ofConnection {
+	if err != nil && !isBroken(err) {
 		return err
 	}
 	// A write also fails because the collector has refused and closed, and then its reason is waiting.
 	answer, readErr := c.answers.ReadSlice('\n')
-	if errors.Is(readErr, os.ErrDeadlineExceeded) { // it may be this process that was stopped meanwhile, as in a suspended job
-		_ = c.conn.SetDeadline(time.Now().Add(suspensionGrace))
-		answer, readErr = c.answers.ReadSlice('\n')
-	}
 	if reason, ok := strings.CutPrefix(string(answer), refused); ok {
-		return refusal(strings.TrimSpace(reason))
+		return errors.New(diag.Printable(strings.TrimSpace(reason)))
 	} else if readErr != nil {
-		return readErr
+		return ofConnection(readErr)
 	} else if err != nil || string(answer) != accepted {
-		return refusal("what listens there is not a collector")
+		return errors.New("what listens there is not a collector")
 	}
 	maps.Copy(c.sent, c.grown)
 	clear(c.grown)
 	return nil
 }
 
-func (c *Client) write(line, content []byte) error {
-	_ = c.conn.SetDeadline(time.Now().Add(patience))
-	_, err := (&net.Buffers{line, content}).WriteTo(c.conn)
-	return err
+// write sends what is in out. It raises no SIGPIPE.
+func (c *Client) write() error {
+	defer func() { c.out = c.out[:0] }()
+	for rest := c.out; len(rest) > 0; {
+		n, err := unix.SendmsgN(int(c.conn.Fd()), rest, nil, nil, unix.MSG_NOSIGNAL)
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return ofConnection(err)
+		}
+		rest = rest[n:]
+	}
+	return nil
 }
 
-// sendKept sends what the collector may lack of the store.
+// sendKept adds to out what the collector may lack of the store, and writes that whenever there is much.
 func (c *Client) sendKept() error {
 	for name, size := range c.grown {
 		if err := c.sendFile(name, c.sent[name], size); err != nil {
@@ -155,24 +163,21 @@ func (c *Client) sendKept() error {
 }
 
 func (c *Client) sendFile(name string, offset, end int64) error {
-	if offset >= end {
-		return nil
-	}
 	file, err := os.Open(filepath.Join(c.store, name))
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	buffer := make([]byte, min(end-offset, maxKept))
-	for ; offset < end; offset += maxKept {
-		part := buffer[:min(end-offset, maxKept)]
+	for ; offset < end && err == nil; offset += maxKept {
+		part := make([]byte, min(end-offset, maxKept))
 		if _, err := file.ReadAt(part, offset); err != nil {
-			return fmt.Errorf("cannot read %s: %s", file.Name(), err.Error()) // not wrapped: its EOF is not the connection's
-		} else if err := c.write(fmt.Appendf(nil, "%s %d %d %s\n", keptMessage, len(part), offset, name), part); err != nil {
-			return err
+			return fmt.Errorf("cannot read %s: %w", file.Name(), err)
+		}
+		if c.out = append(fmt.Appendf(c.out, "%s %d %d %s\n", keptMessage, len(part), offset, name), part...); len(c.out) >= maxKept {
+			err = c.write()
 		}
 	}
-	return nil
+	return err
 }
 
 // Close ends the connection. It does nothing on a nil Client.

@@ -106,8 +106,11 @@ func Listen(path string) (*net.UnixListener, error) {
 	}
 	defer unix.Umask(unix.Umask(0o111))
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: path})
+	if failure, ok := errors.AsType[*os.SyscallError](err); ok {
+		err = failure.Err
+	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot listen on %s: %w", path, cause(err))
+		return nil, fmt.Errorf("cannot listen on %s: %w", path, err)
 	}
 	return listener, nil
 }

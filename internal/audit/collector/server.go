@@ -80,9 +80,11 @@ func (s *Server) serve(ctx context.Context, conn *net.UnixConn) {
 		defer s.dismiss(c.account)
 		err = c.take(s, peer)
 	}
-	hungUp := mayPass(err) || errors.Is(err, io.ErrUnexpectedEOF)
+	_, ofSocket := errors.AsType[*net.OpError](err)
+	stalled := errors.Is(err, os.ErrDeadlineExceeded)
+	hungUp := ofSocket && !stalled || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 	// A run that stalls in a message may only be suspended. It connects again when it wakes.
-	refusing := err != nil && !hungUp && !errors.Is(err, os.ErrDeadlineExceeded)
+	refusing := err != nil && !hungUp && !stalled
 	if refusing {
 		reason := diag.Printable(audit.Cause(err).Error())
 		s.Warn(fmt.Sprintf("refused uid %d, pid %d: %s", peer.Uid, peer.Pid, reason))
