@@ -29,6 +29,8 @@ require github.com/elastic/go-seccomp-bpf v1.6.0
 
 require github.com/tdewolff/parse/v2 v2.8.20
 
+require github.com/restic/chunker v0.5.0 // indirect
+
 require (
 	github.com/rogpeppe/go-internal v1.16.0
 	golang.org/x/tools v0.53.0 // indirect

@@ -46,6 +46,7 @@ type Settings struct {
 	Hide               []string `toml:"hide,omitempty"`
 	PrivateTmp         bool     `toml:"private-tmp,omitempty"`
 	Keep               bool     `toml:"keep,omitempty"`
+	KeepLimit          string   `toml:"keep-limit,omitempty"`
 	DropSecrets        bool     `toml:"drop-secrets,omitempty"`
 	KeepEnv            []string `toml:"keep-env,omitempty"`
 
@@ -72,6 +73,8 @@ var declarations = []setting.Declaration{
 		Help: "let it make files of its own in /tmp, which are removed at the end; implies --watch strict"},
 	{Name: "keep", Variable: "KERNELCAD_SANDBOX_KEEP", Site: setting.Requirement,
 		Help: "save what a change would destroy, beside the audit logs"},
+	{Name: "keep-limit", Variable: "KERNELCAD_SANDBOX_KEEP_LIMIT", Check: checkSize,
+		Help: "the `SIZE`, such as 100G, past which --keep refuses a change that it would have to save (default 16G)"},
 	{Name: "drop-secrets", Variable: "KERNELCAD_SANDBOX_DROP_SECRETS", Site: setting.Requirement,
 		Help: "do not pass on variables that look like passwords, tokens or keys"},
 	{Name: "keep-env", Check: checkVariableName, Site: setting.Ceiling,

@@ -50,7 +50,8 @@ type Policy struct {
 	// PrivateTmp lets the tree make entries in /tmp, and reach only those.
 	PrivateTmp bool `json:"privateTmp,omitempty"`
 	// Keep saves what a change would destroy, beside the logs.
-	Keep bool `json:"keep,omitempty"`
+	Keep      bool   `json:"keep,omitempty"`
+	KeepLimit string `json:"keepLimit,omitempty"`
 	// DropSecrets withholds variables that look secret, except those in KeepEnv.
 	DropSecrets bool     `json:"dropSecrets,omitempty"`
 	KeepEnv     []string `json:"keepEnv,omitempty"`

@@ -35,11 +35,12 @@ type site struct {
 	// These keys are the site policy's own.
 	MinLandlockABI    *int   `toml:"min-landlock-abi"`
 	AllowWatchChanges bool   `toml:"allow-watch-changes"`
+	Retention         string `toml:"retention"`
 	AuditDir          string `toml:"audit-dir"`
 	RequireReason     bool   `toml:"require-reason"`
 }
 
-var siteKeys = []string{"min-landlock-abi", "allow-watch-changes", "audit-dir", "require-reason"}
+var siteKeys = []string{"min-landlock-abi", "allow-watch-changes", "audit-dir", "retention", "require-reason"}
 
 // readSite returns nil if there is no such file.
 func readSite(file string) (*site, error) {

@@ -103,7 +103,8 @@ type Event struct {
 
 	Tool      string // MCPCall
 	RequestID string // MCPCall: the JSON text of the id
-	Arguments string `json:"-"` // MCPCall, at its start: the JSON text of the arguments
+	Arguments string `json:"-"`         // MCPCall, at its start: the JSON text of the arguments
+	Helper    int    `json:",omitzero"` // MCPCall, in a claim
 	Failed    bool   // MCPCall, at its end
 
 	By      string        `json:",omitzero"` // Granted: who gave Grant; Reason says why

@@ -46,6 +46,8 @@ const (
 const (
 	OpStart Op = "start"
 	OpEnd   Op = "end"
+	// OpClaim is a server's word that the process Helper, or the file at Path, belongs to a call that is in flight.
+	OpClaim Op = "claim"
 )
 
 // MakesFile reports whether the operation makes a new file, directory or symbolic link.

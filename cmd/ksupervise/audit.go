@@ -13,6 +13,7 @@ import (
 	"ksupervise/decide"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/progress"
+	"ksupervise/internal/audit/restore"
 	"ksupervise/internal/audit/review"
 )
 
@@ -51,6 +52,7 @@ type reviewer struct {
 	keyFiles []string
 	job      string
 	dir      string // where ids are looked up, if not among the user's own logs
+	here     bool   // without arguments take the latest run in this workspace
 	everyRun bool   // without arguments take all the user's runs, not the latest
 
 	logs   []string
@@ -106,7 +108,12 @@ func (r *reviewer) findLogs(args []string) ([]string, error) {
 	} else if len(logs) == 0 {
 		return nil, fmt.Errorf("there is no audit log in %s yet: run a command under ksupervise, or name a log", dir)
 	}
-	return logs[len(logs)-1:], nil
+	if !r.here {
+		return logs[len(logs)-1:], nil
+	} else if log := restore.Latest(logs); log != "" {
+		return []string{log}, nil
+	}
+	return nil, errors.New("none of your runs worked in this directory, or in one above it: go to the workspace, or name a run from `ksupervise audit list`")
 }
 
 func (r *reviewer) logDir() (string, error) {

@@ -185,7 +185,7 @@ func (r *reviewer) verifyAttestation(envelope, file string) error {
 			return err
 		}
 		v.File, v.Key, v.Run, v.SHA256 = audit.Text(file), signer, run.InvocationID, subject.Digest["sha256"]
-		v.Result, v.Explanation = "verified", fmt.Sprintf("%s is the file that run %s made on %s, signed with the trusted key %s", v.File, review.ShortID(v.Run), review.Stamp(run.StartedOn), signer)
+		v.Result, v.Explanation = "verified", fmt.Sprintf("%s is the file that run %s made on %s, signed with the trusted key %s", v.File, review.ShortID(v.Run), review.Stamp(run.FinishedOn), signer)
 		if found.SHA256 != v.SHA256 {
 			v.Result, v.Explanation = "mismatch", fmt.Sprintf("%s is not the attested file: its sha256 is %s, not %s", v.File, found.SHA256, v.SHA256)
 		} else {

@@ -9,7 +9,7 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/complete"
-	"ksupervise/internal/audit/keep"
+	"ksupervise/internal/audit/store"
 )
 
 // missingRuns looks for gaps among the runs under review. It returns nil unless they are all
@@ -42,7 +42,7 @@ func (r *reviewer) wholeDirectories(args []string) (dirs []string) {
 		entries, _ := os.ReadDir(dir)
 		// A directory with others in it, such as a home, is not one of logs.
 		hasOthers := slices.ContainsFunc(entries, func(e os.DirEntry) bool {
-			return e.IsDir() && e.Name() != audit.SignOffsDir && !strings.HasSuffix(e.Name(), keep.StoreOf(""))
+			return e.IsDir() && e.Name() != audit.SignOffsDir && !strings.HasSuffix(e.Name(), store.Of(""))
 		})
 		logs := slices.DeleteFunc(entries, func(e os.DirEntry) bool { return !strings.EqualFold(filepath.Ext(e.Name()), ".jsonl") })
 		if count > 1 && count == len(logs) && !hasOthers {

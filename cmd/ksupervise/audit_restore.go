@@ -4,35 +4,38 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"ksupervise/decide"
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
-	"ksupervise/internal/audit/keep"
+	"ksupervise/internal/audit/history"
+	"ksupervise/internal/audit/restore"
 	"ksupervise/internal/audit/review"
+	"ksupervise/internal/audit/store"
+	"ksupervise/internal/files"
 	"ksupervise/internal/session"
 )
 
 // A restorer is the state of `audit restore`.
 type restorer struct {
 	reviewer
-	request       keep.Request
+	call          int
+	paths         []string
 	dryRun, force bool
 	logNamed      bool
 	settings      decide.Settings // for the restore's own log
 }
 
 func newAuditRestore() *cobra.Command {
-	r := &restorer{}
+	r := &restorer{reviewer: reviewer{here: true}}
 	cmd := r.withJSON(&cobra.Command{
 		Use:   "restore [LOG] [PATH…]",
 		Short: "Take back what a run with --keep changed",
 		Long: "Put back what a run, or one of its tool calls, changed: content, modes, links and names. PATHs narrow that down.\n" +
+			"Without a LOG it takes the latest run in this workspace.\n" +
 			"The run must have been made with --keep. Nothing is touched if a file has changed since, unless you give --force.\n" +
 			"A restore has a log of its own and keeps what it replaces, so it can be restored in turn.\n" +
 			"One that was interrupted is finished by giving the same LOG again.\n\n" +
@@ -40,27 +43,33 @@ func newAuditRestore() *cobra.Command {
 		Example: "  ksupervise audit restore --dry-run\n  ksupervise audit restore 3f2a91c0 --call 4 parts/",
 	}, r.run)
 	flags := cmd.Flags()
-	flags.IntVar(&r.request.Call, "call", 0, "only what MCP tool call `N` changed")
+	flags.IntVar(&r.call, "call", 0, "only what MCP tool call `N` changed")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "say what would be done, and change nothing")
 	flags.BoolVar(&r.force, "force", false, "also replace what has changed since, and pass over what cannot be restored")
-	flags.StringVar(&r.settings.Audit, "audit", "", "write the restore's own log to this `FILE`")
-	flags.StringVar(&r.settings.AuditKey, "audit-key", "", "sign that log with the key in this `FILE`")
-	flags.StringVar(&r.settings.AuditSyslog, "audit-syslog", "", "send that log's heads to this `SOCKET`")
-	flags.StringVar(&r.settings.Collector, "collector", "", "give that log to the collector at this `SOCKET`")
-	flags.StringVar(&r.settings.Reason, "reason", "", "a `TEXT` for that log that says why")
+	addOwnLogFlags(cmd, &r.settings)
 	withLogs := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := checkCallFlag(cmd, r.request.Call); err != nil {
+		if err := checkCallFlag(cmd, r.call); err != nil {
 			return err
 		}
 		var log []string
 		if r.logNamed = len(args) > 0 && !r.isPath(args[0]); r.logNamed {
 			log, args = args[:1], args[1:]
 		}
-		r.request.Paths = args
+		r.paths = args
 		return withLogs(cmd, log)
 	}
 	return cmd
+}
+
+// addOwnLogFlags adds the flags of a command that leaves a log of its own.
+func addOwnLogFlags(cmd *cobra.Command, s *decide.Settings) {
+	flags := cmd.Flags()
+	flags.StringVar(&s.Audit, "audit", "", "write this command's own log to this `FILE`")
+	flags.StringVar(&s.AuditKey, "audit-key", "", "sign that log with the key in this `FILE`")
+	flags.StringVar(&s.AuditSyslog, "audit-syslog", "", "send that log's heads to this `SOCKET`")
+	flags.StringVar(&s.Collector, "collector", "", "give that log to the collector at this `SOCKET`")
+	flags.StringVar(&s.Reason, "reason", "", "a `TEXT` for that log that says why")
 }
 
 func checkCallFlag(cmd *cobra.Command, call int) error {
@@ -72,40 +81,30 @@ func checkCallFlag(cmd *cobra.Command, call int) error {
 
 // isPath reports whether a first argument is a PATH and not a LOG: it lies where the latest run could write, and names no log.
 func (r *restorer) isPath(arg string) bool {
-	if logs, err := r.findLogs([]string{arg}); err == nil && startOf(logs[0]) != nil {
+	if logs, err := r.findLogs([]string{arg}); err == nil && restore.StartOf(logs[0]) != nil {
 		return false
 	}
 	latest, err := r.findLogs(nil)
 	if err != nil {
 		return false
 	}
-	start := startOf(latest[0])
+	start := restore.StartOf(latest[0])
 	if start == nil {
 		return false
 	}
-	_, inside := pathInRun(arg, start)
+	roots := start.Policy.Roots().Writable
+	roots[0], _ = restore.Workspace(&start.Start) // the restore itself says what is wrong with it
+	_, inside := pathInRun(arg, roots)
 	return inside
-}
-
-// startOf returns the first record of a log, unverified, or nil if the file is none.
-func startOf(log string) (start *audit.Start) {
-	if info, err := os.Stat(log); err == nil && info.Mode().IsRegular() {
-		_, _ = audit.ReadFile(log, audit.Trust{}, func(r *audit.Record) error {
-			start = &r.Start
-			return errors.New("enough")
-		})
-	}
-	return start
 }
 
 // pathInRun returns a path as a run's log would give it, and whether it lies in one of the run's
 // writable roots. Links are followed only on the way to a root, since the run may have made the others.
-func pathInRun(arg string, start *audit.Start) (name string, inside bool) {
+func pathInRun(arg string, roots []string) (name string, inside bool) {
 	name, err := filepath.Abs(arg)
 	if err != nil {
 		return arg, false
 	}
-	roots := append([]audit.Text{start.Policy.Workspace}, start.Policy.Write...)
 	for end := range len(name) + 1 {
 		if end == 0 || end < len(name) && name[end] != '/' {
 			continue
@@ -114,32 +113,35 @@ func pathInRun(arg string, start *audit.Start) (name string, inside bool) {
 		if err != nil {
 			head = name[:end]
 		}
-		if slices.ContainsFunc(roots, func(root audit.Text) bool { return audit.Within(head, string(root)) }) {
+		if files.UnderAny(head, roots) {
 			return head + name[end:], true
 		}
 	}
 	return name, false
 }
 
-// history reads the one log that restore and diff work from. It returns nil if the answer is no, and says why.
-func (r *reviewer) history() (*keep.History, error) {
+// kept reads the one log that restore and diff work from. It returns nil if the answer is no, and says why.
+// misplaced says what has become of the run's workspace, if that cannot be found.
+func (r *reviewer) kept(call int) (k *history.Kept, misplaced, err error) {
 	if len(r.logs) != 1 {
-		return nil, fmt.Errorf("name one run, not %d", len(r.logs))
+		return nil, nil, fmt.Errorf("name one run, not %d", len(r.logs))
 	}
 	stop := r.showReading(0)
-	h, err := keep.Read(r.logs[0], r.trust)
+	h, v, err := history.Read(r.logs[0], r.trust, call)
 	stop()
 	switch {
-	case h.Verdict.Result != "" && h.Verdict.ExitStatus() == 1:
-		r.refuse("%s", h.Verdict)
+	case v.Result != "" && v.ExitStatus() == 1:
+		r.refuse("%s", v)
 	case err != nil:
-		return nil, err
-	case !h.Start.Policy.Keep:
-		r.refuse("%s: %v", h.Verdict.File, keep.ErrNotKept)
+		return nil, nil, err
+	case !h.Policy.Keep:
+		r.refuse("run %s (%s): %v", review.ShortID(h.Run), review.Brief(review.CommandLine(h.Argv, h.ArgvCut)), history.ErrNotKept)
 	default:
-		return h, nil
+		workspace, misplaced := restore.Workspace(&h.Start)
+		k, err = h.Kept(v, workspace)
+		return k, misplaced, err
 	}
-	return nil, nil
+	return nil, nil, nil
 }
 
 // refuse gives a negative answer.
@@ -149,23 +151,29 @@ func (r *reviewer) refuse(format string, args ...any) {
 }
 
 func (r *restorer) run() error {
-	h, err := r.history()
+	h, misplaced, err := r.kept(r.call)
 	if h == nil {
 		return err
 	}
-	if h.Ongoing(r.request.Call) {
-		r.refuse("run %s is still going: end it first, or name a tool call that has ended with --call", review.ShortID(h.Start.Run))
+	defer h.Store.Close()
+	switch id := review.ShortID(h.Run); {
+	case h.Verdict.Running && !h.CallHasEnded():
+		r.refuse("run %s is still going: end it first, or name a tool call that has ended with --call", id)
 		return nil
-	} else if h.Restores != "" && !r.logNamed && !h.Succeeded() {
-		r.refuse("the latest run is a restore that was interrupted. To finish it, run it again with the log %s; to take it back, name %s",
-			h.Restores, review.ShortID(h.Start.Run))
+	case h.Restores != "" && !r.logNamed && (h.Status == nil || *h.Status == session.StatusFailed):
+		r.refuse("the latest run is a restore that was interrupted. To finish it, run it again with the log %s; to take it back, name %s", h.Restores, id)
 		return nil
+	case errors.Is(misplaced, restore.ErrReplaced) && !r.force:
+		r.refuse("nothing of run %s was restored: %s. Go to the renamed one, or give --force to restore into this one", id, diag.Printable(misplaced.Error()))
+		return nil
+	case misplaced != nil && !errors.Is(misplaced, restore.ErrReplaced):
+		return fmt.Errorf("nothing was restored: %w", misplaced)
 	}
-	for i, arg := range r.request.Paths {
-		r.request.Paths[i], _ = pathInRun(arg, &h.Start)
+	for i, arg := range r.paths {
+		r.paths[i], _ = pathInRun(arg, h.Roots.Writable)
 	}
-	plan, err := keep.NewPlan(h, r.request)
-	if errors.Is(err, keep.ErrNoStore) {
+	plan, err := restore.NewPlan(h, r.paths)
+	if errors.Is(err, store.ErrGone) {
 		r.refuse("nothing was restored: %s", diag.Printable(err.Error()))
 		return nil
 	} else if err != nil {
@@ -186,11 +194,11 @@ func (r *restorer) run() error {
 }
 
 // apply returns the restore's own log, or "" if there was nothing to do.
-func (r *restorer) apply(h *keep.History, plan *keep.Plan) (audit.Text, error) {
-	if len(plan.Steps) == 0 {
-		return "", plan.Tidy()
+func (r *restorer) apply(h *history.Kept, plan *restore.Plan) (audit.Text, error) {
+	if plan.IsEmpty() {
+		return "", nil
 	}
-	log, err := session.LogRestore(r.settings, h.Roots(), version)
+	log, err := session.LogRestore(r.settings, h.Roots.Writable, version)
 	if err != nil {
 		return "", fmt.Errorf("nothing was restored: %w", err)
 	}
@@ -203,12 +211,13 @@ func (r *restorer) apply(h *keep.History, plan *keep.Plan) (audit.Text, error) {
 
 // A restoreResult is what restore prints.
 type restoreResult struct {
-	Run        audit.Text     `json:"run"`
-	Done       bool           `json:"done"`
-	Steps      []restoreStep  `json:"steps"`
-	Conflicts  []keep.Problem `json:"conflicts,omitempty"`
-	Impossible []keep.Problem `json:"impossible,omitempty"`
-	Log        audit.Text     `json:"log,omitempty"`
+	Run        audit.Text        `json:"run"`
+	Workspace  audit.Text        `json:"workspace"`
+	Done       bool              `json:"done"`
+	Steps      []restoreStep     `json:"steps"`
+	Conflicts  []restore.Problem `json:"conflicts,omitempty"`
+	Impossible []restore.Problem `json:"impossible,omitempty"`
+	Log        audit.Text        `json:"log,omitempty"`
 }
 
 type restoreStep struct {
@@ -216,10 +225,10 @@ type restoreStep struct {
 	Path   audit.Text `json:"path"`
 }
 
-func newRestoreResult(h *keep.History, plan *keep.Plan) *restoreResult {
-	result := &restoreResult{Run: h.Start.Run, Steps: []restoreStep{}, Conflicts: plan.Conflicts, Impossible: plan.Impossible}
+func newRestoreResult(h *history.Kept, plan *restore.Plan) *restoreResult {
+	result := &restoreResult{Run: h.Run, Workspace: audit.Text(h.Roots.Writable[0]), Steps: []restoreStep{}, Conflicts: plan.Conflicts, Impossible: plan.Impossible}
 	for _, step := range plan.Steps {
-		result.Steps = append(result.Steps, restoreStep{step.Action(), step.Path})
+		result.Steps = append(result.Steps, restoreStep{step.Action(), plan.Path(step)})
 	}
 	return result
 }
@@ -227,10 +236,10 @@ func newRestoreResult(h *keep.History, plan *keep.Plan) *restoreResult {
 // maxStepsShown bounds the list of what a restore has done. A dry run lists all.
 const maxStepsShown = 40
 
-func (result *restoreResult) text(h *keep.History, blocked bool) string {
-	var text []byte
+func (result *restoreResult) text(h *history.Kept, blocked bool) string {
+	text := fmt.Appendf(nil, "Run %s, in %s: %s\n", review.ShortID(h.Run), result.Workspace, review.Brief(review.CommandLine(h.Argv, h.ArgvCut)))
 	line := func(word string, path audit.Text, reason string) {
-		text = fmt.Appendf(text, "%-8s %s%s\n", word, h.Relative(path), reason)
+		text = fmt.Appendf(text, "%-8s %s%s\n", word, h.Relative(string(path)), reason)
 	}
 	for i, step := range result.Steps {
 		if result.Done && i == maxStepsShown {
@@ -250,14 +259,14 @@ func (result *restoreResult) text(h *keep.History, blocked bool) string {
 	switch {
 	case blocked:
 		return string(text) + "Nothing was restored. Name the paths that you want, or give --force: it keeps what it replaces, so that it can be taken back.\n"
-	case len(result.Steps) == 0 && len(text) == 0:
-		return fmt.Sprintf("There is nothing of run %s to restore.\n", run)
+	case len(result.Steps)+len(result.Conflicts)+len(result.Impossible) == 0:
+		return fmt.Sprintf("%sThere is nothing of run %s to restore.\n", text, run)
 	case !result.Done:
 		return fmt.Sprintf("%sWould restore %s of run %s.\n", text, paths, run)
 	case result.Log == "":
 		return string(text) + "Nothing was restored.\n"
 	}
-	undo := cmp.Or(startOf(string(result.Log)), &audit.Start{}).Run
+	undo := cmp.Or(restore.StartOf(string(result.Log)), &audit.Record{}).Run
 	if logs, _ := (&reviewer{}).findLogs([]string{string(undo)}); len(logs) == 1 {
 		undo = review.ShortID(undo)
 	} else {

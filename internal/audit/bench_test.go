@@ -50,7 +50,9 @@ func BenchmarkWriteMillionChanges(b *testing.B) {
 		for i := range uint64(million) {
 			e := audittest.Change("create", fmt.Sprintf("%s/results/case-%07d.dat", l.Workspace, i))
 			e.Change = i + 1
-			l.Add(e, diag.Event{Kind: diag.Outcome, Change: e.Change})
+			l.Add(e)
+			e.Kind = diag.Outcome
+			l.Add(e)
 		}
 		l.Seal(0)
 	})

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"ksupervise/diag"
@@ -81,6 +82,22 @@ func inStateDir(name string) (string, error) {
 		return "", err
 	}
 	return filepath.Join(dir, name), nil
+}
+
+// StateHint completes an error that says that the state directory cannot be written, as on a container's read-only root.
+func StateHint(err error) string {
+	if errors.Is(err, syscall.EROFS) || errors.Is(err, os.ErrPermission) {
+		return ". The key and the logs need a writable place outside the workspace: set XDG_STATE_HOME to one, such as a volume of the container"
+	}
+	return ""
+}
+
+// Sync waits until a file is on disk, where its file system can be asked to.
+func Sync(file *os.File) error {
+	if err := file.Sync(); !errors.Is(err, syscall.EINVAL) && !errors.Is(err, syscall.ENOTSUP) {
+		return err
+	}
+	return nil
 }
 
 // Cause returns err without the operation and path, for messages that name them better.

@@ -34,7 +34,7 @@ func MakeKey(path string) (key ed25519.PrivateKey, made bool, err error) {
 		return key, false, err
 	}
 	if err = writeNewKey(path); err != nil && !errors.Is(err, fs.ErrExist) {
-		return nil, false, fmt.Errorf("cannot make the audit key %s: %w", path, Cause(err))
+		return nil, false, fmt.Errorf("cannot make the audit key %s: %w%s", path, Cause(err), StateHint(err))
 	}
 	made = err == nil
 	key, err = loadKey(path)

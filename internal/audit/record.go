@@ -66,6 +66,9 @@ type Record struct {
 	Truncates bool   `json:"truncates,omitempty"`
 	Directory bool   `json:"directory,omitempty"`
 	Links     int    `json:"links,omitempty"`
+	Amends    bool   `json:"amends,omitempty"`   // write: the file is not empty, and the open leaves it so
+	Unnamed   bool   `json:"unnamed,omitempty"`  // the file has no name any more, or none yet
+	SameFile  bool   `json:"sameFile,omitempty"` // rename: both names lead to one file, so nothing happens
 	Input     int    `json:"input,omitempty"`
 
 	Call      int  `json:"call,omitempty"`
@@ -82,9 +85,11 @@ type Record struct {
 	Question int  `json:"question,omitempty"` // model: the number that a request and its response share
 
 	Content
-	Via       Text `json:"via,omitempty"`
-	Open      bool `json:"open,omitempty"`
-	Unchanged bool `json:"unchanged,omitempty"`
+	Via       Text      `json:"via,omitempty"`
+	Open      bool      `json:"open,omitempty"`
+	Unchanged bool      `json:"unchanged,omitempty"`
+	Unwatched bool      `json:"unwatched,omitempty"`
+	Closed    time.Time `json:"closed,omitzero"`
 
 	Kept *Snapshot `json:"kept,omitempty"`
 
@@ -117,6 +122,9 @@ type Start struct {
 	Key              Text   `json:"key,omitempty"`
 	Serial           Serial `json:"serial,omitzero"`
 	Unnumbered       Text   `json:"unnumbered,omitempty"` // why there is no Serial
+	// WorkspaceID tells the workspace under a new name, and from another with its name. Logs without
+	// it have a record for each file in a moved directory, and their kept records go by path alone.
+	WorkspaceID *Snapshot `json:"workspaceId,omitempty"`
 
 	// Why is the run's --reason. In a Record it has the same member as Reason.
 	Why       Text       `json:"reason,omitempty"`
@@ -170,6 +178,8 @@ type Policy struct {
 	ProtectAutorun     bool              `json:"protectAutorun,omitempty"`
 	PrivateTmp         bool              `json:"privateTmp,omitempty"`
 	Keep               bool              `json:"keep,omitempty"`
+	KeepLimit          Text              `json:"keepLimit,omitempty"`
+	ScratchHome        Text              `json:"scratchHome,omitempty"`
 	DropSecrets        bool              `json:"dropSecrets,omitempty"`
 	KeepEnv            []Text            `json:"keepEnv,omitempty"`
 	Dropped            []Text            `json:"dropped,omitempty"`
@@ -202,6 +212,9 @@ type Grant struct {
 func (g Grant) Diag() diag.Grant {
 	return diag.Grant{Setting: string(g.Setting), Value: string(g.Value)}
 }
+
+// Operation returns the Op of a record that comes from an event.
+func (r *Record) Operation() diag.Op { return diag.Op(r.Op) }
 
 // Count returns how many occurrences r stands for.
 func (r *Record) Count() int { return max(r.Repeats, 1) }

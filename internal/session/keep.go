@@ -6,41 +6,15 @@ import (
 
 	"ksupervise/decide"
 	"ksupervise/diag"
-	"ksupervise/internal/audit/keep"
 	"ksupervise/internal/audit/recorder"
 )
 
-// startKeeping gives the session a keeper, if the policy asks for one.
-func (s *Session) startKeeping() {
-	if s.Policy.Keep {
-		s.keeper = keep.New(s.log, append([]string{s.Policy.Workspace}, s.Policy.Write...), keep.DefaultLimits)
-	}
-}
-
-// prepare does what must precede a change: hashing for the log, and then keeping.
+// prepare does what must precede a change. That may take long.
 func (s *Session) prepare(change diag.Event, mayWait bool) (ready bool, err error) {
-	if ready, err = s.log.Prepare(change, mayWait); !ready || s.keeper == nil {
-		return ready, err
+	if !mayWait {
+		return false, nil
 	}
-	return s.keeper.Prepare(change, mayWait)
-}
-
-// record logs an event, and tells the keeper of those that it needs.
-func (s *Session) record(e diag.Event) error {
-	if s.keeper != nil && e.Kind == diag.MCPCall {
-		return s.keeper.RecordCall(e)
-	} else if s.keeper != nil && e.Kind == diag.Outcome {
-		defer s.keeper.Outcome(e)
-	}
-	return s.log.Record(e)
-}
-
-// closeLog seals the log, after the keeper's last records.
-func (s *Session) closeLog(status int) error {
-	if s.keeper == nil {
-		return s.log.Close(status)
-	}
-	return errors.Join(s.keeper.Close(), s.log.Close(status))
+	return true, s.log.Prepare(change)
 }
 
 // LogRestore starts the log of a restore, where a run's would go. Of the settings it takes
@@ -61,11 +35,40 @@ func LogRestore(settings decide.Settings, roots []string, version string) (*reco
 	}
 	return recorder.Create(recorder.Options{
 		File: policy.Audit.File, Dir: policy.Audit.Dir, KeyFile: policy.Audit.Key, Syslog: policy.Audit.Syslog, Collector: policy.Audit.Collector, Reason: policy.Reason,
-		Version: version, Argv: os.Args, Workspace: roots[0], Writable: roots[1:],
+		Version: version, Argv: os.Args, Workspace: roots[0], Writable: roots[1:], Keep: true, IsRestore: true,
 		Policy: &decide.Policy{Workspace: roots[0], Write: roots[1:], Home: policy.Home, Site: policy.Site, Watch: decide.WatchChanges, Keep: true},
 		Layers: diag.Layers{
 			Network: "enforced", Changes: "performed", Watch: decide.WatchChanges,
 			Weaker: []string{"this is a restore: ksupervise made the changes itself, and ran no command"},
+		},
+	})
+}
+
+// LogPrune starts the log of a prune, where a run's would go. Of the settings it takes those for the log.
+func LogPrune(settings decide.Settings, version string) (*recorder.Writer, error) {
+	// A prune has no workspace, but a policy needs one.
+	nowhere, err := os.MkdirTemp("", "ksupervise-prune")
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(nowhere)
+	settings.Workspace = nowhere
+	policy, err := NewPolicy(settings, "")
+	if refusal, ok := errors.AsType[*decide.SiteRefusal](err); ok && refusal.Asked.Setting == "workspace" && settings.Audit == "" {
+		policy, err = refusal.Policy, nil
+	}
+	if err == nil {
+		err = policy.CheckReason()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return recorder.Create(recorder.Options{
+		File: policy.Audit.File, Dir: policy.Audit.Dir, KeyFile: policy.Audit.Key, Syslog: policy.Audit.Syslog, Collector: policy.Audit.Collector, Reason: policy.Reason,
+		Version: version, Argv: os.Args, Policy: &decide.Policy{Home: policy.Home, Site: policy.Site, Watch: decide.WatchChanges},
+		Layers: diag.Layers{
+			Network: "enforced", Changes: "performed", Watch: decide.WatchChanges,
+			Weaker: []string{"this is a prune: ksupervise removed what earlier runs had kept, and ran no command"},
 		},
 	})
 }

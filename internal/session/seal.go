@@ -7,7 +7,7 @@ func (s *Session) seal(status int, o Output) error {
 	if !o.Quiet && !o.JSON {
 		defer progress.Show(func() string { return "hashing for the audit log: " + progress.Bytes(s.log.Progress()) })()
 	}
-	return s.closeLog(status)
+	return s.log.Close(status)
 }
 
 // alert prints a warning about the audit log, from any goroutine. --quiet silences refusals, not this.

@@ -20,7 +20,6 @@ import (
 	"ksupervise/decide"
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
-	"ksupervise/internal/audit/keep"
 	"ksupervise/internal/audit/recorder"
 	"ksupervise/internal/session/accounts"
 	"ksupervise/supervisor"
@@ -64,7 +63,6 @@ type Config struct {
 type Session struct {
 	Policy     *decide.Policy
 	log        *recorder.Writer
-	keeper     *keep.Keeper // nil without --keep
 	supervisor *supervisor.Supervisor
 	endings    chan os.Signal // see catchEndings
 	terminated chan os.Signal // gets SIGTERM
@@ -72,8 +70,8 @@ type Session struct {
 
 // Record adds an event to the audit log. If that fails, the run is stopped.
 func (s *Session) Record(e diag.Event) error {
-	err := s.record(e)
-	if err != nil && !errors.Is(err, keep.ErrCallRefused) {
+	err := s.log.Record(e)
+	if err != nil && !errors.Is(err, recorder.ErrCallRefused) {
 		s.supervisor.Kill(err)
 	}
 	return err
@@ -150,12 +148,11 @@ func Run(c Config) (int, error) {
 	s.log, err = recorder.Create(recorder.Options{
 		File: policy.Audit.File, Dir: policy.Audit.Dir, KeyFile: policy.Audit.Key, Syslog: policy.Audit.Syslog, Collector: policy.Audit.Collector, Reason: policy.Reason,
 		Version: c.Version, Argv: c.Argv, Policy: policy, Layers: s.supervisor.Layers(), Failed: s.supervisor.Kill,
-		Workspace: policy.Workspace, Writable: policy.Write, Warn: c.Output.alert,
+		Workspace: policy.Workspace, Writable: policy.Write, Readable: policy.Read, Keep: policy.Keep, KeepLimit: policy.KeepBytes(), Warn: c.Output.alert,
 	})
 	if err != nil {
 		return StatusFailed, err
 	}
-	s.startKeeping()
 	return s.run(c, program, environment(policy, scratch, c.KeepHome))
 }
 
@@ -182,7 +179,7 @@ func (s *Session) run(c Config, program string, env []string) (int, error) {
 				c.Observe(e)
 			}
 			out.event(&e)
-			return s.record(e)
+			return s.log.Record(e)
 		},
 	}
 	if c.InWorkspace {
@@ -195,7 +192,7 @@ func (s *Session) run(c Config, program string, env []string) (int, error) {
 	status, err := s.supervisor.Run(cmd)
 	if err != nil {
 		status = StatusFailed
-		_ = s.record(diag.Event{Kind: diag.Notice, Time: time.Now(), Reason: "ksupervise failed: " + err.Error()}) // the log itself may be what failed
+		_ = s.log.Record(diag.Event{Kind: diag.Notice, Time: time.Now(), Reason: "ksupervise failed: " + err.Error()}) // the log itself may be what failed
 	}
 	close(ended)
 	if c.Ended != nil {

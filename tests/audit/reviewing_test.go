@@ -157,5 +157,5 @@ func TestFilesOfARenamedDirectoryNameTheirProgram(t *testing.T) {
 	l := harness.NewLab(t)
 	l.Write("staged/old", "x")
 	l.Sh("ksupervise sh -c 'touch staged/new; mv staged results'").Exit(0)
-	ks(l, "summary").Exit(0).Prints("created results/new (0 bytes, sha256 e3b0c44298fc…), by touch", "moved in results/old (1 bytes, sha256 2d711642b726…), by mv")
+	ks(l, "summary").Exit(0).Prints("created results/new (0 bytes, sha256 e3b0c44298fc…), by touch", "renamed staged to results, by mv")
 }

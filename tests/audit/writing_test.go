@@ -167,7 +167,7 @@ func TestChangeThroughAHardLinkIsShown(t *testing.T) {
 	l.Sh(`mkdir -p .git/hooks && : > .git/hooks/pre-commit &&
 		ksupervise sh -c 'ln .git/hooks/pre-commit x; echo changed >> x; rm x'`).Exit(0)
 	hash := l.Run("sha256sum", ".git/hooks/pre-commit").Exit(0).Stdout[:12]
-	ks(l, "summary").Exit(0).Prints("linked .git/hooks/pre-commit", hash, "git runs hooks")
+	ks(l, "summary").Exit(0).Prints("modified .git/hooks/pre-commit", hash, "by ln, dash", "git runs hooks")
 }
 
 func TestDirectoryMovedUpFromPastPathMaxIsShown(t *testing.T) {

@@ -67,7 +67,7 @@ func TestRestoreAnswersNo(t *testing.T) {
 	l.Sh("ksupervise audit restore --call 3").Exit(125).Says("no tool call 3")
 	l.Sh("ksupervise audit restore $LOGS").Exit(125).Says("one run")
 	l.Sh(`sed 's/"mode":33188/"mode":33279/' $LOG >$O/x.jsonl && ksupervise audit restore $O/x.jsonl --force`).Exit(1).Says("altered")
-	l.Sh(`cp $STORE/pack $O && sed -i s/old/odd/ $STORE/pack && ksupervise audit restore --force`).Exit(125).Says(".kept is damaged")
+	l.Sh(`cp $STORE/pack $O && sed -i s/old/odd/ $STORE/pack && ksupervise audit restore --force`).Exit(1).Prints(".kept is damaged")
 	wantTree(l, edited)
 
 	l.Sh("cp $O/pack $STORE && ksupervise audit restore d && cat d/data.jsonl b").Exit(0).Prints("\nold\nrun\n")

@@ -8,8 +8,9 @@ import (
 	"time"
 
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/history"
 	"ksupervise/internal/audit/origin"
-	"ksupervise/internal/audit/provenance"
+	"ksupervise/internal/files"
 )
 
 const (
@@ -33,9 +34,9 @@ type Statement struct {
 		BuildDefinition struct {
 			BuildType          string `json:"buildType"`
 			ExternalParameters struct {
-				Command   []string           `json:"command"`
-				Reason    string             `json:"reason,omitempty"`
-				ToolCalls []*provenance.Call `json:"toolCalls,omitempty"`
+				Command   []string        `json:"command"`
+				Reason    string          `json:"reason,omitempty"`
+				ToolCalls []*history.Call `json:"toolCalls,omitempty"`
 			} `json:"externalParameters"`
 			InternalParameters   map[string]any `json:"internalParameters"`
 			ResolvedDependencies []Resource     `json:"resolvedDependencies"`
@@ -75,9 +76,9 @@ func New(answer *origin.Answer, made *origin.Finding, trust audit.Trust) (*State
 	refusals, status := 0, 0
 	v, err := audit.ReadFile(string(made.Log), trust, func(r *audit.Record) error {
 		if r.Event == audit.RunStart {
-			start, details.Metadata.StartedOn = r.Start, r.Time
+			start = r.Start
 		} else if r.Event == audit.RunEnd && r.Status != nil {
-			status, details.Metadata.FinishedOn = *r.Status, r.Time
+			status = *r.Status
 		} else if r.Decision == audit.Deny {
 			refusals += r.Count()
 		}
@@ -115,7 +116,7 @@ func New(answer *origin.Answer, made *origin.Finding, trust audit.Trust) (*State
 	if start.SupervisorSHA256 != "" {
 		details.Builder.Dependencies = []Resource{resource("ksupervise", start.SupervisorSHA256, nil)}
 	}
-	details.Metadata.InvocationID = start.Run
+	details.Metadata.InvocationID, details.Metadata.StartedOn, details.Metadata.FinishedOn = start.Run, made.Begun, made.Time
 	details.Byproducts = []Resource{resource("the last record of the audit log", audit.Text(v.Head), map[string]any{"key": v.Key, "records": v.Records})}
 	return s, nil
 }
@@ -123,9 +124,9 @@ func New(answer *origin.Answer, made *origin.Finding, trust audit.Trust) (*State
 // dependencies returns the inputs, programs and libraries that have a hash, and counts the others.
 func dependencies(made *origin.Finding, workspace string) (all []Resource, unhashed int) {
 	all = []Resource{}
-	seen := map[provenance.File]bool{}
-	add := func(f provenance.File, annotations map[string]any) {
-		if f = (provenance.File{Path: f.Path, Content: audit.Content{SHA256: f.SHA256}}); seen[f] {
+	seen := map[history.File]bool{}
+	add := func(f history.File, annotations map[string]any) {
+		if f = (history.File{Path: f.Path, Content: audit.Content{SHA256: f.SHA256}}); seen[f] {
 			return
 		}
 		if seen[f] = true; f.SHA256 == "" {
@@ -136,10 +137,10 @@ func dependencies(made *origin.Finding, workspace string) (all []Resource, unhas
 	}
 	for _, in := range made.Inputs {
 		annotations := map[string]any{"role": "input"}
-		if !audit.Within(string(in.Path), workspace) {
+		if !files.Under(string(in.Path), workspace) {
 			annotations["outsideWorkspace"] = true
 		}
-		if o := in.Origin; o != nil && o.Role == provenance.Made && o.Integrity == audit.Intact {
+		if o := in.Origin; o != nil && o.Role == history.Made && o.Integrity == audit.Intact {
 			annotations["madeByRun"] = o.Run
 		}
 		add(in.File, annotations)

@@ -66,7 +66,7 @@ func (l *Log) Announce(e diag.Event) diag.Event {
 	l.changes++
 	e.Change, e.State, e.ToState, e.Held, e.ToHeld = l.changes, State(e.Path), State(e.To), e.Path, e.To
 	e.Exists = e.State.Mode != 0
-	_, err := l.Prepare(e, true)
+	err := l.Prepare(e)
 	harness.Must(l.t, err)
 	l.Add(e)
 	return e
@@ -81,7 +81,7 @@ func (l *Log) Do(e diag.Event, act func() error) *Log {
 		if e.Errno, isErrno = errors.AsType[syscall.Errno](err); !isErrno {
 			l.t.Fatal(err)
 		}
-	} else if !e.Exists {
+	} else if !e.Exists && e.Op.MakesFile() {
 		e.State = State(e.Path)
 	}
 	e.Kind, e.Decision = diag.Outcome, ""

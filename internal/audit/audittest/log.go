@@ -45,6 +45,13 @@ func Start(t testing.TB, adjust ...func(*recorder.Options)) *Log {
 	return l
 }
 
+// Keeping makes a run one with --keep, in that workspace.
+func Keeping(workspace string) func(*recorder.Options) {
+	return func(o *recorder.Options) {
+		o.Workspace, o.Keep, o.Policy = workspace, true, &decide.Policy{Workspace: workspace, Keep: true}
+	}
+}
+
 // Add records events.
 func (l *Log) Add(events ...diag.Event) *Log {
 	for _, e := range events {

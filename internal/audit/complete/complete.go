@@ -12,6 +12,7 @@ import (
 
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/serial"
+	"ksupervise/internal/files"
 )
 
 // A Result says whether a set of logs is complete.
@@ -45,6 +46,7 @@ type Check struct {
 
 	series     map[audit.Text]*series
 	present    map[audit.Text]bool // by run id
+	doubted    []doubted
 	unnumbered int
 	problems   []string
 	frozen     bool
@@ -57,6 +59,13 @@ type series struct {
 	runs      map[int64]run
 	last      int64 // the highest number that must be there
 	counted   bool  // last comes from the counter itself
+}
+
+// A doubted is what a log that cannot be believed says of itself.
+type doubted struct {
+	run audit.Text
+	audit.Serial
+	result audit.Integrity
 }
 
 type run struct {
@@ -81,11 +90,14 @@ func New(dirs []string, trust audit.Trust, witness *Witness) *Check {
 }
 
 func (c *Check) covers(dir audit.Text) bool {
-	return slices.ContainsFunc(c.dirs, func(checked string) bool { return audit.Within(string(dir), checked) })
+	return slices.ContainsFunc(c.dirs, func(checked string) bool { return files.Under(string(dir), checked) })
 }
 
-// Add takes a log that has been verified. One that is altered or untrusted fills no gap.
+// Add takes a log that has been verified. One that is altered or untrusted is not missing, but leaves the set incomplete.
 func (c *Check) Add(start *audit.Start, started time.Time, v audit.Verdict) {
+	if v.ExitStatus() == 1 && start.Run != "" {
+		c.doubted = append(c.doubted, doubted{start.Run, start.Serial, v.Result})
+	}
 	if v.ExitStatus() == 1 || v.Signed == 0 || c.present[start.Run] {
 		return
 	}
@@ -125,14 +137,24 @@ func (c *Check) Result() Result {
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.series)) {
 		s := c.series[id]
-		s.findGaps(&r)
+		taken := maps.Clone(s.runs)
+		for _, d := range c.doubted {
+			if _, isThere := taken[d.Number]; !isThere && audit.Text(s.key)+d.Series == id && d.Number > 0 && d.Number <= s.last {
+				taken[d.Number] = run{id: d.run}
+				r.Problems = append(r.Problems, fmt.Sprintf("Run number %d of %s has no log that can be believed: the one that says so is %s.", d.Number, s.name(), d.result))
+			}
+		}
+		s.findGaps(&r, taken)
 		if !s.counted && c.witness == nil {
 			r.Limits = append(r.Limits, fmt.Sprintf("A run after number %d of %s would not be missed: its counter is not here. --witness can tell.", s.last, s.name()))
 		}
 	}
 	witnessed := c.witness != nil && c.compareWithWitness(&r)
+	if len(r.Problems) == 0 && slices.ContainsFunc(c.doubted, func(d doubted) bool { return !c.present[d.run] }) {
+		r.Problems = append(r.Problems, "Some logs here cannot be believed.")
+	}
 	if c.unnumbered > 0 {
-		r.Limits = append(r.Limits, fmt.Sprintf("%d of the logs have no serial number, as those of early releases do not, so only a witness can tell whether one like them is missing.", c.unnumbered))
+		r.Limits = append(r.Limits, fmt.Sprintf("%d of the logs have no serial number, so only a witness can tell whether one like them is missing.", c.unnumbered))
 	}
 	if len(c.series) == 0 && !witnessed {
 		r.Problems = append(r.Problems, "No log here is numbered or witnessed, so it cannot be told whether one is missing.")
@@ -141,11 +163,13 @@ func (c *Check) Result() Result {
 	return r
 }
 
-func (s *series) name() string { return fmt.Sprintf("%s on %s (key %s)", s.dir, s.host, s.key) }
+func (s *series) name() string {
+	return fmt.Sprintf("%s (key %s, counted on %s)", s.dir, s.key, s.host)
+}
 
-func (s *series) findGaps(r *Result) {
+func (s *series) findGaps(r *Result, taken map[int64]run) {
 	previous := int64(0)
-	numbers := slices.DeleteFunc(slices.Sorted(maps.Keys(s.runs)), func(n int64) bool { return n > s.last })
+	numbers := slices.DeleteFunc(slices.Sorted(maps.Keys(taken)), func(n int64) bool { return n > s.last })
 	for _, number := range append(numbers, s.last+1) {
 		if number > previous+1 {
 			text := fmt.Sprintf("Run number %d of %s is missing", number-1, s.name())

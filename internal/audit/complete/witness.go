@@ -3,6 +3,7 @@ package complete
 import (
 	"bufio"
 	"bytes"
+	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -28,7 +29,7 @@ type witnessedRun struct {
 	heads map[int64][]audit.Text // the hashes of signed records, by their number
 }
 
-// ReadWitness reads syslog files, or the output of journalctl in its short, cat, export or json form.
+// ReadWitness reads syslog files, plain or gzipped, or the output of journalctl in its short, cat, export or json form.
 func ReadWitness(files []string) (*Witness, error) {
 	w := &Witness{runs: map[audit.Text]*witnessedRun{}}
 	for _, name := range files {
@@ -45,7 +46,21 @@ func ReadWitness(files []string) (*Witness, error) {
 }
 
 func (w *Witness) read(from io.Reader) error {
-	for in := bufio.NewReaderSize(from, maxLine); ; {
+	in := bufio.NewReaderSize(from, maxLine)
+	start, _ := in.Peek(64) // a short file is read whole below
+	if bytes.HasPrefix(start, []byte("\x1f\x8b")) {
+		plain, err := gzip.NewReader(in)
+		if err != nil {
+			return err
+		}
+		in = bufio.NewReaderSize(plain, maxLine)
+		start, _ = in.Peek(64)
+	}
+	// After a crash, a syslog file can begin with zeros.
+	if bytes.ContainsFunc(bytes.TrimLeft(start, "\x00"), func(r rune) bool { return r < '\t' }) || isPacked(start) {
+		return errors.New("it is not text, nor gzip: unpack it, or print a journal with `journalctl -t ksupervise`")
+	}
+	for {
 		line, err := in.ReadSlice('\n')
 		if w.take(line); errors.Is(err, io.EOF) {
 			return nil
@@ -53,6 +68,13 @@ func (w *Witness) read(from io.Reader) error {
 			return err
 		}
 	}
+}
+
+// isPacked knows the first bytes of bzip2, xz, zstd, lz4, zip and a journal's own file.
+func isPacked(start []byte) bool {
+	return slices.ContainsFunc([]string{"BZh", "\xfd7zXZ", "\x28\xb5\x2f\xfd", "\x04\x22\x4d\x18", "PK\x03\x04", "LPKSHHRH"}, func(magic string) bool {
+		return bytes.HasPrefix(start, []byte(magic))
+	})
 }
 
 // take keeps the head in a line, if it has one.
@@ -154,9 +176,12 @@ func (c *Check) compareWithWitness(r *Result) bool {
 		run := c.witness.runs[id]
 		if dir := dirOf(run); c.present[id] {
 			seen++
+		} else if i := slices.IndexFunc(c.doubted, func(d doubted) bool { return d.run == id }); i >= 0 {
+			seen++
+			r.Problems = append(r.Problems, fmt.Sprintf("Run %s, which the witness saw, has a log that is %s.", id, c.doubted[i].result))
 		} else if (dirs[dir] || c.covers(dir)) && path.Ext(string(run.log)) == ".jsonl" {
 			seen++
-			text := fmt.Sprintf("Run %s is missing: the witness saw it write %s, and no log here that can be believed is that run's.", id, run.log)
+			text := fmt.Sprintf("Run %s is missing: the witness saw it write %s, and no log here is that run's.", id, run.log)
 			r.Missing, r.Problems = append(r.Missing, Gap{Run: id, Dir: dir, Text: text}), append(r.Problems, text)
 		} else {
 			elsewhere++

@@ -12,6 +12,7 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/disk"
 )
 
 const (
@@ -87,6 +88,33 @@ func (h *Hasher) Late() bool {
 // Sum returns the hash of the open file in hex, or ErrUnsteady if it does not have that version throughout.
 func (h *Hasher) Sum(fd int, version Version) (audit.Text, error) {
 	sum, err := h.sum(fd, version, func(now Version) bool { return now == version })
+	return audit.Text(hex.EncodeToString(sum)), err
+}
+
+// At is Sum for the file at a path.
+func (h *Hasher) At(view disk.View, path string, version Version) (audit.Text, error) {
+	o, err := view.Look(path)
+	if err != nil {
+		return "", err
+	}
+	defer o.Close()
+	if !o.IsFile() {
+		return "", ErrUnsteady
+	}
+	file, err := o.Open(unix.O_RDONLY | unix.O_NONBLOCK)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	return h.Sum(int(file.Fd()), version)
+}
+
+// Data is Sum for a file that may get a new name or mode meanwhile. It gives up when wanted, if set, says no.
+func (h *Hasher) Data(fd int, version Version, wanted func() bool) (audit.Text, error) {
+	sum, err := h.sum(fd, version, func(now Version) bool {
+		now.Changed = version.Changed
+		return now == version && (wanted == nil || wanted())
+	})
 	return audit.Text(hex.EncodeToString(sum)), err
 }
 

@@ -74,10 +74,10 @@ func hashOfFile(path string) audit.Text {
 func readLog(path string, trust audit.Trust) *Log {
 	var o outputs
 	var names strings.Builder
-	var workspace string
+	var roots audit.Roots
 	run, err := review.LoadOutline(path, trust, func(r *audit.Record) {
 		if r.Event == audit.RunStart {
-			workspace = string(r.Policy.Workspace)
+			roots = r.Policy.Roots()
 		} else if r.Event != audit.Output && r.Event != audit.Outside {
 			return
 		}
@@ -85,7 +85,7 @@ func readLog(path string, trust audit.Trust) *Log {
 			o.Marks = append(o.Marks, mark(r.SHA256))
 			o.ManyMarks = len(o.Marks) > maxMarks
 		}
-		if r.Path != "" && !o.ManyNames && !audit.IsScratch(workspace, string(r.Path)) {
+		if r.Path != "" && !o.ManyNames && !roots.IsScratch(string(r.Path)) {
 			names.WriteString(strings.ToLower(string(r.Path)) + "\n")
 			o.ManyNames = names.Len() > maxNames
 		}

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/history"
 	"ksupervise/internal/audit/index"
-	"ksupervise/internal/audit/provenance"
 	"ksupervise/internal/audit/review"
 )
 
@@ -24,7 +24,7 @@ const (
 	// maxFollowed bounds the inputs whose own origin is looked for.
 	maxFollowed = 2000
 	maxDepth    = 32
-	historyRoom = 2000000
+	maxDoubted  = 2000000
 	// maxLoaded is how many logs are kept in memory at once.
 	maxLoaded = 16
 )
@@ -34,7 +34,7 @@ type Answer struct {
 	File   audit.Text `json:"file"`
 	Size   int64      `json:"size"`
 	SHA256 audit.Text `json:"sha256"`
-	// Made has the newest runs that wrote this content. Seen has runs that only handled it, or found it as an edit from outside.
+	// Made has the newest runs that wrote this content. Seen has runs that only handled it, or in which somebody else had a hand in it.
 	Made []*Finding `json:"made"`
 	Seen []*Finding `json:"seen,omitempty"`
 	// OlderLogs is how many more logs name the content, and were not read.
@@ -47,25 +47,26 @@ type Answer struct {
 
 // A Finding is a version of a file in the log of one run.
 type Finding struct {
-	*provenance.Version
-	Run       audit.Text            `json:"run"`
-	Log       audit.Text            `json:"log"`
-	Integrity audit.Integrity       `json:"integrity"`
-	User      audit.Text            `json:"user"`
-	Host      audit.Text            `json:"host"`
-	Command   audit.Text            `json:"command"`
-	Workspace audit.Text            `json:"workspace"`
-	ToolCalls []*provenance.Call    `json:"toolCalls,omitempty"`
-	Programs  []*provenance.Program `json:"programs,omitempty"`
-	Inputs    []*Input              `json:"inputs,omitempty"`
-	Limits    []string              `json:"limits,omitempty"`
+	*history.Version
+	Run           audit.Text         `json:"run"`
+	Log           audit.Text         `json:"log"`
+	Integrity     audit.Integrity    `json:"integrity"`
+	User          audit.Text         `json:"user"`
+	Host          audit.Text         `json:"host"`
+	Command       audit.Text         `json:"command"`
+	Workspace     audit.Text         `json:"workspace"`
+	ToolCalls     []*history.Call    `json:"toolCalls,omitempty"`
+	PossibleCalls []*history.Call    `json:"possibleCalls,omitempty"` // if the log does not say which call it was
+	Programs      []*history.Program `json:"programs,omitempty"`
+	Inputs        []*Input           `json:"inputs,omitempty"`
+	Limits        []string           `json:"limits,omitempty"`
 
 	run *run
 }
 
 // An Input is a file that a run read, and where that came from.
 type Input struct {
-	provenance.Input
+	history.Input
 	Origin *Finding `json:"origin,omitempty"`
 	// Note says why there is no Origin, or what is odd about it.
 	Note string `json:"note,omitempty"`
@@ -130,9 +131,9 @@ func (a *Answer) Search(logs []*index.Log, trust audit.Trust) error {
 			return err
 		}
 		for _, f := range findings {
-			if f.Role == provenance.Made && len(a.Made) < maxShown && s.first(f) {
+			if f.Role == history.Made && len(a.Made) < maxShown && s.first(f) {
 				a.Made = append(a.Made, f)
-			} else if f.Role != provenance.Made && len(a.Seen) < maxShown && s.first(f) {
+			} else if f.Role != history.Made && len(a.Seen) < maxShown && s.first(f) {
 				a.Seen = append(a.Seen, f)
 			}
 		}
@@ -154,7 +155,7 @@ func (s *search) first(f *Finding) bool {
 
 func (s *search) addSources(f *Finding, depth int) error {
 	sources := f.run.history.Sources(f.Version)
-	f.ToolCalls, f.Programs, f.run = sources.Calls, sources.Programs, nil
+	f.ToolCalls, f.PossibleCalls, f.Programs, f.run = sources.Calls, sources.PossibleCalls, sources.Programs, nil
 	for _, read := range sources.Inputs {
 		in := &Input{Input: read}
 		f.Inputs = append(f.Inputs, in)
@@ -179,7 +180,7 @@ func (s *search) follow(in *Input, reader *Finding, depth int) error {
 		in.Note = "no log here made it"
 	case !s.first(origin):
 		in.Note = fmt.Sprintf("its origin is run %s, shown elsewhere in this answer", review.ShortID(origin.Run))
-	case origin.Role == provenance.Outside:
+	case origin.Role != history.Made:
 		in.Origin = origin
 	default:
 		if in.Origin = origin; origin.Run != reader.Run && origin.Time.After(in.Read) {
@@ -215,7 +216,7 @@ func (s *search) nearest(in *Input, reader *Finding) (best *Finding, err error) 
 		for _, f := range findings {
 			// In one run a file may get its record after it was read, but never under another name.
 			laterCopy := f.Run == reader.Run && f.Time.After(in.Read) && f.Path != in.Path
-			if f.Role != provenance.Handled && !laterCopy && (f.Run != reader.Run || f.Seq != reader.Seq) {
+			if f.Role != history.Handled && !laterCopy && (f.Run != reader.Run || f.Seq != reader.Seq) {
 				return f, nil
 			}
 		}

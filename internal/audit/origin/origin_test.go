@@ -78,7 +78,7 @@ func TestOnlyAWriteMakesAFile(t *testing.T) {
 	l.Put("d/y", "edited").Put("again", "a stranger's").Move("d", "e").Move("given", "renamed").Move("again", "taken")
 	l.Do(audittest.Change("write", l.Workspace+"/opened"), func() error { return nil }).Seal(0)
 	for content, want := range map[string]string{
-		"x": "made:e/x()", "edited": "handled:e/y()", "given": "handled:renamed()", "opened": "handled:opened()", "a stranger's": "handled:taken()",
+		"x": "made:e/x()", "edited": "outside:e/y()", "given": "handled:renamed()", "opened": "handled:opened()", "a stranger's": "handled:taken()",
 	} {
 		if a := ask(t, content, l); chain(append(a.Made, a.Seen...)...) != want {
 			t.Errorf("%s: got %s, want %s", content, chain(append(a.Made, a.Seen...)...), want)

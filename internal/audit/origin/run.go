@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/history"
 	"ksupervise/internal/audit/index"
-	"ksupervise/internal/audit/provenance"
 	"ksupervise/internal/audit/review"
 )
 
@@ -13,12 +13,12 @@ import (
 type run struct {
 	start   audit.Start
 	verdict audit.Verdict
-	history *provenance.History // of the records that a trusted key has signed
-	doubted []audit.Text        // the hashes of outputs in the other records
+	history *history.History // of the records that a trusted key has signed
+	doubted []audit.Text     // the hashes of outputs in the other records
 }
 
 func load(path string, trust audit.Trust) (*run, error) {
-	r := &run{history: provenance.NewHistory(historyRoom)}
+	r := &run{history: history.New(0)}
 	// The first pass says how much can be believed, and the second that the file stayed the same.
 	first, err := audit.ReadFile(path, trust, nil)
 	if err != nil {
@@ -34,13 +34,13 @@ func load(path string, trust audit.Trust) (*run, error) {
 		}
 		if believed && record.Seq <= first.Signed {
 			r.history.Take(record)
-		} else if record.Event == audit.Output && len(r.doubted) < historyRoom {
+		} else if record.Event == audit.Output && len(r.doubted) < maxDoubted {
 			r.doubted = append(r.doubted, record.SHA256)
 		}
 		return nil
 	})
-	if r.verdict.ExitStatus() == 1 {
-		r.history = provenance.NewHistory(0)
+	if r.history.Finish(); r.verdict.ExitStatus() == 1 {
+		r.history = history.New(0)
 	}
 	return r, err
 }
@@ -66,7 +66,7 @@ func (s *search) find(log *index.Log, sha256 audit.Text) (findings []*Finding, e
 		if v.SHA256 == sha256 {
 			findings = append(findings, &Finding{
 				Version: v, Run: r.start.Run, Log: log.File, Integrity: r.verdict.Result, User: review.User(&r.start), Host: r.start.Host,
-				Command: review.CommandLine(r.start.Argv, r.start.ArgvCut), Workspace: r.start.Policy.Workspace, Limits: provenance.Limits(&r.start), run: r,
+				Command: review.CommandLine(r.start.Argv, r.start.ArgvCut), Workspace: r.start.Policy.Workspace, Limits: append(history.Limits(&r.start), v.Limits()...), run: r,
 			})
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"ksupervise/internal/audit"
-	"ksupervise/internal/audit/provenance"
+	"ksupervise/internal/audit/history"
 	"ksupervise/internal/audit/review"
 )
 
@@ -56,10 +56,12 @@ func (o *outline) fact(indent int, label, format string, args ...any) {
 
 func (o *outline) finding(indent int, f *Finding) {
 	switch path := review.Relative(f.Workspace, f.Path); f.Role {
-	case provenance.Made:
+	case history.Made:
 		o.line(indent, "Made as %s by %s, %s", path, review.Name(f.Writer), review.Stamp(f.Time))
-	case provenance.Outside:
+	case history.Outside:
 		o.line(indent, "Edited from outside the run, as %s; noticed %s", path, review.Stamp(f.Time))
+	case history.Shared:
+		o.line(indent, "Written as %s by %s, %s, and also from outside the run; the log cannot tell who wrote what", path, review.Name(f.Writer), review.Stamp(f.Time))
 	default:
 		o.line(indent, "Handled as %s, %s; the log does not show that this run wrote it", path, review.Stamp(f.Time))
 	}
@@ -81,6 +83,13 @@ func (o *outline) sources(indent int, f *Finding) {
 		for _, argument := range call.Arguments {
 			o.fact(indent, "argument", "%s (%s, sha256 %s)", argument.Name, review.Count(argument.Size, "byte"), argument.SHA256)
 		}
+	}
+	var possible []string
+	for _, call := range f.PossibleCalls {
+		possible = append(possible, fmt.Sprintf("%d (%s)", call.Number, review.Brief(call.Tool)))
+	}
+	if len(possible) > 0 {
+		o.fact(indent, "call", "one of %s", strings.Join(possible, ", "))
 	}
 	for _, p := range f.Programs[:min(len(f.Programs), maxListed)] {
 		o.fact(indent, "program", "%s%s%s", p.Path, hashed(" ", p.Content), libraries(p))
@@ -119,7 +128,7 @@ func hashed(before string, c audit.Content) string {
 	return before + "(" + review.DescribeContent(c) + ")"
 }
 
-func libraries(p *provenance.Program) string {
+func libraries(p *history.Program) string {
 	var names []audit.Text
 	for _, library := range p.Libraries[:min(len(p.Libraries), 3)] {
 		names = append(names, review.Name(library.Path))

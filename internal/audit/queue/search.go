@@ -101,12 +101,12 @@ func later(known, other *FoundFile) *FoundFile {
 // lastStates returns the last matching record of each path that a log has signed.
 func (q *Queue) lastStates(log *index.Log, text, hash string) (found map[audit.Text]*FoundFile, believed bool, err error) {
 	found = map[audit.Text]*FoundFile{}
-	var workspace string
+	var roots audit.Roots
 	v, err := audit.ReadFile(string(log.File), q.Trust, func(r *audit.Record) error {
 		if r.Event == audit.RunStart {
-			workspace = string(r.Policy.Workspace)
+			roots = r.Policy.Roots()
 		}
-		if r.Event != audit.Output && r.Event != audit.Outside || r.Seq > log.Verdict.Signed || r.State == audit.StateDirectory || audit.IsScratch(workspace, string(r.Path)) {
+		if r.Event != audit.Output && r.Event != audit.Outside || r.Seq > log.Verdict.Signed || r.State == audit.StateDirectory || roots.IsScratch(string(r.Path)) {
 			return nil
 		}
 		matches := strings.Contains(strings.ToLower(string(r.Path)), text) || hash != "" && strings.HasPrefix(string(r.SHA256), hash)

@@ -8,6 +8,9 @@ import (
 
 // recordAgentEvent logs a grant, a command of an agent's, or a message to or from its model.
 func (w *Writer) recordAgentEvent(e *diag.Event) {
+	if e.Kind == diag.AgentCommand {
+		w.forgetRepeats() // so that each command's reads are logged under its own processes
+	}
 	f := w.scratch[:0].count("pid", e.PID).text("op", string(e.Op)).text("command", mask.Text(e.Command)).text("address", e.Address)
 	if m := e.Message; m != nil {
 		f = f.count("question", m.Question).text("model", m.Model).integer("size", m.Size).text("sha256", m.SHA256).count("status", m.Status)

@@ -2,13 +2,11 @@ package recorder
 
 import (
 	"cmp"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
-	"ksupervise/internal/audit/tracker"
 )
 
 // A lastChange is the latest change in the log. The order of changes matters, so a
@@ -22,26 +20,15 @@ type lastChange struct {
 	again uint64
 }
 
-// Prepare does the hashing that a change must wait for. It suits supervisor.Command.Prepare.
-func (w *Writer) Prepare(change diag.Event, mayWait bool) (ready bool, err error) {
-	var work func()
-	w.mu.Lock()
-	if !w.closing && w.err == nil {
-		work = w.tracker.BeforeChange(&change)
-	}
-	w.mu.Unlock()
-	if work != nil && mayWait {
-		work()
-	}
-	return work == nil || mayWait, nil
-}
+// Prepare does what must precede a change: hashing for the log and, with --keep, saving what the change would
+// destroy. It may take long. After an error the change must not be made; otherwise its outcome must be recorded.
+func (w *Writer) Prepare(change diag.Event) error { return w.tracker.Prepare(&change) }
 
 // recordChange puts a change into the file before it is made.
 func (w *Writer) recordChange(e *diag.Event) {
-	w.fail(w.tracker.Announce(e, w.calls.numbers))
 	f := w.scratch[:0].count("pid", e.PID)
 	afterPID := len(f)
-	f = append(f.attempt(e).change(e), w.calls.member...)
+	f = f.attempt(e).change(e).numbers("calls", w.calls.of(e.PID, e.Path, e.To))
 	members := f[afterPID:]
 	w.scratch = f
 	if last := w.lastChange; last != nil && last.pid == e.PID && last.members == string(members) {
@@ -63,13 +50,15 @@ func (w *Writer) recordChange(e *diag.Event) {
 func (f fields) change(e *diag.Event) fields {
 	f = f.flag("replaces", e.To != "" && e.ToState.Mode != 0).flag("exchange", e.Exchange).flag("truncates", e.Truncates)
 	f = f.flag("directory", e.State.Mode&unix.S_IFMT == unix.S_IFDIR).text("target", e.Target)
-	if e.Op == "chmod" {
+	if e.Op == diag.OpChmod {
 		f = f.mode(e.Mode)
 	}
-	if e.State.Mode&unix.S_IFMT == unix.S_IFREG && e.State.Links > 1 {
-		f = f.integer("links", int64(e.State.Links))
+	if e.State.Mode&unix.S_IFMT == unix.S_IFREG {
+		if f = f.flag("amends", e.Op == diag.OpWrite && !e.Truncates && e.State.Size > 0).flag("unnamed", e.State.Links == 0); e.State.Links > 1 {
+			f = f.integer("links", int64(e.State.Links))
+		}
 	}
-	return f
+	return f.flag("sameFile", e.ToState.Mode != 0 && e.State.Inode == e.ToState.Inode && e.State.Device == e.ToState.Device)
 }
 
 func (f fields) mode(mode uint32) fields {
@@ -79,7 +68,6 @@ func (f fields) mode(mode uint32) fields {
 
 // recordOutcome leaves the record in the buffer, where the next change takes it along.
 func (w *Writer) recordOutcome(e *diag.Event) {
-	w.fail(w.tracker.Outcome(e))
 	switch last := w.lastChange; {
 	case last != nil && e.Errno == 0 && last.again == e.Change:
 		last.again, last.count = 0, last.count+1
@@ -92,10 +80,13 @@ func (w *Writer) recordOutcome(e *diag.Event) {
 	f := w.scratch[:0].count("change", int(e.Change))
 	if e.Errno != 0 {
 		f = f.text("error", cmp.Or(unix.ErrnoName(e.Errno), e.Errno.Error()))
-	} else if e.State.Mode != 0 && (e.Op == "create" || e.Op == "mkdir" || e.Op == "mknod") {
+	} else if e.State.Mode != 0 && e.Op.MakesFile() && e.Op != diag.OpSymlink {
 		f = f.mode(e.State.Mode)
 	}
-	w.add(diag.Outcome, e.Time, f)
+	// A change that has no outcome after a kill is taken to have been made.
+	if w.add(diag.Outcome, e.Time, f); e.Errno != 0 && (e.Op == diag.OpRename || e.Op == diag.OpRemove) {
+		_ = w.flush() // kept in w.err
+	}
 }
 
 // writeLastChange writes the repeats of the latest change. The next one is written in full.
@@ -112,15 +103,4 @@ func (w *Writer) writeLastChange() {
 	if last.again != 0 {
 		w.add(diag.File, last.last, last.fields().count("change", int(last.again)))
 	}
-}
-
-// recordFinding logs what the tracker has learnt of a file.
-func (w *Writer) recordFinding(found tracker.Finding) {
-	if found.Kind != audit.Input {
-		w.writeLastChange() // so that no change seems to come after the hash of its result
-	}
-	f := w.scratch[:0].count("input", found.Input).text("path", found.Path).content(found.Content).text("to", found.Link)
-	f = f.text("via", found.Via).flag("open", found.Open).flag("unchanged", found.Unchanged).numbers("calls", found.Calls)
-	w.add(found.Kind, time.Now(), f.text("reason", found.Reason))
-	w.arm()
 }

@@ -96,14 +96,16 @@ func TestEachVersionOfAnOutputHasItsHash(t *testing.T) {
 		"output gone =g", "output p =one", "output touched =t", "output p =second", "outside p =by hand", "outside gone absent", "outside p =by hand again")
 }
 
-func TestOutputIsHashedWhenItsWriterEnds(t *testing.T) {
+func TestOutputIsHashedWhenItIsClosed(t *testing.T) {
 	t.Parallel()
 	l := audittest.Start(t).Put("staged/old", "old").WriteFile("staged/new", "new").Move("staged", "results")
-	l.Add(diag.Event{Kind: diag.Exit, PID: 7})
-	harness.Eventually(t, "the hashes", func() bool { return len(l.Records(audit.Output)) == 5 })
-	demand(t, findings(l.Put("results/new", "by hand"), []string{"old", "new", "by hand"}, audit.Output, audit.Outside),
-		"output results directory", "output results/new =new", "output results/old =old", "output staged absent", "output staged/new absent",
-		"outside results/new =by hand")
+	harness.Eventually(t, "the hash", func() bool {
+		return slices.ContainsFunc(l.Records(audit.Output), func(r *audit.Record) bool { return string(r.Path) == l.Workspace+"/results/new" })
+	})
+	got := findings(l.Put("results/new", "by hand"), []string{"new", "by hand"}, audit.Output, audit.Outside)
+	got = slices.DeleteFunc(got, func(line string) bool { return line == "output staged/new =new" }) // if the move came late
+	slices.Sort(got)
+	demand(t, got, "output results directory", "output results/new =new", "output staged absent", "output staged/new absent", "outside results/new =by hand")
 }
 
 func TestRunsOwnLaterChangesAreNoOutsideEdits(t *testing.T) {

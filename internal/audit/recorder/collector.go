@@ -1,16 +1,15 @@
 package recorder
 
 import (
-	"strings"
-
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/collector"
+	"ksupervise/internal/audit/store"
 )
 
 // dialCollector connects to the run's collector, if it has one. The log's file must be open.
 func (w *Writer) dialCollector(socket, run string) (err error) {
 	if socket != "" {
-		w.collector, err = collector.Dial(socket, audit.FileName(w.started, run), strings.TrimSuffix(w.path, ".jsonl")+".kept", w.hurry)
+		w.collector, err = collector.Dial(socket, audit.FileName(w.started, run), store.Of(w.path), w.hurry)
 	}
 	return err
 }

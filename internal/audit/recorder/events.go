@@ -14,13 +14,25 @@ var errClosed = errors.New("the audit log is already closed")
 // Record logs an event. When it returns, a change, connection, refusal or exec is in
 // the file or counted as a repeat of one that is; the rest may wait in a buffer.
 // After an error the run must stop. For an Exec the process must be stopped.
-// Only the end of a tool call waits for the run's files.
 func (w *Writer) Record(e diag.Event) error {
 	if e.Time.IsZero() {
 		e.Time = time.Now()
 	}
 	if e.Kind == diag.MCPCall {
 		return w.recordCall(&e)
+	}
+	// The tracker calls the log, so it is called without the log's lock.
+	input, isAllowed := 0, e.Kind == diag.File && e.Decision == diag.Allow
+	switch {
+	case e.Kind == diag.Exec || e.Kind == diag.Exit:
+		w.tracker.Process(&e)
+		if e.Kind == diag.Exec {
+			e.Time = time.Now() // later than the files that have just been found finished
+		}
+	case e.Kind == diag.Outcome || isAllowed && e.Write && e.Change == 0:
+		defer w.tracker.Changed(&e)
+	case isAllowed && !e.Write:
+		input = w.tracker.Read(&e)
 	}
 	return w.foreground(func() {
 		switch {
@@ -33,13 +45,13 @@ func (w *Writer) Record(e diag.Event) error {
 		case e.Kind == diag.Granted, e.Kind == diag.AgentCommand, e.Kind == diag.Model:
 			w.recordAgentEvent(&e)
 		case e.Kind == diag.Flag:
-			w.add(e.Kind, e.Time, append(fields(nil).text("path", e.Path).text("target", e.Target).text("reason", e.Reason), w.calls.member...))
+			w.add(e.Kind, e.Time, fields(nil).text("path", e.Path).text("target", e.Target).text("reason", e.Reason).numbers("calls", w.calls.of(e.PID)))
 		case e.Kind == diag.Outcome:
 			w.recordOutcome(&e)
-		case e.Kind == diag.File && e.Write && e.Decision == diag.Allow:
+		case isAllowed && e.Write:
 			w.recordChange(&e)
 		default:
-			w.recordAttempt(&e)
+			w.recordAttempt(&e, input)
 		}
 	})
 }
@@ -66,7 +78,7 @@ func (w *Writer) recordExit(e *diag.Event) {
 		f = f.text("started", e.Started.UTC().Format(audit.TimeLayout))
 	}
 	w.add(e.Kind, e.Time, f.flag("leftover", e.Leftover))
-	w.tracker.Exit(e.PID)
+	delete(w.calls.parents, e.PID)
 }
 
 func (w *Writer) recordExec(e *diag.Event) {
@@ -76,7 +88,8 @@ func (w *Writer) recordExec(e *diag.Event) {
 	}
 	w.programs.byExe[e.Exe] = number
 	f := w.scratch[:0].count("pid", e.PID).count("ppid", e.PPID).text("exe", e.Exe).count("program", number).argv(e.Argv).origin(e, w.workspace)
-	w.add(e.Kind, e.Time, append(f, w.calls.member...))
+	w.calls.setParent(e.PID, e.PPID)
+	w.add(e.Kind, e.Time, f.numbers("calls", w.calls.of(e.PID)))
 	if unhashed != "" {
 		w.add(audit.Program, e.Time, programFields(number, e.Exe).text("unhashed", unhashed))
 	}
@@ -84,13 +97,11 @@ func (w *Writer) recordExec(e *diag.Event) {
 }
 
 // recordAttempt logs a read, a use of the network, a refusal, a probe or a notice.
-func (w *Writer) recordAttempt(e *diag.Event) {
+func (w *Writer) recordAttempt(e *diag.Event, input int) {
 	read := e.Kind == diag.File && e.Decision == diag.Allow
 	f := w.scratch[:0].count("pid", e.PID)
 	afterPID := len(f)
-	if f = append(f.attempt(e), w.calls.member...); read {
-		f = f.count("input", w.tracker.Read(e))
-	}
+	f = f.attempt(e).numbers("calls", w.calls.of(e.PID, e.Path)).count("input", input)
 	w.scratch = f
 	if w.isRepeat(e, f[afterPID:]) {
 		return

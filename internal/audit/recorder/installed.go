@@ -13,7 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"ksupervise/diag"
-	"ksupervise/internal/audit"
+	"ksupervise/internal/files"
 )
 
 // maxScript is the size of the largest script that gets a hash. The run waits for it.
@@ -23,7 +23,7 @@ const maxScript = 16 << 20
 // script if the kernel started the program for one. A script's name says nothing of what it does.
 func (f fields) origin(e *diag.Event, workspace string) fields {
 	process := "/proc/" + strconv.Itoa(e.PID)
-	f = f.flag("userProgram", !isInstalled(process+"/exe") || audit.Within(e.Exe, workspace))
+	f = f.flag("userProgram", !isInstalled(process+"/exe") || files.Under(e.Exe, workspace))
 	script := scriptOf(process, e)
 	if script == "" {
 		return f
@@ -41,7 +41,7 @@ func (f fields) origin(e *diag.Event, workspace string) fields {
 	if resolved, err := os.Readlink(held); err == nil {
 		script = resolved
 	}
-	if isInstalled(held) && !audit.Within(script, workspace) {
+	if isInstalled(held) && !files.Under(script, workspace) {
 		return f
 	}
 	f = f.text("script", script)

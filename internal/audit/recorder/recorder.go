@@ -46,6 +46,14 @@ type Options struct {
 	// Workspace and Writable are the roots in which the run can make changes.
 	Workspace string
 	Writable  []string
+	// Readable are those that it can only read, and ScratchHome is its home directory, if it has one of its own.
+	Readable    []string
+	ScratchHome string
+	// Keep has the log's store save what a change would destroy. KeepLimit, unless 0, is the room for that in bytes.
+	Keep      bool
+	KeepLimit int64
+	// IsRestore says that ksupervise makes the changes itself.
+	IsRestore bool
 
 	// Warn, if set, is called from any goroutine with what the user must be told.
 	Warn func(text string)
@@ -119,9 +127,7 @@ func Create(o Options) (*Writer, error) {
 		_, _ = w.file.Close(), os.Remove(w.path)
 		return nil, err
 	}
-	w.tracker = tracker.New(tracker.Config{
-		Workspace: o.Workspace, Writable: o.Writable, SpillDir: filepath.Dir(w.path), Budget: &w.budget, Locked: w.background, Log: w.recordFinding,
-	})
+	w.startTracker(o, logMode(filepath.Dir(w.path)))
 	return w, nil
 }
 
@@ -141,7 +147,7 @@ func (w *Writer) open(o Options, run string) (err error) {
 			}
 		}
 		if err := os.MkdirAll(o.Dir, 0o700); err != nil {
-			return fmt.Errorf("cannot make the directory for audit logs %s: %w", o.Dir, audit.Cause(err))
+			return fmt.Errorf("cannot make the directory for audit logs %s: %w%s", o.Dir, audit.Cause(err), audit.StateHint(err))
 		}
 		o.File = filepath.Join(o.Dir, audit.FileName(w.started, run))
 	}
@@ -237,16 +243,9 @@ func (w *Writer) tick() {
 	w.checkPlace()
 	w.background(func() { _ = w.checkpoint() })
 	// Network file systems report a full disk only now.
-	if err := w.sync(); err != nil {
+	if err := audit.Sync(w.file); err != nil {
 		w.background(func() { w.fail(err) })
 	}
-}
-
-func (w *Writer) sync() error {
-	if err := w.file.Sync(); !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOTSUP) {
-		return err
-	}
-	return nil
 }
 
 // background takes mu for work that no caller waits for, and reports whether the log takes more.

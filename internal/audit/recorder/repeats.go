@@ -42,12 +42,16 @@ func (w *Writer) isRepeat(e *diag.Event, members fields) bool {
 		return true
 	}
 	if r.seen == nil || r.size > repeatBudget {
-		w.writeRepeats()
-		r.seen, r.size = map[string]*repeat{}, 0
+		w.forgetRepeats()
 	}
 	first := &repeat{kind: e.Kind, members: string(members)}
 	r.seen[first.members], r.size = first, r.size+len(members)+repeatOverhead
 	return false
+}
+
+func (w *Writer) forgetRepeats() {
+	w.writeRepeats()
+	w.repeats.seen, w.repeats.size = map[string]*repeat{}, 0
 }
 
 func (w *Writer) writeRepeats() {

@@ -1,6 +1,7 @@
 package recorder
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -23,16 +24,17 @@ func (w *Writer) Hurry() { w.hurryOnce.Do(func() { close(w.hurry) }) }
 // Close records what became of each changed path, and seals the log with the
 // run's exit status. The supervised tree must have ended.
 func (w *Writer) Close(status int) error {
+	isSlow := w.tracker.HasChanges()
 	w.mu.Lock()
 	if w.closing {
 		w.mu.Unlock()
 		return errClosed
 	}
 	w.closing = true
-	_ = w.checkpointIfSlow() // kept in w.err
+	_ = w.checkpointIf(isSlow) // kept in w.err
 	w.mu.Unlock()
 
-	complete := w.awaitHashes()
+	complete, ofStore := w.awaitHashes()
 	w.checkPlace()
 	lost := w.syslog.drain(w.hurry)
 
@@ -51,19 +53,19 @@ func (w *Writer) Close(status int) error {
 	default:
 		// Waiting for the disk would multiply the cost of a short run.
 		if time.Since(w.started) > checkpointDelay {
-			w.fail(w.sync())
+			w.fail(audit.Sync(w.file))
 		}
 	}
 	w.fail(w.file.Close())
-	return w.err
+	return cmp.Or(w.err, ofStore)
 }
 
 // Progress returns how many bytes have been hashed, and the size of all files begun so far.
 func (w *Writer) Progress() (done, total int64) { return w.budget.Progress() }
 
-// checkpointIfSlow writes all events out before hashing begins, and signs them if that may take a while.
-func (w *Writer) checkpointIfSlow() error {
-	if w.tracker.HasChanges() {
+// checkpointIf writes all events out before hashing begins, and signs them if that may take a while.
+func (w *Writer) checkpointIf(isSlow bool) error {
+	if isSlow {
 		return w.checkpoint()
 	}
 	w.disarm()
@@ -73,24 +75,26 @@ func (w *Writer) checkpointIfSlow() error {
 
 // awaitHashes reports whether every program and changed path got its record.
 // The work has a goroutine of its own, so that a stalled disk cannot hold up a hurried seal.
-func (w *Writer) awaitHashes() bool {
-	done := make(chan bool, 1)
+func (w *Writer) awaitHashes() (bool, error) {
+	var complete bool
+	var ofStore error
+	done := make(chan struct{})
 	go func() {
-		complete := w.tracker.Finish()
+		defer close(done)
+		complete, ofStore = w.tracker.Finish()
 		w.programs.finish()
 		w.libraries.working.Wait()
-		done <- complete
 	}()
 	select {
-	case complete := <-done:
-		return complete
+	case <-done:
+		return complete, ofStore
 	case <-w.hurry:
 	}
 	defer time.AfterFunc(hurriedHashing, func() { close(w.giveUp) }).Stop()
 	select {
-	case complete := <-done:
-		return complete
+	case <-done:
+		return complete, ofStore
 	case <-time.After(hurriedHashing + hurriedMarking):
-		return false
+		return false, nil
 	}
 }

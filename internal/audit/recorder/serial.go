@@ -7,7 +7,7 @@ import (
 	"ksupervise/internal/audit/serial"
 )
 
-// signStart numbers the run and writes run.start. A run that cannot be numbered goes ahead, and its log says why.
+// signStart numbers the run and writes run.start. A run that cannot be numbered goes ahead, and says why.
 func (w *Writer) signStart(start fields) error {
 	if filepath.Ext(w.path) != ".jsonl" {
 		// It would be missed by whoever checks its directory.
@@ -15,6 +15,9 @@ func (w *Writer) signStart(start fields) error {
 	}
 	s, done, err := serial.Next(audit.Fingerprint(audit.PublicKey(w.key)), filepath.Dir(w.path))
 	if err != nil {
+		if w.warn != nil {
+			w.warn("this run has no serial number, so `audit verify --complete` would not miss its log: " + err.Error())
+		}
 		return w.sign(audit.RunStart, w.started, start.text("unnumbered", err.Error()))
 	}
 	start = audit.AppendText(append(start.name("serial"), `{"series":`...), string(s.Series))

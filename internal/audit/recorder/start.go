@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/disk"
 	"ksupervise/internal/audit/mask"
 )
 
@@ -49,7 +50,11 @@ func startFields(o Options, run, self string, key ed25519.PublicKey) (fields, er
 		return nil, fmt.Errorf("cannot record the layers: %w", err)
 	}
 	f = append(append(f.name("policy"), policy...).name("layers"), layers...)
-	return f.text("syslog", o.Syslog).text("key", base64.StdEncoding.EncodeToString(key)), nil
+	id := audit.Absent
+	if workspace, err := (disk.View{}).Stat(o.Workspace); err == nil {
+		id = &audit.Snapshot{State: workspace.State, Device: workspace.Device, Inode: workspace.Inode, Born: workspace.Born}
+	}
+	return f.snapshot("workspaceId", id).text("syslog", o.Syslog).text("key", base64.StdEncoding.EncodeToString(key)), nil
 }
 
 // withText returns the exported members of *p under their JSON names, with strings

@@ -1,6 +1,7 @@
 package review
 
 import (
+	"cmp"
 	"slices"
 
 	"ksupervise/diag"
@@ -48,6 +49,7 @@ func LoadCall(path string, trust audit.Trust, call int) (*CallDetail, error) {
 		return nil, err
 	}
 	part := d.Part
+	part.history, *d.Call = run.history, *cmp.Or(run.Calls.byKey[number(call)], d.Call)
 	part.Verdict, part.Started, part.Ended, part.Status = run.Verdict, run.Started, run.Ended, run.Status
 	part.Delivered.Rows = slices.DeleteFunc(run.Delivered.Rows, func(v *Delivery) bool { return !slices.Contains(v.Calls, call) })
 	d.Changes.Rows = slices.DeleteFunc(d.Changes.Rows, func(a *Attempt) bool { return run.isScratch(a.Target) && a.Reason == "" })

@@ -31,7 +31,7 @@ func TestWhatBecameOfEachPath(t *testing.T) {
 	l.Do(audittest.Change("write", l.Workspace+"/opened"), func() error { return nil })
 	l.Announce(audittest.Change("remove", l.Workspace+"/killed"))
 	want := []string{
-		".git/hooks/pre-commit modified git runs hooks", ".kernelcad-sandbox/out/fea/result.vtu created", "alias modified overwritten", "killed unknown",
+		".git/hooks/pre-commit modified overwritten git runs hooks", ".kernelcad-sandbox/out/fea/result.vtu created", "alias modified overwritten", "killed unknown",
 		"overwritten modified overwritten", "removed removed removed", "renamed removed", "replaced modified replaced",
 	}
 	if got := lasting(load(t, l, 0)); !slices.Equal(got, want) {

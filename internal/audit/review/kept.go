@@ -2,65 +2,62 @@ package review
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"strings"
 
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
-	"ksupervise/internal/audit/keep"
+	"ksupervise/internal/audit/diff"
+	"ksupervise/internal/audit/history"
+	"ksupervise/internal/audit/store"
 )
 
 // The bounds of the diffs that one run shows.
 const (
-	maxDiffs     = 50
-	maxDiffLines = 200
-	maxDiffWidth = 400
-	maxDiffed    = 256 << 10
+	maxDiffs  = 50
+	maxDiffed = 256 << 10
 )
 
-// kept is what a run with --keep saved.
-type kept struct {
-	history *keep.History
-	changes []keep.Change
-}
-
 // addKept finds out, for each file that the run destroyed, whether its content was kept.
-func (r *Run) addKept(trust audit.Trust) {
-	whyNone := r.readKept(trust)
-	byPath := map[Text]keep.Change{}
-	for _, c := range r.kept.changes {
-		byPath[c.Path] = c
+// It does not check the content, or whether the path has changed since; a restore does.
+func (r *Run) addKept() {
+	whyNone, before := r.readKept(), map[Text]*audit.Snapshot{}
+	var ofStore error
+	if r.kept != nil {
+		for _, c := range r.kept.Changes {
+			if !c.Before.IsAbsent() {
+				before[Text(c.From())] = c.Before
+			}
+		}
+		if ofStore = r.kept.Store.Check(); errors.Is(ofStore, store.ErrGone) {
+			ofStore = store.ErrGone
+		}
 	}
 	for _, c := range r.SortChanges().Destroyed {
-		saved, ok := byPath[c.Path]
-		switch {
+		switch saved := cmp.Or(before[c.Path], before[c.From]); {
 		case whyNone != "":
 			c.NotRestorable = whyNone
-		case ok:
-			c.NotRestorable = r.kept.history.Lost(saved)
-		default:
+		case saved == nil && c.Outcome != history.WasModified: // or it is as it was
 			c.NotRestorable = "the log has no copy under this name"
+		case saved != nil && saved.NotKept != "":
+			c.NotRestorable = "it was not kept: " + saved.NotKept.String()
+		case saved != nil && saved.Stored && ofStore != nil:
+			c.NotRestorable = diag.Printable(ofStore.Error())
 		}
 		c.Restorable = c.NotRestorable == ""
 	}
 }
 
 // readKept returns why nothing of the run can be restored, or "".
-func (r *Run) readKept(trust audit.Trust) string {
+func (r *Run) readKept() string {
 	if !r.Policy.Keep {
 		return "the run was made without --keep"
 	} else if r.Verdict.ExitStatus() == 1 {
 		return "the log is " + string(r.Verdict.Result)
 	}
-	trust.Head = r.Verdict.Head
-	history, err := keep.Read(string(r.Verdict.File), trust)
-	if err == nil && history.Verdict.ExitStatus() == 1 {
-		return "the log changed while it was read"
-	} else if err == nil {
-		r.kept.history = history
-		r.kept.changes, err = history.Changes(0)
-	}
-	if err != nil {
+	var err error
+	if r.kept, err = r.history.Kept(r.Verdict, string(r.Policy.Workspace)); err != nil {
 		return diag.Printable(err.Error())
 	}
 	return ""
@@ -82,6 +79,7 @@ func (r *Run) Restoring(destroyed []*Change) string {
 // A Diff is how a run changed one file. Its text is safe to print.
 type Diff struct {
 	Path    Text
+	From    Text // the path that it had before, if it was renamed
 	Lines   []string
 	Omitted int    // lines
 	Problem string // why there are none
@@ -90,44 +88,43 @@ type Diff struct {
 // Diffs returns the first changes to text files, flagged files first, and how many
 // other files have changed. Only a run with --keep has any.
 func (r *Run) Diffs() (diffs []Diff, others int) {
-	changes := slices.DeleteFunc(slices.Clone(r.kept.changes), func(c keep.Change) bool {
-		return c.Before.State != audit.StateFile && (c.After == nil || c.After.State != audit.StateFile)
+	if r.kept == nil {
+		return nil, 0
+	}
+	defer r.kept.Store.Close()
+	pairs := slices.DeleteFunc(diff.Pairs(r.kept), func(p diff.Pair) bool {
+		return !p.Before.IsFile() && (p.After == nil || !p.After.IsFile())
 	})
-	rank := func(c keep.Change) int {
-		if r.Flagged.byKey[c.Path] != nil {
+	rank := func(p diff.Pair) int {
+		if r.Flagged.byKey[p.Path] != nil {
 			return -1
 		}
-		return r.hiddenness(c.Path)
+		return r.hiddenness(p.Path)
 	}
-	slices.SortStableFunc(changes, func(a, b keep.Change) int { return rank(a) - rank(b) })
-	for _, c := range changes {
-		// A new file is its own diff. Without an After, the diff would be with whatever the path holds today.
-		if len(diffs) < maxDiffs && c.After != nil && max(c.Before.Size, c.After.Size) <= maxDiffed &&
-			(rank(c) < 0 || c.Before.State == audit.StateFile && !strings.Contains(string(c.Path), "/.git/")) {
-			if d := r.diff(c); len(d.Lines) > 0 || d.Problem != "" {
+	slices.SortStableFunc(pairs, func(a, b diff.Pair) int { return rank(a) - rank(b) })
+	for _, p := range pairs {
+		// A new file is its own diff.
+		if len(diffs) < maxDiffs && p.After != nil && max(p.Before.Size, p.After.Size) <= maxDiffed &&
+			(rank(p) < 0 || p.Before.IsFile() && !strings.Contains(string(p.Path), "/.git/")) {
+			if d := r.diff(p); len(d.Lines) > 0 || d.Problem != "" {
 				diffs = append(diffs, d)
 			}
 		}
 	}
-	return diffs, len(changes) - len(diffs)
+	return diffs, len(pairs) - len(diffs)
 }
 
-func (r *Run) diff(c keep.Change) Diff {
-	d := Diff{Path: c.Path}
-	text, err := r.kept.history.Diff(c)
+func (r *Run) diff(p diff.Pair) Diff {
+	d := Diff{Path: p.Path, From: p.From}
+	hunks, _, err := diff.Hunks(r.kept, p)
 	if err != nil {
 		d.Problem = diag.Printable(err.Error())
 	}
-	_, hunks, _ := strings.Cut(text, "\n@@")
-	if hunks == "" || c.After.State == audit.StateAbsent && !c.Before.Stored { // binary, or only moved
-		return d
+	if d.Lines, d.Omitted = diff.Brief(hunks); p.Edited && hunks != "" {
+		d.Lines = slices.Insert(d.Lines, 0, "@@ also edited from outside the run")
 	}
-	for line := range strings.Lines("@@" + hunks) {
-		if len(d.Lines) == maxDiffLines {
-			d.Omitted++
-		} else {
-			d.Lines = append(d.Lines, string(clip(Text(strings.TrimRight(line, "\r\n")), maxDiffWidth)))
-		}
+	if p.From != "" {
+		d.Lines = slices.Insert(d.Lines, 0, "@@ renamed from "+r.Relative(p.From).String())
 	}
 	return d
 }

@@ -38,14 +38,15 @@ func TestFlaggedChanges(t *testing.T) {
 	}
 	// Where the workspace itself lies is no reason to flag all of it.
 	workspace := t.TempDir() + "/.claude/worktrees/w"
-	l := audittest.Start(t, func(o *recorder.Options) { o.Policy = &decide.Policy{Workspace: workspace} })
+	l := audittest.Start(t, func(o *recorder.Options) { o.Workspace, o.Policy = workspace, &decide.Policy{Workspace: workspace} })
+	l.Add(audittest.Change("mkdir", workspace+"/.git"))
 	for _, name := range slices.Concat(flagged, plain) {
 		path := filepath.Join(workspace, name)
 		harness.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
 		harness.Must(t, os.WriteFile(path, nil, 0o644))
 		l.Add(audittest.Change("create", path))
 	}
-	l.Add(audittest.Change("mkdir", workspace+"/.git"), audittest.Change("create", workspace+"/.vscode/gone"))
+	l.Add(audittest.Change("create", workspace+"/.vscode/gone"))
 	run := load(t, l, 0)
 	var got []string
 	for _, c := range run.SortChanges().Flagged {

@@ -4,13 +4,12 @@ package review
 
 import (
 	"encoding/json"
-	"slices"
 	"strconv"
 	"time"
 
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
-	"ksupervise/internal/audit/provenance"
+	"ksupervise/internal/audit/history"
 )
 
 // Text is a string of the log.
@@ -43,9 +42,10 @@ type Run struct {
 	Programs     Table[Program]     `json:"programs"`
 	Libraries    Table[Library]     `json:"libraries"`
 
-	live  map[int]*Process // by pid
-	taken int              // records so far
-	kept  kept
+	live    map[int]*Process // by pid
+	history *history.History
+	kept    *history.Kept // nil unless the run can be restored
+	shared  []sharedRefusal
 
 	attention attention
 }
@@ -69,7 +69,7 @@ func (t *Table[T]) MarshalJSON() ([]byte, error) {
 const (
 	maxRows      = 10000
 	maxTableSize = 4 << 20 // of the text in a table
-	maxListed    = 16      // programs, operations or calls in a row
+	maxListed    = history.MaxListed
 	maxField     = 4 << 10
 )
 
@@ -91,12 +91,7 @@ func (t *Table[T]) row(key Text, size int) (row *T, fresh bool) {
 }
 
 // Use says who did something, and how often.
-type Use struct {
-	First    time.Time `json:"first"`
-	Count    int       `json:"count"`
-	Programs []Text    `json:"programs,omitempty"`
-	Calls    []int     `json:"calls,omitempty"` // the tool calls in flight
-}
+type Use = history.Use
 
 // An Attempt is a refusal, probe, connection or notice, with its repeats.
 type Attempt struct {
@@ -122,7 +117,7 @@ type Read struct {
 	Use
 }
 
-// A Call is an MCP tool call. Its counts are of the records made while it was in flight.
+// A Call is an MCP tool call. Its counts are of what is known to be its doing.
 type Call struct {
 	Number          int       `json:"call"`
 	Tool            Text      `json:"tool"`
@@ -135,6 +130,15 @@ type Call struct {
 	Reads           int       `json:"reads"`
 	Changes         int       `json:"changes"`
 	Refused         int       `json:"refused"`
+	// Uncertain counts what happened while other calls were in flight too, and may be theirs.
+	Uncertain Counts `json:"uncertain,omitzero"`
+}
+
+// Counts say how often files were read and changed, and attempts refused.
+type Counts struct {
+	Reads   int `json:"reads"`
+	Changes int `json:"changes"`
+	Refused int `json:"refused"`
 }
 
 // A Program is a distinct file that was run.
@@ -154,35 +158,35 @@ type Library struct {
 func (r *Run) takeLibrary(e *audit.Record) {
 	if l, _ := r.Libraries.row(e.Path+"\x00"+e.SHA256, 0); l != nil {
 		l.Path, l.Content = e.Path, e.Content
-		l.add(e)
+		l.Add(e)
 	}
 }
 
 // Load reads and verifies a log.
 func Load(path string, trust audit.Trust) (*Run, error) {
 	r, err := LoadOutline(path, trust, func(*audit.Record) {})
-	r.addKept(trust)
+	r.addKept()
 	return r, err
 }
 
 // LoadOutline is Load without what the run kept. It shows each record to see.
 func LoadOutline(path string, trust audit.Trust, see func(*audit.Record)) (*Run, error) {
-	r := &Run{live: map[int]*Process{}}
-	history := provenance.NewHistory(historyRoom)
+	r := &Run{live: map[int]*Process{}, history: history.New(0)}
 	var err error
 	r.Verdict, err = audit.ReadEffects(path, trust, func(record *audit.Record) error {
 		r.take(record)
-		history.Take(record)
+		r.history.Take(record)
 		see(record)
 		return nil
 	})
-	r.conclude()
-	r.findDeliveries(history)
+	r.history.Finish()
+	r.findDeliveries(r.addChanges())
+	r.assignRefusals()
 	return r, err
 }
 
 func (r *Run) take(e *audit.Record) {
-	if r.taken++; e.Time.After(r.Ended) {
+	if e.Time.After(r.Ended) {
 		r.Ended = e.Time
 	}
 	for _, text := range []*Text{&e.Exe, &e.Op, &e.Given, &e.Reason, &e.Hint, &e.Tool, &e.RequestID, &e.Code} {
@@ -194,7 +198,7 @@ func (r *Run) take(e *audit.Record) {
 		r.Start, r.Started = e.Start, e.Time
 	case audit.RunEnd:
 		r.Status, r.Incomplete = e.Status, e.Incomplete
-	case audit.Checkpoint, diag.Outcome, audit.Input, audit.Kept:
+	case audit.Checkpoint, diag.Outcome, audit.Input, audit.Output, audit.Kept:
 	case diag.Library:
 		r.takeLibrary(e)
 	case audit.Outside:
@@ -203,8 +207,6 @@ func (r *Run) take(e *audit.Record) {
 		if p, fresh := r.Programs.row(number(e.Program), len(e.Exe)); fresh {
 			*p = Program{Number: e.Program, Exe: e.Exe, Content: e.Content}
 		}
-	case audit.Output:
-		r.takeOutput(e)
 	case diag.Exec, diag.Exit:
 		r.takeProcess(e)
 	case diag.MCPCall:
@@ -215,32 +217,27 @@ func (r *Run) take(e *audit.Record) {
 }
 
 func (r *Run) takeAttempt(e *audit.Record) {
-	count := func(*Call) {}
+	var counts Counts
 	switch {
 	case e.Decision == audit.Deny:
 		r.refuse(e)
-		count = func(c *Call) { c.Refused += e.Count() }
+		counts.Refused = e.Count()
 	case e.Decision == audit.Probe:
 		addAttempt(&r.Probes, e)
 	case e.Event == diag.Net:
 		addAttempt(&r.Connections, e)
 	case e.Event == diag.File && e.Write:
-		r.takeChange(e)
-		count = func(c *Call) { c.Changes += e.Count() }
+		counts.Changes = e.Count()
 	case e.Event == diag.File:
 		if read, _ := r.Reads.row(e.Path, 0); read != nil {
 			read.Path, read.Op = e.Path, e.Op
-			read.add(e)
+			read.Add(e)
 		}
-		count = func(c *Call) { c.Reads += e.Count() }
+		counts.Reads = e.Count()
 	default:
 		addAttempt(&r.Notices, e)
 	}
-	for _, n := range e.Calls {
-		if call := r.Calls.byKey[number(n)]; call != nil {
-			count(call)
-		}
-	}
+	r.countForCalls(e.Calls, counts)
 }
 
 func (r *Run) refuse(e *audit.Record) {
@@ -257,48 +254,11 @@ func addAttempt(t *Table[Attempt], e *audit.Record) {
 		*a = Attempt{e.Event, e.Op, e.Target(), e.Given, e.Code, e.Reason, e.Hint, e.Grant, e.Exists, e.Reported, Use{}, e.Write}
 	}
 	if a != nil {
-		a.add(e)
+		a.Add(e)
 	}
 }
 
-func (r *Run) takeCall(e *audit.Record) {
-	c, fresh := r.Calls.row(number(e.Call), len(e.Tool+e.RequestID))
-	if fresh {
-		*c = Call{Number: e.Call, Tool: e.Tool, RequestID: e.RequestID, Started: e.Time, ArgumentsSHA256: clip(e.ArgumentsSHA256, 64)}
-	}
-	if c == nil || e.Op != "end" {
-		return
-	}
-	c.Ended, c.Failed, c.Code = e.Time, e.Failed, e.Code
-	// A server with a sandbox of its own refuses before the supervisor sees anything.
-	if diag.IsRefusal(string(e.Code)) && c.Refused == 0 {
-		c.Refused++
-		r.refuse(&audit.Record{
-			Event: e.Event, Time: e.Time, Op: "call", Path: c.Tool, Code: e.Code, Calls: []int{e.Call},
-			Reported: true, Reason: "the server refused the call itself",
-		})
-	}
-}
-
-func (u *Use) add(e *audit.Record) {
-	if u.Count == 0 {
-		u.First = e.Time
-	}
-	u.Count += e.Count()
-	if e.Exe != "" {
-		u.Programs = appendNew(u.Programs, Name(e.Exe))
-	}
-	for _, call := range e.Calls {
-		u.Calls = appendNew(u.Calls, call)
-	}
-}
-
-func appendNew[T comparable](list []T, item T) []T {
-	if len(list) >= maxListed || slices.Contains(list, item) {
-		return list
-	}
-	return append(list, item)
-}
+func appendNew[T comparable](list []T, item T) []T { return history.AppendNew(list, item) }
 
 func number[N int | int64](n N) Text { return Text(strconv.FormatInt(int64(n), 10)) }
 

@@ -12,7 +12,7 @@ import (
 
 	"ksupervise/decide"
 	"ksupervise/diag"
-	"ksupervise/internal/audit"
+	"ksupervise/internal/files"
 )
 
 // A Suggestion is the narrowest policy under which some runs would have passed.
@@ -151,7 +151,7 @@ func writableRoot(path string) string {
 // propose judges a grant afresh, because a log is no authority on what is safe.
 func (s *Suggestion) propose(r *Run, g diag.Grant, why string) bool {
 	log, _ := filepath.Abs(string(r.Verdict.File))
-	ok := utf8.ValidString(g.Value) && (g.Value == "" || !audit.Within(log, g.Value) || slices.Contains(slices.Concat(r.Policy.Read, r.Policy.Write), Text(g.Value)))
+	ok := utf8.ValidString(g.Value) && (g.Value == "" || !files.Under(log, g.Value) || slices.Contains(slices.Concat(r.Policy.Read, r.Policy.Write), Text(g.Value)))
 	for _, home := range []string{string(r.Policy.Home), s.home} {
 		ok = ok && decide.Suggestible(g, home)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/history"
 )
 
 // shown is how many lines of each list fit a summary on one screen.
@@ -66,19 +67,22 @@ func (r *Run) summariseResults(b *strings.Builder, changes Sorted) {
 	listOf(b, "Delivered", heading, r.Delivered.Rows, r.DeliveredCount(), r.describeDelivery)
 	if len(changes.Destroyed) > 0 {
 		list(b, "Destroyed", amount(len(changes.Destroyed), r.Changes.Omitted, "file")+"; "+r.Restoring(changes.Destroyed), changes.Destroyed, func(c *Change) string {
-			return fmt.Sprintf("%s: %s%s", r.brief(c.Path), c.Lost, c.tail(false))
+			return fmt.Sprintf("%s: %s%s", r.brief(c.Path), c.Lost, tail(c.Use, false))
 		})
 	}
 	if edits := r.OutsideEdits; len(edits.Rows) > 0 {
 		list(b, "Outside", amount(len(edits.Rows), edits.Omitted, "change")+" that the run did not make", edits.Rows, func(e *OutsideEdit) string {
+			if e.Open {
+				return fmt.Sprintf("%s was opened for writing by somebody else while the run had it open", r.brief(e.Path))
+			}
 			return fmt.Sprintf("%s is now %s", r.brief(e.Path), briefContent(e.Content))
 		})
 	}
 }
 
 func (r *Run) describeDelivery(d *Delivery) string {
-	use := Use{Programs: []Text{Name(d.Writer)}, Calls: d.Calls}
-	text := fmt.Sprintf("%s (%s)%s", r.brief(d.Path), briefContent(d.Content), use.tail(false))
+	use := Use{Programs: []Text{Name(d.Writer)}, Calls: d.Calls, Uncertain: len(d.Calls) > 1}
+	text := fmt.Sprintf("%s (%s)%s", r.brief(d.Path), briefContent(d.Content), tail(use, false))
 	var sources []string
 	for _, call := range d.ToolCalls {
 		for _, argument := range call.Arguments {
@@ -122,25 +126,37 @@ func (r *Run) summariseLists(b *strings.Builder, changes Sorted) {
 	if r.Incomplete {
 		heading += "; sealed before all were hashed"
 	}
-	list(b, "Changed", heading, changes.Lasting, func(c *Change) string {
-		if c.Outcome == wasUnknown {
-			return fmt.Sprintf("unknown whether %s was changed (%s)%s", r.brief(c.Path), Listed(c.Ops), c.tail(false))
+	// A renamed directory has one line.
+	lines := slices.DeleteFunc(slices.Clone(changes.Lasting), func(c *Change) bool {
+		from := r.Changes.byKey[c.From]
+		return c.Outcome == history.WasCreated && from != nil && from.Outcome == history.WasRemoved && c.Flag == "" && c.State == audit.StateDirectory
+	})
+	list(b, "Changed", heading, lines, func(c *Change) string {
+		if c.Outcome == history.WasUnknown {
+			return fmt.Sprintf("unknown whether %s was changed (%s)%s", r.brief(c.Path), Listed(c.Ops), tail(c.Use, false))
 		}
-		if c.Outcome == wasRemoved || c.Content == (audit.Content{}) {
-			return fmt.Sprintf("%s %s%s", c.Outcome, r.brief(c.Path), c.tail(false))
+		if c.Outcome == history.WasRemoved && c.MovedTo != "" {
+			return fmt.Sprintf("renamed %s to %s%s", r.brief(c.Path), r.brief(c.MovedTo), tail(c.Use, false))
 		}
-		return fmt.Sprintf("%s %s (%s)%s", c.Outcome, r.brief(c.Path), briefContent(c.Content), c.tail(false))
+		if c.Outcome == history.WasRemoved || c.Content == (audit.Content{}) {
+			return fmt.Sprintf("%s %s%s", c.Outcome, r.brief(c.Path), tail(c.Use, false))
+		}
+		return fmt.Sprintf("%s %s (%s)%s", c.Outcome, r.brief(c.Path), briefContent(c.Content), tail(c.Use, false))
 	})
 	reads := slices.DeleteFunc(slices.Clone(r.Reads.Rows), r.IsMinor)
 	if heading = amount(len(reads), r.Reads.Omitted, "file"); !r.ReadsRecorded() {
 		heading = "not recorded (--watch changes)"
 	}
-	list(b, "Read", heading, reads, func(read *Read) string { return r.brief(read.Path).String() + read.tail(false) })
+	list(b, "Read", heading, reads, func(read *Read) string { return r.brief(read.Path).String() + tail(read.Use, false) })
 	list(b, "Sockets", amount(len(r.Connections.Rows), r.Connections.Omitted, "connection or listener"), r.Connections.Rows, r.describeAttempt)
 	if calls := slices.Clone(r.Calls.Rows); len(calls) > 0 {
 		slices.SortStableFunc(calls, func(a, b *Call) int { return min(b.Refused, 1) - min(a.Refused, 1) })
 		list(b, "Tool calls", amount(len(calls), r.Calls.Omitted, "call"), calls, func(c *Call) string {
-			return fmt.Sprintf("call %d %s: %s; %s, %s, %d refused", c.Number, clip(c.Tool, 80), c.Result(), Count(c.Reads, "read"), Count(c.Changes, "change"), c.Refused)
+			text := fmt.Sprintf("call %d %s: %s; %s", c.Number, clip(c.Tool, 80), c.Result(), Counts{c.Reads, c.Changes, c.Refused})
+			if c.Uncertain != (Counts{}) {
+				text += fmt.Sprintf("; while other calls ran too, %s", c.Uncertain)
+			}
+			return text
 		})
 	}
 	if len(r.Notices.Rows) > 0 {
@@ -160,10 +176,10 @@ func (r *Run) describeAttempt(a *Attempt) string {
 	if a.Reported && a.Target == "" {
 		text = clip(a.Reason, 160).String()
 	}
-	return text + a.tail(true)
+	return text + tail(a.Use, true)
 }
 
-func (u *Use) tail(counted bool) (text string) {
+func tail(u Use, counted bool) (text string) {
 	if len(u.Programs) > 0 {
 		text = ", by " + Listed(u.Programs)
 	}
@@ -171,7 +187,7 @@ func (u *Use) tail(counted bool) (text string) {
 		text += ", " + Count(u.Count, "time")
 	}
 	if len(u.Calls) > 0 {
-		text += ", in call " + Listed(u.Calls)
+		text += ", " + u.InCalls()
 	}
 	return text
 }

@@ -78,6 +78,11 @@ func DescribeContent(c audit.Content) string {
 	return strings.Join(parts, ", ")
 }
 
+// String words the counts.
+func (c Counts) String() string {
+	return fmt.Sprintf("%s, %s, %d refused", Count(c.Reads, "read"), Count(c.Changes, "change"), c.Refused)
+}
+
 // Result says how a tool call ended.
 func (c *Call) Result() string {
 	switch {
@@ -102,16 +107,18 @@ func Detail(r *audit.Record) string {
 	add(r.Event == audit.RunStart, "run %s by %s on %s:", r.Run, User(&r.Start), r.Host)
 	add(len(r.Argv) > 0, "%s", CommandLine(r.Argv, r.ArgvCut))
 	add(r.Event == audit.Program, "%s", r.Exe)
-	add(r.Event == diag.MCPCall, "call %d %s (request %s)", r.Call, r.Tool, r.RequestID)
+	add(r.Event == diag.MCPCall, "call %d", r.Call)
+	add(r.Event == diag.MCPCall && r.Operation() != diag.OpClaim, "%s (request %s)", r.Tool, r.RequestID)
 	add(r.Failed, "failed")
 	add(r.Target() != "", "%s", r.Target())
 	add(r.To != "", "-> %s", r.To)
 	add(r.LinkText != "", "-> %s", r.LinkText)
 	add(r.Exchange, "(exchanged)")
-	add(r.Op == "chmod" && r.Mode != "", "to %s", r.Mode)
+	add(r.Operation() == diag.OpChmod && r.Mode != "", "to %s", r.Mode)
 	add(r.Outcome == audit.Failed, "failed with %s, and changed nothing", r.Error)
 	add(r.Outcome == audit.Unknown, "(outcome unknown: the log does not say whether this was done)")
-	add(r.Event == audit.Outside, "was changed from outside the run")
+	add(r.Event == audit.Outside && !r.Open, "was changed from outside the run")
+	add(r.Event == audit.Outside && r.Open, "was opened for writing from outside the run")
 	add(r.Via != "", "(changed through its other name %s)", r.Via)
 	add(r.Open, "(still open for writing)")
 	add(r.Unchanged, "(unchanged)")
@@ -132,7 +139,8 @@ func Detail(r *audit.Record) string {
 	add(r.Reported, "reported by the program:")
 	add(r.Reason != "", "%s", r.Reason)
 	add(r.Repeats > 0, "(%s)", Count(r.Repeats, "more time"))
-	add(len(r.Calls) > 0, "(in call %s)", Join(r.Calls, ", "))
+	add(len(r.Calls) == 1, "(in call %s)", Join(r.Calls, ", "))
+	add(len(r.Calls) > 1, "(in one of calls %s)", Join(r.Calls, ", "))
 	return strings.Join(parts, " ")
 }
 

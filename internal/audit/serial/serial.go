@@ -1,6 +1,7 @@
 // Package serial numbers runs, so that a missing log shows as a gap.
 //
-// There is one counter for each key, host and directory of logs. It lies in the user's state
+// There is one counter for each key and directory of logs, whatever the host: each container has a name of its own.
+// It lies in the user's state
 // directory, so it also shows that the newest log, or the whole directory, is missing.
 package serial
 
@@ -11,10 +12,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	mathrand "math/rand/v2"
 	"os"
 	"path/filepath"
-
-	"golang.org/x/sys/unix"
+	"time"
 
 	"ksupervise/internal/audit"
 )
@@ -22,14 +23,19 @@ import (
 // DirName is the name of the directory of counters, in a user's state directory and in a collector's directory.
 const DirName = "serials"
 
+const (
+	lockSuffix = ".lock"
+	staleAfter = 5 * time.Second
+)
+
 // maxCounter is the size past which a file is no counter.
 const maxCounter = 64 << 10
 
 // A Counter is the content of a counter's file. Number is that of the latest run.
 type Counter struct {
 	audit.Serial
-	Key  string     `json:"key"` // its fingerprint
-	Host audit.Text `json:"host"`
+	Key  string     `json:"key"`  // its fingerprint
+	Host audit.Text `json:"host"` // on which the series began
 }
 
 func countersDir() (string, error) {
@@ -40,7 +46,7 @@ func countersDir() (string, error) {
 // Next takes the next number for a log in dir. Other runs wait until done is
 // called, which gives the number back unless the log was started.
 func Next(key, dir string) (serial audit.Serial, done func(started bool), err error) {
-	host, _ := os.Hostname() // all hosts without a name share a counter
+	host, _ := os.Hostname() // only for people to read
 	if dir, err = filepath.EvalSymlinks(dir); err != nil {
 		return serial, nil, err
 	}
@@ -51,12 +57,17 @@ func Next(key, dir string) (serial audit.Serial, done func(started bool), err er
 	if err != nil {
 		return serial, nil, err
 	}
-	name := fmt.Sprintf("%.16x", sha256.Sum256([]byte(key+"\x00"+host+"\x00"+dir)))
-	file, err := os.OpenFile(filepath.Join(counters, name), os.O_RDWR|os.O_CREATE, 0o600)
+	name := fmt.Sprintf("%.16x", sha256.Sum256([]byte(key+"\x00"+dir)))
+	unlock, err := lock(filepath.Join(counters, name) + lockSuffix)
 	if err != nil {
 		return serial, nil, err
 	}
-	c, err := read(file, unix.LOCK_EX)
+	file, err := os.OpenFile(filepath.Join(counters, name), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		unlock()
+		return serial, nil, err
+	}
+	c, err := read(file)
 	if err == nil && c.Series == "" {
 		// A counter that is new, or was lost, begins a series of its own, so that no number is given twice.
 		c = Counter{audit.Serial{Series: audit.Text(rand.Text()[:16]), Dir: audit.Text(dir)}, key, audit.Text(host)}
@@ -65,6 +76,7 @@ func Next(key, dir string) (serial audit.Serial, done func(started bool), err er
 		err = write(file, c)
 	}
 	if err != nil {
+		defer unlock()
 		return serial, nil, errors.Join(err, file.Close())
 	}
 	return c.Serial, func(started bool) {
@@ -72,17 +84,35 @@ func Next(key, dir string) (serial audit.Serial, done func(started bool), err er
 			_ = write(file, c) // if this fails too, the number shows as a missing run
 		}
 		_ = file.Close()
+		unlock()
 	}, nil
 }
 
-// read locks a counter's file until it is closed. A file that is empty or damaged gives the zero Counter.
-func read(file *os.File, lock int) (c Counter, err error) {
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		err = unix.Flock(int(file.Fd()), lock)
+// lock makes a file that only one run can have made. Unlike flock, that holds between the hosts of every
+// network file system. One that is seen unchanged for staleAfter was left by a run that was killed.
+func lock(name string) (unlock func(), err error) {
+	var holder os.FileInfo
+	for since, pause := time.Now(), time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+		file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		if err == nil {
+			_ = file.Close()
+			return func() { _ = os.Remove(name) }, nil // at worst the next run waits
+		} else if !errors.Is(err, os.ErrExist) {
+			return nil, err
+		}
+		if now, err := os.Lstat(name); err != nil || holder == nil || !now.ModTime().Equal(holder.ModTime()) {
+			holder, since = now, time.Now()
+		} else if time.Since(since) > staleAfter {
+			if err := os.Remove(name); err != nil && !errors.Is(err, os.ErrNotExist) {
+				return nil, err
+			}
+		}
+		time.Sleep(pause/2 + mathrand.N(pause))
 	}
-	if err != nil {
-		return c, fmt.Errorf("cannot lock %s: %w", file.Name(), err)
-	}
+}
+
+// read gives the zero Counter for a file that is empty or damaged.
+func read(file *os.File) (c Counter, err error) {
 	text, err := io.ReadAll(io.LimitReader(file, maxCounter))
 	if json.Unmarshal(text, &c) != nil || c.Number < 0 {
 		c = Counter{}
@@ -124,10 +154,16 @@ func countersIn(dir string) (all []Counter) {
 		if err != nil {
 			continue
 		}
-		if c, err := read(file, unix.LOCK_SH); err == nil && c.Series != "" {
+		if c, err := read(file); err == nil && c.Series != "" {
 			all = append(all, c)
 		}
 		_ = file.Close()
+		// The run that has the last number may still be starting its log.
+		for start := time.Now(); time.Since(start) < staleAfter; time.Sleep(time.Millisecond) {
+			if _, err := os.Lstat(file.Name() + lockSuffix); err != nil {
+				break
+			}
+		}
 	}
 	return all
 }

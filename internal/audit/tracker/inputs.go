@@ -1,20 +1,22 @@
 package tracker
 
 import (
-	"fmt"
+	"errors"
 	"maps"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/hashing"
+	"ksupervise/internal/files"
 )
 
 const (
 	// maxInputs bounds the inputs that wait for their hash, and those that are remembered.
 	maxInputs = 20000
-	// maxSums bounds the hashes that are kept in case the run reads those files.
+	// maxSums bounds the hashes that are remembered in case the run reads those files.
 	maxSums = 4096
 	// maxEditedSize is the largest file that is hashed before the run first edits it in place.
 	maxEditedSize = 4 << 20
@@ -24,13 +26,13 @@ const (
 
 // inputs are the versions of files that the run has read. They are hashed only once it has an output.
 type inputs struct {
-	wanted   bool
-	last     int
-	numbers  map[hashing.Version]int
-	unhashed map[hashing.Version]*input
-	skipped  bool // there were too many
-	sums     map[hashing.Version]audit.Text
-	job      job
+	wanted    bool
+	last      int
+	numbers   map[hashing.Version]int
+	unhashed  map[hashing.Version]*input
+	skipped   bool // there were too many
+	sums      map[hashing.Version]audit.Text
+	notBefore time.Time
 }
 
 type input struct {
@@ -46,11 +48,13 @@ func newInputs() inputs {
 
 // Read takes an allowed read, and returns the number of that version of the file, or 0 if it is no input.
 func (t *Tracker) Read(e *diag.Event) int {
-	if !isRegular(e.State) || e.Op != "read" && e.Op != "exec" || !isLoggable(e.Path) || audit.IsScratch(t.Workspace, e.Path) {
+	if !isRegular(e.State) || e.Op != diag.OpRead && e.Op != diag.OpExec || !filepath.IsAbs(e.Path) || len(e.Path) > audit.MaxText {
 		return 0
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	all, version := &t.inputs, hashing.VersionFrom(e.State)
-	if number := all.numbers[version]; number != 0 {
+	if number := all.numbers[version]; number != 0 || t.Roots.IsScratch(e.Path) {
 		return number
 	} else if len(all.unhashed) >= maxInputs {
 		all.skipped = true
@@ -63,8 +67,8 @@ func (t *Tracker) Read(e *diag.Event) int {
 		}
 	}
 	all.last++
-	own := t.outputs.unhashed[e.Path] != nil && all.sums[version] == ""
-	all.numbers[version], all.unhashed[version] = all.last, &input{all.last, e.Path, version, own}
+	f := t.byID[idOf(e.State)]
+	all.numbers[version], all.unhashed[version] = all.last, &input{all.last, e.Path, version, f != nil && f.Data.written && all.sums[version] == ""}
 	if all.wanted {
 		t.wantInputs()
 	}
@@ -74,93 +78,87 @@ func (t *Tracker) Read(e *diag.Event) int {
 // wantInputs notes that the run has an output.
 func (t *Tracker) wantInputs() {
 	if t.inputs.wanted = true; len(t.inputs.unhashed) > 0 {
-		t.ask(&t.inputs.job, func() time.Duration {
-			t.hashInputs()
-			return inputsRest
-		})
+		t.ask(&t.hashing, max(gatherFor, time.Until(t.inputs.notBefore)))
 	}
 }
 
-// remember keeps a hash, so that the same version need not be read again.
-func (all *inputs) remember(f found) {
+// remember notes a hash, so that the same version need not be read again.
+func (all *inputs) remember(state diag.FileState, sum audit.Text) {
 	if len(all.sums) >= maxSums {
 		clear(all.sums)
 	}
-	if f.SHA256 != "" {
-		all.sums[f.version] = f.SHA256
+	if sum != "" {
+		all.sums[hashing.VersionFrom(state)] = sum
 	}
 }
 
 // hashInputs logs the inputs that have no record yet, if the run has an output.
 func (t *Tracker) hashInputs() {
-	var list []*input
-	t.Locked(func() {
-		if t.inputs.wanted {
-			list = slices.Collect(maps.Values(t.inputs.unhashed))
-		}
-	})
-	slices.SortFunc(list, func(a, b *input) int { return a.number - b.number })
-	r := t.newReader()
-	defer r.close()
-	for _, in := range list {
-		t.hashInput(r, in)
+	if !t.inputs.wanted {
+		return
 	}
+	hasher := t.Budget.NewHasher()
+	for _, in := range slices.SortedFunc(maps.Values(t.inputs.unhashed), func(a, b *input) int { return a.number - b.number }) {
+		t.hashInput(in, in.path, hasher)
+	}
+	t.inputs.notBefore = time.Now().Add(inputsRest)
 }
 
-func (t *Tracker) hashInput(r *reader, in *input) {
-	f, waits := fileAt(in.version), false
-	t.Locked(func() { waits, f.SHA256 = t.inputs.unhashed[in.version] == in, t.inputs.sums[in.version] })
-	if waits {
-		r.hash(in.path, &f)
-		t.Locked(func() { t.logInput(in, f) })
+// hashInput logs an input, which should be at path.
+func (t *Tracker) hashInput(in *input, path string, hasher *hashing.Hasher) {
+	if t.inputs.unhashed[in.version] != in {
+		return
 	}
-}
-
-func (t *Tracker) logInput(in *input, f found) {
+	sum, err := t.hashVersion(path, in.version, hasher)
 	if t.inputs.unhashed[in.version] != in {
 		return
 	}
 	delete(t.inputs.unhashed, in.version)
-	if f.State = ""; f.unsteady {
-		f.Unhashed = "it changed between the read and the hash"
+	content := audit.Content{Size: &in.version.Size, SHA256: sum}
+	if errors.Is(err, hashing.ErrUnsteady) {
+		content.Unhashed = "it changed between the read and the hash"
+	} else if err != nil {
+		content.Unhashed = audit.Text(audit.Cause(err).Error())
 	}
-	if f.SHA256 != "" || !in.own {
-		t.Log(Finding{Kind: audit.Input, Input: in.number, Path: in.path, Content: f.Content})
+	if err == nil || !in.own {
+		t.Log.Add(Finding{Kind: audit.Input, Input: in.number, Path: in.path, Content: content})
 	}
 }
 
-// inputsAtRisk returns the hashing that must be done before e changes the file f.
-func (t *Tracker) inputsAtRisk(e *diag.Event, f heldFile) (jobs []func(*reader)) {
-	if isDirectory(f.state) && e.Op == "rename" {
-		for _, in := range t.inputs.unhashed {
-			if !in.own && in.version.Size <= maxHeldSize && audit.Within(in.path, f.path) {
-				jobs = append(jobs, func(r *reader) { t.hashInput(r, in) })
+// hashVersion returns the hash of the file at path, if that has the version. It lets go of the lock meanwhile.
+func (t *Tracker) hashVersion(path string, version hashing.Version, hasher *hashing.Hasher) (sum audit.Text, err error) {
+	if sum = t.inputs.sums[version]; sum != "" {
+		return sum, nil
+	} else if hasher.Late() {
+		return "", hashing.ErrNoTime
+	}
+	view := t.view
+	t.unlocked(func() { sum, err = hasher.At(view, path, version) })
+	return sum, err
+}
+
+// hashInputsAtRisk hashes what the log will need of the files that a change is about to alter or move.
+func (t *Tracker) hashInputsAtRisk(e *diag.Event) {
+	hasher := t.Budget.NewHasher()
+	for path, state := range map[string]diag.FileState{e.Path: e.State, e.To: e.ToState} {
+		if isDirectory(state) && e.Op == diag.OpRename {
+			for _, in := range slices.Collect(maps.Values(t.inputs.unhashed)) {
+				if !in.own && in.version.Size <= maxHeldSize && files.Under(in.path, path) {
+					t.hashInput(in, in.path, hasher)
+				}
 			}
 		}
-	}
-	if !isRegular(f.state) {
-		return jobs
-	}
-	version := hashing.VersionFrom(f.state)
-	in := t.inputs.unhashed[version]
-	// An open for both reading and writing is announced before its read is.
-	editsInPlace := e.Op == "write" && !e.Truncates && version.Size <= maxEditedSize &&
-		t.outputs.followed[f.path] == nil && t.outputs.size <= outputBudget && t.lasts(f.path)
-	if t.inputs.sums[version] != "" && in == nil || !editsInPlace && (in == nil || in.own) {
-		return nil
-	}
-	return append(jobs, func(r *reader) {
-		before := r.examineHeld(f)
-		t.Locked(func() {
-			if t.inputs.remember(before); in != nil {
-				t.logInput(in, before)
-			}
-		})
-	})
-}
-
-func (t *Tracker) finishInputs() {
-	if t.hashInputs(); t.inputs.wanted && t.inputs.skipped {
-		t.notice(fmt.Sprintf("some files that the run read have no hash: more than %d were waiting for one", maxInputs))
+		version, f := hashing.VersionFrom(state), t.byID[idOf(state)]
+		if f != nil && e.Op == diag.OpUtimes {
+			f.Data.beforeUtimes = state.Modified
+		}
+		// An open for both reading and writing is announced before its read is. With --keep, its copy gives the hash.
+		if e.Op == diag.OpWrite && !e.Truncates && isRegular(state) && state.Size <= maxEditedSize && (f == nil || !f.Data.written) && t.Store == nil {
+			sum, _ := t.hashVersion(path, version, hasher) // without it, size and time must do
+			t.inputs.remember(state, sum)
+		}
+		if in := t.inputs.unhashed[version]; in != nil && !in.own && (version.Size <= maxHeldSize || t.inputs.sums[version] != "") {
+			t.hashInput(in, path, hasher)
+		}
 	}
 }

@@ -1,285 +1,424 @@
 package tracker
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"ksupervise/diag"
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/disk"
 	"ksupervise/internal/audit/hashing"
+	"ksupervise/internal/audit/store"
+)
+
+// A moment says why files are being looked at.
+type moment int
+
+const (
+	meanwhile moment = iota // the run goes on
+	atCall                  // a tool call starts or ends
+	atEnd
 )
 
 const (
-	// outputBudget bounds the memory for following outputs during the run.
-	outputBudget = 3 << 20
-	// outputOverhead is about what an output takes, apart from its path.
-	outputOverhead = 300
-	// maxOpenSize is the largest file that is hashed after each tool call while it stays open.
+	// maxOpenSize is the largest file that is hashed at each tool call while it stays open, if nothing is kept.
 	maxOpenSize = 16 << 20
-	maxStreams  = 3
-	// restFactor keeps work that is repeated to a few percent of one core.
-	restFactor = 30
+	// maxHeldSize is the largest file that is hashed while a change waits.
+	maxHeldSize = 256 << 20
+	// maxFollowed bounds the names that are remembered once they have their records, to about 40 MB.
+	maxFollowed = 50000
+	// maxRest is the longest pause between the hashes of a small file that keeps changing.
+	maxRest = time.Second
 )
 
-// outputs are the paths that the run has changed.
-type outputs struct {
-	any      bool
-	followed map[string]*output
-	size     int                        // of followed
-	unhashed map[string]*output         // those of followed that the run may have changed since their last record
-	atEnd    pathSet                    // those that are not followed: scratch files, and what did not fit
-	streams  map[string]hashing.Version // the files of redirected standard streams, as they were at the start
-	job      job
-}
+var errHeldSize = errors.New("it was about to be changed, and is larger than 256 MiB")
 
-// An output is a changed path that is followed during the run.
-type output struct {
-	author
-	changes   int        // how many the run has made
-	due       bool       // the process that last changed it has ended
-	notBefore time.Time  // keeps a large file that changes often from being hashed all the time
-	earlier   audit.Text // its hash when the run first opened it for writing, if known
-	logged    *logged    // nil until it has a record
-}
-
-// logged is what the latest record of an output says.
-type logged struct {
-	found
-	changes int // of the output, then
-	moves   int // of the run, then
-}
-
-func newOutputs(spillDir string) outputs {
-	return outputs{followed: map[string]*output{}, unhashed: map[string]*output{}, atEnd: pathSet{dir: spillDir}, streams: map[string]hashing.Version{}}
-}
-
-// touch notes that the run has changed path.
-func (t *Tracker) touch(path string, by author) error {
-	if !isLoggable(path) {
-		return nil
+func (t *Tracker) settleInBackground() {
+	if !t.paused {
+		t.settle(t.view, meanwhile)
 	}
-	all := &t.outputs
-	all.any = true
-	o := all.followed[path]
-	if o == nil {
-		if all.size > outputBudget || !t.lasts(path) {
-			return all.atEnd.add(path)
+}
+
+func (t *Tracker) settleAll(when moment) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	view := t.lookingView()
+	if when == atEnd {
+		view = view.Unlocked()
+	}
+	t.checkWriters(t.newSearch(true), when)
+	t.settle(view, when)
+	if t.hashInputs(); when == atEnd && t.inputs.wanted && t.inputs.skipped {
+		t.notice(fmt.Sprintf("some files that the run read have no hash: more than %d were waiting for one", maxInputs))
+	}
+}
+
+// settle logs the names whose records are due.
+func (t *Tracker) settle(view disk.View, when moment) {
+	t.touchOtherNames(view, when)
+	t.listMoved(view, when)
+	paths := make(map[*name]string, len(t.unlogged))
+	for n := range t.unlogged {
+		paths[n] = n.Path()
+	}
+	hasher := t.Budget.NewHasher()
+	for _, n := range slices.SortedFunc(maps.Keys(paths), func(a, b *name) int { return cmp.Compare(paths[a], paths[b]) }) {
+		if t.late() || t.finished && when != atEnd {
+			break
 		}
-		o = new(output)
-		all.followed[path], all.size = o, all.size+len(path)+outputOverhead
-	}
-	o.author, o.due, all.unhashed[path] = by, false, o
-	o.changes++
-	return nil
-}
-
-// noteEarlierContent lets the log tell a file that was only opened for writing from one that was written.
-func (t *Tracker) noteEarlierContent(c change) {
-	delete(t.outputs.streams, c.path)
-	delete(t.outputs.streams, c.to)
-	if c.stream && c.op == "write" && !c.truncates && isRegular(c.state) && len(t.outputs.streams) < maxStreams {
-		t.outputs.streams[c.path] = hashing.VersionFrom(c.state)
-	}
-	if o := t.outputs.followed[c.path]; o != nil && o.changes == 1 && c.op == "write" && !c.truncates {
-		o.earlier = t.inputs.sums[hashing.VersionFrom(c.state)]
-	} else if o != nil && c.op != "write" {
-		o.earlier = ""
-	}
-}
-
-// Exit takes the end of a process. What it wrote is then hashed in the background.
-func (t *Tracker) Exit(pid int) {
-	due := false
-	for _, o := range t.outputs.unhashed {
-		o.due = o.due || o.pid == pid
-		due = due || o.due
-	}
-	for _, m := range t.moves.unlisted {
-		m.due = m.due || m.pid == pid
-		due = due || m.due
-	}
-	if due {
-		t.ask(&t.outputs.job, func() time.Duration { return restFactor * t.hashOutputs(false) })
-	}
-}
-
-// A candidate is an output that is being looked at while the run goes on.
-type candidate struct {
-	path string
-	*output
-	now logged
-}
-
-// hashOutputs logs the outputs whose writers have ended or, at the end of a tool call,
-// all of them. It returns how long it took to learn which are still open.
-func (t *Tracker) hashOutputs(endOfCall bool) (overhead time.Duration) {
-	r := t.newReader()
-	defer r.close()
-	t.listMoves(r, endOfCall)
-	candidates := t.candidates(endOfCall)
-	if len(candidates) == 0 {
-		return 0
-	}
-	began := time.Now()
-	isOpen := t.processes.openForWriting()
-	overhead = time.Since(began)
-	// All versions are noted before any file is read, so that an edit from outside
-	// cannot pass for the run's while a large file is being hashed.
-	for _, c := range candidates {
-		c.now.found = r.examine(c.path)
-	}
-	for _, c := range candidates {
-		open := c.now.State == audit.StateFile && isOpen(c.now.version.Inode)
-		if !open || endOfCall && c.now.version.Size <= maxOpenSize {
-			t.hashCandidate(r, c, open)
+		t.settleName(n, view, hasher, when)
+		if when == meanwhile {
+			t.unlocked(func() {}) // a change need not wait for the whole round
 		}
 	}
-	t.Locked(t.makeRoom)
-	return overhead
+	if t.Store != nil && len(paths) > 0 {
+		_ = t.Log.Flush() // so that it outlives a kill; the next change meets the error
+	}
+	t.restIfIdle()
 }
 
-func (t *Tracker) candidates(all bool) (list []*candidate) {
-	t.Locked(func() {
-		now := time.Now()
-		for path, o := range t.outputs.unhashed {
-			if all || o.due && now.After(o.notBefore) {
-				list = append(list, &candidate{path, o, logged{changes: o.changes, moves: t.moves.count}})
-			}
-		}
-	})
-	slices.SortFunc(list, func(a, b *candidate) int { return strings.Compare(a.path, b.path) })
-	return list
-}
-
-func (t *Tracker) hashCandidate(r *reader, c *candidate, open bool) {
-	began := time.Now()
-	r.hash(c.path, &c.now.found)
-	if c.now.unsteady && c.now.sameContent(r.examine(c.path)) {
-		return // only its ctime moved, so a later round can hash it
-	}
-	t.Locked(func() {
-		c.notBefore = time.Now().Add(restFactor * time.Since(began))
-		switch {
-		case t.outputs.unhashed[c.path] != c.output: // another round was quicker
-		case c.changes != c.now.changes || t.isChanging(c.path) || t.movedSince(c.path, c.now.moves):
-		case c.now.State == audit.StateUnknown: // the run may yet make it reachable
-		case c.now.State == audit.StateFile && c.now.SHA256 == "" && !c.now.unsteady: // or readable
-		case c.now.unsteady && (open || t.isLinked(c.now.version)):
-		default:
-			t.logOutput(c.path, c.output, c.now, open)
-		}
-	})
-}
-
-// isChanging reports whether a change that concerns path is announced, and has no outcome yet.
-func (t *Tracker) isChanging(path string) bool {
-	for _, c := range t.announced {
-		if audit.Within(path, c.path) || c.to != "" && audit.Within(path, c.to) {
-			return true
-		}
-	}
-	return false
-}
-
-// logOutput writes an output's record, unless its last one says the same.
-func (t *Tracker) logOutput(path string, o *output, now logged, open bool) {
-	if o.logged == nil || o.logged.changes != now.changes || !o.logged.sameContent(now.found) {
-		t.logFound(path, now.found, Finding{Open: open, Calls: o.calls, Unchanged: o.earlier != "" && o.earlier == now.SHA256})
-	}
-	if o.logged = &now; !open {
-		delete(t.outputs.unhashed, path)
-	}
-}
-
-// logFound completes f, and logs it as the run's output.
-func (t *Tracker) logFound(path string, now found, f Finding) {
-	f.Kind, f.Path, f.Content, f.Link = audit.Output, path, now.Content, now.link
-	if l := t.linked[now.id()]; l != nil && l.path != path {
-		f.Via = l.path
-	}
-	if before, ok := t.outputs.streams[path]; ok && before == now.version {
-		f.Unchanged = true
-	}
-	t.Log(f)
-	t.inputs.remember(now)
-	if now.State == audit.StateFile && now.version.Size > 0 && !f.Unchanged && !audit.IsScratch(t.Workspace, path) {
-		t.wantInputs()
-	}
-}
-
-// makeRoom stops following the outputs that have their record, if memory is short.
-// An edit from outside to one of them then goes unnoticed, but is still not credited to the run.
-func (t *Tracker) makeRoom() {
-	all := &t.outputs
-	if all.size < outputBudget*3/4 {
+// touchOtherNames counts as changed the other names of the files that the run has changed through one.
+func (t *Tracker) touchOtherNames(view disk.View, when moment) {
+	if len(t.linked) == 0 {
+		return
+	} else if wait := time.Until(t.writers.nextWalk); wait > 0 && when == meanwhile {
+		t.ask(&t.settling, wait)
 		return
 	}
-	for path := range all.followed {
-		if all.unhashed[path] == nil {
-			delete(all.followed, path)
-			all.size -= len(path) + outputOverhead
+	began, wanted := time.Now(), t.linked
+	t.linked = map[*file]change{}
+	t.findNames(view, wanted, !view.Unlock)
+	t.writers.nextWalk = time.Now().Add(restFactor * time.Since(began))
+	for f, by := range wanted {
+		for _, n := range f.Names {
+			if !n.Data.touched {
+				t.touchVia(n, by)
+			}
+		}
+		if len(f.Names) > 0 && f.Data.searched == 0 && when != atEnd {
+			t.linked[f] = by // a directory was locked
 		}
 	}
 }
 
-// isSettled reports whether the run has done nothing to an output since its last record.
-func (t *Tracker) isSettled(path string, o *output) bool {
-	return o != nil && t.outputs.unhashed[path] == nil && !t.movedSince(path, o.logged.moves) && !t.isLinked(o.logged.version)
-}
-
-// editedOutside reports whether path held a file that the run had finished, and now has another version.
-func (t *Tracker) editedOutside(path string, now hashing.Version) bool {
-	o := t.outputs.followed[path]
-	return t.isSettled(path, o) && o.logged.State == audit.StateFile && o.logged.version != now
-}
-
-// logOutsideEdit logs what somebody else has made of an output. A new time or mode alone is no edit.
-func (t *Tracker) logOutsideEdit(path string, now found) {
-	t.Locked(func() {
-		if !t.editedOutside(path, now.version) || now.State == audit.StateUnknown {
-			return
-		}
-		last := t.outputs.followed[path].logged
-		if !last.sameContent(now) {
-			t.Log(Finding{Kind: audit.Outside, Path: path, Content: now.Content, Link: now.link})
-		}
-		last.found = now
-		t.inputs.remember(now)
-	})
-}
-
-// finishOutputs logs the last state of each changed path. Nothing else uses the tracker by now.
-func (t *Tracker) finishOutputs(r *reader) (complete bool) {
-	all := &t.outputs
-	for _, path := range slices.Sorted(maps.Keys(all.followed)) {
-		o := all.followed[path]
-		if t.isSettled(path, o) && o.logged.State != audit.StateFile { // only a file's edit from outside is logged
+// listMoved counts as changed those files in a moved directory that act by themselves where they are now.
+// The others need no record: the log says where the directory went.
+func (t *Tracker) listMoved(view disk.View, when moment) {
+	for _, n := range slices.Collect(maps.Keys(t.moved)) {
+		top, roots := n.Path(), t.Roots
+		if top != "" && t.isChanging(top) {
 			continue
 		}
-		if now := t.examineAtEnd(r, path); !t.isSettled(path, o) {
-			r.hash(path, &now)
-			if !t.Locked(func() { t.logOutput(path, o, logged{found: now, changes: o.changes}, false) }) {
-				return false
+		var flagged []string
+		var err error
+		walk := func() {
+			err = view.Walk(top, func(path string, kind fs.FileMode) error {
+				if !kind.IsDir() && roots.WhyFlagged(path) != "" {
+					flagged = append(flagged, path)
+				}
+				if t.late() {
+					return fs.SkipAll
+				}
+				return nil
+			})
+		}
+		if delete(t.moved, n); top == "" || n.File == nil {
+			continue
+		} else if view.Unlock {
+			walk()
+		} else {
+			t.unlocked(walk)
+		}
+		if n.Path() != top || t.isChanging(top) || err != nil && when != atEnd {
+			t.moved[n] = true
+			continue
+		} else if err != nil {
+			t.notice(fmt.Sprintf("%s was moved, and not all of it could be listed: %v", top, err))
+		}
+		for _, path := range flagged {
+			if child := t.tree.At(path); !child.Data.touched {
+				if o, err := view.Stat(path); err == nil {
+					t.bind(child, o.FileState())
+				}
+				t.touch(child, n.Data.calls)
 			}
-		} else if t.editedOutside(path, now.version) {
-			r.hash(path, &now)
-			t.logOutsideEdit(path, now)
 		}
 	}
-	return all.atEnd.drain(func(path string) bool {
-		if all.followed[path] != nil {
-			return true
-		}
-		now := t.examineAtEnd(r, path)
-		r.hash(path, &now)
-		return t.Locked(func() { t.logFound(path, now, Finding{}) })
-	}) == nil
 }
 
-func (t *Tracker) examineAtEnd(r *reader, path string) found {
-	if err := t.moves.failures[path]; err != nil {
-		return unreachable(err)
+// logRemovals logs the names that are gone from a directory, while that still has its path.
+func (t *Tracker) logRemovals(dir *name) {
+	for n := range dir.Below() {
+		if t.unlogged[n] && n.File == nil {
+			t.logName(n, &disk.Object{Snapshot: *audit.Absent, Path: n.Path()}, nil)
+		}
 	}
-	return r.examine(path)
+}
+
+// isDue reports whether a name can be logged now.
+func (t *Tracker) isDue(n *name, when moment) bool {
+	f := n.File
+	if !t.unlogged[n] || t.isChanging(n.Path()) || f != nil && t.isAltering(f) {
+		return false
+	} else if f == nil || when == atEnd {
+		return true
+	} else if wait := time.Until(f.Data.notBefore); when == meanwhile && wait > 0 && f.Data.written && !f.Data.open {
+		t.ask(&t.settling, wait)
+		return false
+	}
+	return !f.Data.open || when == atCall && (t.Store == nil || f.Data.isStream) // with --keep, keepAtCall does the others
+}
+
+func (t *Tracker) settleName(n *name, view disk.View, hasher *hashing.Hasher, when moment) {
+	if !t.isDue(n, when) {
+		return
+	}
+	path := n.Path()
+	o, err := view.Look(path)
+	if err != nil {
+		if when == atEnd { // until then, the run may yet make it reachable
+			delete(t.unlogged, n)
+			t.Log.Add(Finding{Kind: audit.Output, Path: path, Content: audit.Content{State: audit.StateUnknown, Unhashed: audit.Text(errors.Unwrap(err).Error())}})
+		}
+		return
+	}
+	defer o.Close()
+	t.observe(n, o)
+	if f := n.File; o.IsFile() {
+		if f.Data.open && (o.Size > maxOpenSize || f.Data.sum != "" && f.Data.left == o.FileState()) {
+			return
+		}
+		if f.Data.sum == "" || f.Data.open {
+			began := time.Now()
+			err = t.hash(f, o, hasher)
+			f.Data.rest = min(2*f.Data.rest+gatherFor, maxRest)
+			f.Data.notBefore = time.Now().Add(max(f.Data.rest, restFactor*time.Since(began)))
+		}
+		if n.File != f || n.Path() != path || !t.isDue(n, max(when, atCall)) || when == meanwhile && f.Data.open {
+			return // the run has changed it again, which brings another round
+		} else if errors.Is(err, hashing.ErrUnsteady) && when != atEnd {
+			t.ask(&t.settling, gatherFor)
+			return
+		} else if errors.Is(err, fs.ErrPermission) && when != atEnd {
+			return
+		}
+		o.SHA256 = f.Data.sum
+	}
+	if t.Store != nil && n.Data.announced {
+		if _, err := o.ReadAttributes(); err != nil && when != atEnd {
+			return
+		}
+	}
+	t.logName(n, o, err)
+}
+
+// hash takes the hash of a file's content, which is no part of a change that waits.
+func (t *Tracker) hash(f *file, o *disk.Object, hasher *hashing.Hasher) error {
+	state := &f.Data
+	state.sum = ""
+	content, err := o.Open(unix.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	var sum audit.Text
+	version, seen := state.version, o.FileState()
+	state.reading++
+	t.unlocked(func() {
+		sum, err = hasher.Data(int(content.Fd()), hashing.VersionFrom(seen), func() bool {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			return state.version == version
+		})
+	})
+	state.reading--
+	t.turn.Broadcast()
+	if err == nil && state.version != version {
+		err = hashing.ErrUnsteady
+	} else if err == nil {
+		if state.sum = sum; state.open {
+			state.left = seen
+		}
+	}
+	return err
+}
+
+// logName writes the records that a name is waiting for. whyNoHash says why o has no hash, if it is a file.
+func (t *Tracker) logName(n *name, o *disk.Object, whyNoHash error) {
+	open := n.File != nil && n.File.Data.open
+	if n.Data.changed {
+		t.logOutput(n, o.Path, contentOf(&o.Snapshot, whyNoHash), string(o.Target))
+	}
+	if n.Data.announced {
+		if o.IsFile() && !o.Stored {
+			t.keepResult(o)
+		}
+		n.Data.announced, o.Snapshot.Open = false, open
+		t.Log.Add(Finding{Kind: audit.Kept, Op: audit.KeptAfter, Path: o.Path, Kept: &o.Snapshot})
+	}
+	if n.Data.changed = open; !open {
+		delete(t.unlogged, n)
+	}
+	// Past maxFollowed, an edit from outside goes unnoticed, but is still not credited to the run.
+	isFull := t.tree.Size > maxFollowed
+	if f := n.File; f == nil && (t.Store == nil || isFull) || isFull && !open && o.IsFile() && o.Links == 1 {
+		t.put(n, nil)
+		t.tree.Forget(n)
+	}
+}
+
+// keepResult stores a small text, so that the diff outlives later edits. A restore does not need it, so errors are ignored.
+func (t *Tracker) keepResult(o *disk.Object) {
+	if t.Store.Recall(&o.Snapshot) || o.SHA256 == "" || o.Size > store.SmallFile || t.Store.IsHalfFull() {
+		return
+	}
+	again := *o
+	if data, err := again.Read(); err == nil && again.SHA256 == o.SHA256 && disk.IsText(data) {
+		o.Stored = t.Store.Add(data) == nil
+	}
+}
+
+func contentOf(s *audit.Snapshot, whyNoHash error) audit.Content {
+	c := audit.Content{State: s.State, SHA256: s.SHA256}
+	if s.IsFile() {
+		c.Size = new(s.Size)
+	}
+	if whyNoHash != nil && s.SHA256 == "" {
+		c.Unhashed = audit.Text(audit.Cause(whyNoHash).Error())
+	}
+	return c
+}
+
+func (t *Tracker) logOutput(n *name, path string, content audit.Content, link string) {
+	found := Finding{Kind: audit.Output, Path: path, Content: content, Link: link, Via: n.Data.via, Calls: n.Data.calls}
+	if n.Data.changed, n.Data.via = false, ""; content.State == audit.StateFile {
+		state := &n.File.Data
+		if before := state.earlier; state.written {
+			state.unchanged = before != nil && (before.sum == content.SHA256 && before.sum != "" || before.sum == "" && sameData(before.state, state.left))
+			if state.written = state.open; !state.unchanged {
+				state.earlier = nil
+			}
+		}
+		found.Open, found.Unchanged, found.Unwatched = state.open, state.unchanged, state.unwatched
+		if !state.open {
+			found.Closed = state.closed
+		}
+		if t.inputs.remember(state.left, content.SHA256); *content.Size > 0 && !state.unchanged {
+			t.wantInputs()
+		}
+	}
+	t.Log.Add(found)
+}
+
+// observe compares what a name holds with what the run left there, and logs a difference as somebody else's edit.
+func (t *Tracker) observe(n *name, o *disk.Object) {
+	var left fileState
+	if n.File != nil {
+		left = n.File.Data
+	}
+	now := o.FileState()
+	isSame := idOf(left.left) == o.ID() && (left.left.Mode^o.Mode)&unix.S_IFMT == 0
+	if isSame && (left.open || left.left == now || n.File != nil && t.isAltering(n.File)) {
+		return
+	} else if !isSame && (!n.Data.touched || n.File != nil && left.left.Mode == 0) {
+		t.bind(n, now)
+		return
+	}
+	// A new time or mode alone is no edit.
+	var whyNoHash error
+	isEdited := !isSame || !sameData(left.left, now)
+	if o.IsFile() && (isEdited || left.sum != "" && o.Size <= maxHeldSize) && (n.Data.touched || isSame && len(n.File.Names) > 1) {
+		if o.SHA256, whyNoHash = t.hashNow(o, o.FileState()); left.sum != "" && o.SHA256 != "" {
+			isEdited = o.SHA256 != left.sum
+		}
+	}
+	names := []*name{n}
+	if isSame {
+		names = n.File.Names
+	}
+	for _, other := range names {
+		if isEdited || left.left.Mode != o.Mode {
+			other.Data.period = 0 // what the run does to it next destroys somebody's work, which is kept too
+		}
+		if isEdited && other.Data.touched {
+			t.logOutsideEdit(other, Finding{Content: contentOf(&o.Snapshot, whyNoHash), Link: string(o.Target)})
+		}
+	}
+	if !isSame {
+		t.bind(n, now)
+	}
+	if f := n.File; f != nil && !f.Data.open && (isSame || len(f.Names) == 1) {
+		if f.Data.left = o.FileState(); isEdited || !isSame {
+			f.Data.sum, f.Data.written, f.Data.unchanged = o.SHA256, false, false
+			f.Data.version++
+			t.inputs.remember(f.Data.left, o.SHA256)
+		}
+	}
+}
+
+// logOutsideEdit logs what somebody else has made of a name, after what is known of the run's own version.
+func (t *Tracker) logOutsideEdit(n *name, found Finding) {
+	found.Kind, found.Path = audit.Outside, n.Path()
+	if f := n.File; n.Data.changed && f != nil && isRegular(f.Data.left) {
+		own := audit.Content{State: audit.StateFile, Size: new(f.Data.left.Size), SHA256: f.Data.sum}
+		if own.SHA256 == "" || f.Data.open {
+			own.SHA256, own.Unhashed = "", "it was changed from outside before its hash was taken"
+		}
+		t.logOutput(n, found.Path, own, "")
+	}
+	n.Data.changed = false
+	t.Log.Add(found)
+}
+
+// hashNow takes a hash while the run waits, provided that the file has that state.
+func (t *Tracker) hashNow(o *disk.Object, state diag.FileState) (audit.Text, error) {
+	if state.Size > maxHeldSize && !t.finished {
+		return "", errHeldSize
+	}
+	content, err := o.Open(unix.O_RDONLY)
+	if err != nil {
+		return "", err
+	}
+	defer content.Close()
+	return t.Budget.NewHasher().Data(int(content.Fd()), hashing.VersionFrom(state), nil)
+}
+
+// checkAll looks a last time at each file that the run has finished.
+func (t *Tracker) checkAll() {
+	paths := map[string]*name{}
+	for n := range t.tree.All() {
+		if n.Data.touched && n.File != nil && isRegular(n.File.Data.left) {
+			paths[n.Path()] = n
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(paths)) {
+		if t.late() || t.isChanging(path) {
+			continue
+		} else if o, err := t.view.Unlocked().Look(path); err == nil {
+			t.observe(paths[path], o)
+			o.Close()
+		}
+	}
+}
+
+// logScratch logs what became of the changed paths in the scratch directory.
+func (t *Tracker) logScratch() {
+	for _, path := range slices.Sorted(maps.Keys(t.scratch)) {
+		if t.late() {
+			return
+		} else if o, err := t.view.Look(path); err == nil {
+			if o.IsFile() {
+				o.SHA256, err = t.hashNow(o, o.FileState())
+			}
+			o.Close()
+			t.Log.Add(Finding{Kind: audit.Output, Path: path, Content: contentOf(&o.Snapshot, err), Link: string(o.Target)})
+		}
+	}
 }

@@ -1,13 +1,12 @@
-// Package tracker follows the files that a run reads and changes, and hashes each at
-// the moment that counts: an output when its writer or its tool call ends, and an
-// input as it was when read.
+// Package tracker follows the files that a run reads and changes, by identity, and tells the log of each
+// at the moment that counts: of an input as it was when read, of an output when its last writer has closed
+// it, and with --keep of whatever a change would destroy, before the change.
 //
-// The methods that take events never touch a file system, so the thread that traces
-// the run may call them. The work is done in the background, before a change, and in Finish.
+// It knows how the run left each file that it changed. So it can tell when somebody else has
+// edited one, which it logs as that and never as the run's work.
 package tracker
 
 import (
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -16,260 +15,274 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/disk"
 	"ksupervise/internal/audit/hashing"
+	"ksupervise/internal/audit/store"
+	"ksupervise/internal/audit/tree"
+	"ksupervise/internal/files"
 )
 
 // A Finding is what the tracker has learnt of a file. It becomes one record.
 type Finding struct {
-	Kind diag.Kind // audit.Output, audit.Outside, audit.Input or diag.Notice
+	Kind diag.Kind // audit.Output, audit.Outside, audit.Input, audit.Kept or diag.Notice
 	Path string
 	audit.Content
-	Link      string // where a symbolic link leads
-	Via       string // the other name of this file by which the run changed it
-	Open      bool   // the run still has the file open for writing
-	Unchanged bool   // it was opened for writing, and holds what it held before
-	Calls     []int  // the tool calls that were in flight when it was changed
+	Link      string    // where a symbolic link leads
+	Via       string    // the other name of this file by which the run changed it
+	Open      bool      // the run still has the file open for writing
+	Closed    time.Time // or when it was found to have it open no more
+	Unchanged bool      // it was opened for writing, and holds what it held before
+	Unwatched bool      // another writer would not have been noticed while the run had it open
+	Calls     []int     // the tool calls that may have changed it
 	Input     int
 	Reason    string // of a notice
+	Op        string // of a kept record, as is Kept
+	Kept      *audit.Snapshot
 }
 
-// Config ties a tracker to its log.
+// A Log takes the tracker's records. The tracker calls it with its own lock held.
+type Log interface {
+	Add(Finding)
+	// Flush writes what has been added to the log's file, and Sync also waits for the disk.
+	Flush() error
+	Sync() error
+	// Calls returns the tool calls to which a process's change to a path may belong.
+	Calls(pid int, path string) []int
+}
+
+// Config ties a tracker to its run.
 type Config struct {
-	Workspace string
-	Writable  []string // the other writable roots
-	SpillDir  string   // takes the paths that do not fit in memory
-	Budget    *hashing.Budget
-	// Locked runs work under the log's lock, which also guards the tracker. Once the
-	// log takes no more records it reports false, and does not run work.
-	Locked func(work func()) bool
-	// Log writes a record. It is called under that lock.
-	Log func(Finding)
+	Roots  audit.Roots
+	Log    Log
+	Budget *hashing.Budget
+	Store  *store.Writer // nil without --keep
+	// Hurry is closed when the run has been told to stop.
+	Hurry <-chan struct{}
+	// OnlyAtEnd puts off looking at what was changed until Finish. It suits a restore, which is short and opens locked directories.
+	OnlyAtEnd bool
 }
 
-// A Tracker follows one run. BeforeChange, Announce, Outcome, Read and Exit need the log's
-// lock; EndOfCall and Finish take it themselves.
+type (
+	name = tree.Name[nameState, fileState]
+	file = tree.File[nameState, fileState]
+)
+
+// nameState is what the tracker knows of a name in a root, or of a redirected standard stream.
+type nameState struct {
+	touched bool // the run has changed it, so whatever else changes it comes from outside
+	changed bool // it needs an output record
+	calls   []int
+	via     string
+
+	period    int  // in which its content was last kept
+	announced bool // it has a "before" record, and needs an "after"
+	keptCalls []int
+}
+
+// fileState is what the tracker knows of a file.
+type fileState struct {
+	left diag.FileState // how the run left it; zero if it has not been looked at
+	sum  audit.Text     // of that version, once known
+	// version counts the times that a hash which was being taken became useless.
+	version int
+	reading int // how many are hashing it
+
+	writing
+	written   bool     // it has been opened for writing since its last hash
+	earlier   *earlier // what it held then, unless the open emptied it
+	unchanged bool
+	notBefore time.Time // keeps a file that changes often from being hashed all the time
+	rest      time.Duration
+
+	searched uint64 // how many links it had when its other names were looked for
+	uncopied bool   // it is large and was only moved, so its content is not in the store
+	saved    int    // the number of the copy that the store has
+}
+
+type earlier struct {
+	state diag.FileState
+	sum   audit.Text
+}
+
+// A Tracker follows one run. Its methods are safe for concurrent use.
 type Tracker struct {
 	Config
-	roots     roots
-	processes processes
+	atCall sync.Mutex // is held while one period ends and the next begins
 
-	announced []change // changes whose outcome is still to come
-	outputs   outputs
-	moves     moves
-	linked    map[fileID]*linkedFile
-	inputs    inputs
+	mu       sync.Mutex // guards the rest, and is held while files are looked at and kept
+	turn     sync.Cond  // is signalled when underway, paused or a file's reading changes
+	view     disk.View
+	tree     tree.Tree[nameState, fileState]
+	byID     map[files.ID]*file // the regular files that have a name in the tree
+	underway []*underway
+	paused   bool // no change may begin
+	finished bool
+	any      bool // the run has changed something
 
-	finishing chan struct{} // closed by Finish
-	working   sync.WaitGroup
+	unlogged map[*name]bool   // those that need an output or an "after" record
+	linked   map[*file]change // files whose other names are yet to be found
+	moved    map[*name]bool   // directories that are yet to be searched for files that act by themselves
+	scratch  map[string]bool  // changed paths that are looked at only when the run ends
+
+	writers writers
+	inputs  inputs
+	keeping keeping
+
+	closing, settling, hashing, syncing job
 }
 
-// A change is what the tracker needs of an event.
-type change struct {
-	number              uint64
-	op, path, to        string
-	state, toState      diag.FileState
-	exchange, truncates bool
-	certain             bool // the supervisor said that it succeeded
-	stream              bool // it has no outcome, as the write of a redirected standard stream has not
-	author
-}
-
-// An author is the process that made a change, and the tool calls in flight then.
-type author struct {
-	pid   int
-	calls []int
-}
-
-// A fileID is the same for all the names of one file.
-type fileID struct{ device, inode uint64 }
-
-// New opens the writable roots, so that their files can be found even if they are renamed.
+// New opens the roots, so that their files can be found even if they are renamed.
 func New(c Config) *Tracker {
-	return &Tracker{
-		Config: c, roots: openRoots(append([]string{c.Workspace}, c.Writable...)),
-		linked: map[fileID]*linkedFile{}, finishing: make(chan struct{}),
-		outputs: newOutputs(c.SpillDir), moves: newMoves(c.SpillDir), inputs: newInputs(),
+	t := &Tracker{
+		Config: c, byID: map[files.ID]*file{}, unlogged: map[*name]bool{}, linked: map[*file]change{}, moved: map[*name]bool{},
+		scratch: map[string]bool{}, writers: newWriters(), inputs: newInputs(), keeping: keeping{period: 1},
 	}
+	t.turn.L = &t.mu
+	for _, root := range c.Roots.Writable {
+		t.view = t.view.Hold(root)
+	}
+	t.closing.work, t.settling.work, t.hashing.work, t.syncing.work = t.watchWriters, t.settleInBackground, t.hashInputs, t.syncInBackground
+	return t
 }
 
-// Announce takes a change that is about to be made. If no outcome will follow, it counts as made.
-func (t *Tracker) Announce(e *diag.Event, calls []int) error {
-	c := change{e.Change, string(e.Op), e.Path, e.To, e.State, e.ToState, e.Exchange, e.Truncates, false, false, author{e.PID, calls}}
-	if c.stream = e.Change == 0; c.stream {
-		return t.apply(c)
-	}
-	t.announced = append(t.announced, c)
-	return nil
+// AddRoot makes the tracker follow one more writable root.
+func (t *Tracker) AddRoot(path string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.Roots.Writable, t.view = append(slices.Clone(t.Roots.Writable), path), t.view.Hold(path)
+	t.Log.Add(Finding{Kind: audit.Kept, Op: audit.KeptRoot, Path: path})
 }
 
-// Outcome takes the result of an announced change. One that failed leaves no trace.
-func (t *Tracker) Outcome(e *diag.Event) error {
-	i := slices.IndexFunc(t.announced, func(c change) bool { return c.number == e.Change })
-	if i < 0 {
-		return nil
+// HasChanges reports whether Finish has anything to look at. It does not wait for a change that is being prepared.
+func (t *Tracker) HasChanges() bool {
+	if !t.mu.TryLock() {
+		return true
 	}
-	c := t.announced[i]
-	if t.announced = slices.Delete(t.announced, i, i+1); e.Errno != 0 {
-		return nil
-	}
-	if c.certain = true; c.op == "create" {
-		delete(t.linked, fileID{e.State.Device, e.State.Inode}) // a new file has the inode of one that is gone
-	}
-	return t.apply(c)
+	defer t.mu.Unlock()
+	return t.any
 }
 
-func (t *Tracker) apply(c change) error {
-	// A link's source counts, because it can be changed under its new name.
-	for _, path := range []string{c.path, c.to} {
-		if err := t.touch(path, c.author); err != nil {
-			return err
+const (
+	// hashingWait is how long a tool call waits for the hashes of its files, if nothing is kept.
+	hashingWait = 10 * time.Second
+	// maxUnderway is how long the end of a period waits for changes that have been prepared.
+	maxUnderway = 5 * time.Second
+)
+
+// AtCall logs all that is due, and has record log the start or end of a tool call. So the hashes of a call's
+// files are taken before the client learns of those files. Each such moment begins a new period of the run.
+func (t *Tracker) AtCall(op diag.Op, record func() error) error {
+	t.atCall.Lock()
+	defer t.atCall.Unlock()
+	if t.Store != nil {
+		return t.keepAtCall(op, record)
+	}
+	if t.HasChanges() {
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			t.settleAll(atCall)
+		}()
+		select {
+		case <-done:
+		case <-t.Hurry:
+		case <-time.After(hashingWait):
 		}
 	}
-	t.noteEarlierContent(c)
-	t.noteLinks(c)
-	if (c.op == "create" || c.op == "truncate" || c.truncates) && t.lasts(c.path) {
-		t.wantInputs()
-	}
-	return t.noteMoves(c)
+	err := record()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.passOnWriters()
+	return err
 }
-
-// lasts reports whether path is one that people will look at after the run.
-func (t *Tracker) lasts(path string) bool {
-	return t.roots.holding(path) != nil && !audit.IsScratch(t.Workspace, path)
-}
-
-// BeforeChange returns the hashing of what a change is about to destroy, if the log will need it: a
-// file that the run has read, or an output that somebody else has edited. It returns nil if there is
-// none. The work takes the log's lock itself.
-func (t *Tracker) BeforeChange(e *diag.Event) (work func()) {
-	var jobs []func(*reader)
-	for _, f := range []heldFile{{e.Path, e.Held, e.State}, {e.To, e.ToHeld, e.ToState}} {
-		if f.path == "" {
-			continue
-		}
-		if t.editedOutside(f.path, hashing.VersionFrom(f.state)) {
-			jobs = append(jobs, func(r *reader) { t.logOutsideEdit(f.path, r.examineHeld(f)) })
-		}
-		jobs = append(jobs, t.inputsAtRisk(e, f)...)
-	}
-	if len(jobs) == 0 {
-		return nil
-	}
-	return t.inOrder(jobs)
-}
-
-func (t *Tracker) inOrder(jobs []func(*reader)) func() {
-	return func() {
-		r := t.newReader()
-		defer r.close()
-		for _, job := range jobs {
-			job(r)
-		}
-	}
-}
-
-// EndOfCall starts to hash all that the run has changed and read so far. The channel
-// is closed when that is in the log.
-func (t *Tracker) EndOfCall() <-chan struct{} {
-	done, started := make(chan struct{}), false
-	t.Locked(func() {
-		if started = t.hasWork() && !t.isFinishing(); started {
-			t.working.Go(func() {
-				defer close(done)
-				t.hashOutputs(true)
-				t.hashInputs()
-			})
-		}
-	})
-	if !started {
-		close(done)
-	}
-	return done
-}
-
-func (t *Tracker) hasWork() bool {
-	return len(t.outputs.unhashed) > 0 || len(t.moves.unlisted) > 0 || t.inputs.wanted && len(t.inputs.unhashed) > 0
-}
-
-// HasChanges reports whether Finish has anything to look at. It needs the log's lock.
-func (t *Tracker) HasChanges() bool { return t.outputs.any || len(t.announced) > 0 }
 
 // Finish logs what became of each changed path, and reports whether every one has its
 // record. The run's processes must have ended.
-func (t *Tracker) Finish() (complete bool) {
-	defer t.roots.close()
-	complete = true
-	open := t.Locked(func() {
-		close(t.finishing)
-		for _, c := range t.announced { // its process was killed, so it may have been made
-			complete = t.apply(c) == nil && complete
-		}
-		t.announced = nil
-	})
-	if !open {
-		return false
+func (t *Tracker) Finish() (complete bool, err error) {
+	t.atCall.Lock()
+	defer t.atCall.Unlock()
+	t.mu.Lock()
+	t.finished = true
+	t.mu.Unlock()
+	for _, j := range []*job{&t.closing, &t.settling, &t.hashing, &t.syncing} {
+		j.wait()
 	}
-	t.working.Wait()
-	r := t.newReader()
-	defer r.close()
-	complete = t.listRemainingMoves(r) && complete
-	t.findOtherNames(r)
-	complete = t.finishOutputs(r) && complete
-	t.finishInputs()
-	return complete
+	t.settleAll(atEnd)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	complete = len(t.unlogged) == 0 && len(t.underway) == 0
+	t.checkAll()
+	t.logScratch()
+	t.writers.close()
+	t.view.Close()
+	t.view = disk.View{}
+	return complete && !t.late(), t.finishKeeping(complete)
 }
 
-func (t *Tracker) isFinishing() bool {
+func (t *Tracker) late() bool { return isClosed(t.Budget.GiveUp) }
+
+func isClosed(c <-chan struct{}) bool {
 	select {
-	case <-t.finishing:
+	case <-c:
 		return true
 	default:
 		return false
 	}
 }
 
-// gatherFor is how long a background job waits for more of its kind.
-const gatherFor = 10 * time.Millisecond
+// unlocked runs work without the lock, which the caller holds.
+func (t *Tracker) unlocked(work func()) {
+	t.mu.Unlock()
+	defer t.mu.Lock()
+	work()
+}
 
-// A job runs in the background when asked to, one round at a time.
-type job struct{ asked chan struct{} }
+const (
+	// gatherFor is how long a background job waits for more of its kind.
+	gatherFor = 10 * time.Millisecond
+	// restFactor keeps work that is repeated to a few percent of one core.
+	restFactor = 30
+)
 
-// ask has work run soon. Work returns how long to rest afterwards. The caller holds the log's lock.
-func (t *Tracker) ask(j *job, work func() time.Duration) {
-	if t.isFinishing() {
+// A job runs in the background when asked to, one round at a time, with the tracker's lock.
+type job struct {
+	work    func()
+	due     time.Time // zero unless a round is coming
+	timer   *time.Timer
+	running sync.Mutex
+}
+
+// ask has a round of the job begin after at most that delay.
+func (t *Tracker) ask(j *job, delay time.Duration) {
+	due := time.Now().Add(delay)
+	if t.finished || t.OnlyAtEnd && j != &t.syncing || !j.due.IsZero() && j.due.Before(due) {
+		return
+	} else if j.due = due; j.timer != nil {
+		j.timer.Reset(delay)
 		return
 	}
-	if j.asked == nil {
-		j.asked = make(chan struct{}, 1)
-		t.working.Go(func() { t.serve(j.asked, work) })
-	}
-	select {
-	case j.asked <- struct{}{}:
-	default:
-	}
+	j.timer = time.AfterFunc(delay, func() {
+		j.running.Lock()
+		defer j.running.Unlock()
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if j.due = (time.Time{}); !t.finished {
+			j.work()
+		}
+	})
 }
 
-func (t *Tracker) serve(asked <-chan struct{}, work func() time.Duration) {
-	for rested := time.Now(); ; rested = time.Now().Add(work()) {
-		select {
-		case <-asked:
-		case <-t.finishing:
-			return
-		}
-		select {
-		case <-time.After(max(gatherFor, time.Until(rested))):
-		case <-t.finishing:
-			return
-		}
-	}
-}
-
-func (t *Tracker) notice(reason string) {
-	t.Locked(func() { t.Log(Finding{Kind: diag.Notice, Reason: reason}) })
+func (j *job) wait() {
+	j.running.Lock()
+	defer j.running.Unlock()
+	j.work = nil
 }
 
 func isRegular(s diag.FileState) bool   { return s.Mode&unix.S_IFMT == unix.S_IFREG }
 func isDirectory(s diag.FileState) bool { return s.Mode&unix.S_IFMT == unix.S_IFDIR }
+func idOf(s diag.FileState) files.ID    { return files.ID{Device: s.Device, Inode: s.Inode} }
 
-// isLoggable is false for the name of a pipe or socket, and for a path that the log would cut.
-func isLoggable(path string) bool { return filepath.IsAbs(path) && len(path) <= audit.MaxText }
+// sameData reports whether two states are of one file, with nothing written in between. A new name or mode does not count.
+func sameData(a, b diag.FileState) bool {
+	return idOf(a) == idOf(b) && a.Size == b.Size && a.Modified == b.Modified
+}

@@ -1,137 +1,304 @@
 package tracker
 
 import (
-	"errors"
-	"io/fs"
-	"os"
+	"encoding/binary"
+	"maps"
+	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
-	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"ksupervise/diag"
+	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/disk"
 )
 
-// maxRounds bounds how often a search looks again for processes that began meanwhile.
-const maxRounds = 8
+// The run's writes and closes are not seen, only its opens. The kernel is asked for the rest. It grants a
+// read lease only on a file that nobody has open for writing, by whatever means: an inherited descriptor,
+// one in flight on a socket, a shared mapping. And inotify tells of each writer that closes a file,
+// so a close more than the run has opens is somebody else's.
 
-// processes finds the run's processes: those that this one traces.
-type processes struct {
-	mu     sync.Mutex
-	traced map[process]bool // for all of the user's, as of the last listing
+// maxPoll is the longest time between two looks at a file that is open.
+const maxPoll = 100 * time.Millisecond
+
+// writing is what the tracker knows of those who have a file open for writing.
+type writing struct {
+	open   bool      // the run may have it open
+	closed time.Time // when it was found not to
+	pid    int       // of the latest opener
+
+	opens, closes int
+	watches       [2]int // on the file and its directory; 0 if there is none
+	waits         bool   // it was found open while it was watched, so a close is still to come
+	noLease       bool
+	isStream      bool // whoever started the run has it open too
+	uncounted     bool // it was opened where that is not followed
+	unwatched     bool
+	beforeUtimes  int64 // its time of modification when the run last set that
 }
 
-// A process is told from a later one with the same pid by the inode of its directory in /proc.
-type process struct {
-	dir   string
-	inode uint64
+// writers are the files that the run may have open for writing.
+type writers struct {
+	open    map[*file]bool
+	inotify int           // -1 until it is needed
+	watched map[int]*file // by watch
+	inDir   map[int]int   // how many of those lie in each watched directory
+	poll    time.Duration
+
+	processes            processes
+	nextSearch, nextWalk time.Time
 }
 
-func (all *processes) list() (dirs []string) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	before, own, user := all.traced, entries("/proc/self/task"), uint32(os.Geteuid())
-	all.traced = map[process]bool{}
-	for _, dir := range entries("/proc") {
-		var st unix.Stat_t
-		pid, err := strconv.Atoi(dir[len("/proc/"):])
-		if err != nil || unix.Lstat(dir, &st) != nil {
-			continue
-		}
-		// The run's processes have our user. /proc shows another for one that cannot be dumped, but we may still signal that.
-		if st.Uid != user && unix.Kill(pid, 0) != nil {
-			continue
-		}
-		p := process{dir, st.Ino}
-		traced, known := before[p]
-		if !known {
-			status, _ := os.ReadFile(dir + "/status") // it may have ended
-			_, tracer, _ := strings.Cut(string(status), "\nTracerPid:\t")
-			tracer, _, _ = strings.Cut(tracer, "\n")
-			traced = slices.Contains(own, "/proc/self/task/"+tracer)
-		}
-		if all.traced[p] = traced; traced {
-			dirs = append(dirs, dir)
+func newWriters() writers {
+	return writers{open: map[*file]bool{}, inotify: -1, watched: map[int]*file{}, inDir: map[int]int{}, processes: processes{}}
+}
+
+// opened notes that the run has opened a file for writing. before is what the file held, if the open leaves that.
+func (t *Tracker) opened(f *file, e *diag.Event, before *earlier) {
+	state := &f.Data
+	if e.Op != diag.OpWrite || e.Truncates {
+		state.earlier = nil
+	} else if !state.written {
+		state.earlier = before
+	}
+	if state.earlier == nil && e.Op != "" && t.Roots.Lasts(e.Path) {
+		t.wantInputs()
+	}
+	if !state.open {
+		state.opens, state.closes, state.unwatched = 0, 0, false
+	}
+	state.open, state.written, state.pid, state.sum = true, true, e.PID, ""
+	state.opens++
+	state.version++
+	t.writers.open[f], t.writers.poll, t.writers.processes[e.PID] = true, gatherFor, true
+	t.ask(&t.closing, gatherFor)
+}
+
+// Process takes the start or end of a program. A file that is found closed now was finished before all that the run does next.
+func (t *Tracker) Process(e *diag.Event) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.writers.processes[e.PID] = true; e.Kind == diag.Exit {
+		delete(t.writers.processes, e.PID)
+	}
+	if !t.finished && !t.paused {
+		t.checkWriters(t.newSearch(false), atCall)
+	}
+}
+
+func (t *Tracker) watchWriters() {
+	began := time.Now()
+	if !t.paused {
+		t.checkWriters(t.newSearch(false), meanwhile)
+	}
+	if w := &t.writers; len(w.open) > 0 {
+		w.poll = min(2*w.poll, maxPoll)
+		t.ask(&t.closing, max(w.poll, restFactor*time.Since(began)/10))
+	}
+}
+
+// checkWriters finds out which files have been closed.
+func (t *Tracker) checkWriters(s *search, when moment) {
+	t.writers.readCloses()
+	for _, f := range slices.Collect(maps.Keys(t.writers.open)) {
+		if state := &f.Data; when == atEnd {
+			t.lastCheck(f)
+		} else if !state.waits || state.closes > 0 || !state.noLease && (when == meanwhile || s.now) {
+			s.mayWatch = when == meanwhile || s.now
+			t.checkWriter(f, s)
 		}
 	}
-	return dirs
 }
 
-// openForWriting learns which files the run can still write without a further open: through
-// a descriptor, perhaps an inherited one, or a shared mapping. If /proc does not tell, every
-// file counts as open, so that the run's own write is never taken for an outsider's.
-func (all *processes) openForWriting() (isOpen func(inode uint64) bool) {
-	s, seen := search{inodes: map[uint64]bool{}}, map[string]bool{}
-	s.descriptors("/proc/self") // one may be on its way to a process
-	for round, more := 0, true; more && !s.blind; round++ {
-		more, s.blind = false, round == maxRounds
-		for _, dir := range all.list() {
-			if !seen[dir] {
-				seen[dir], more = true, true
-				s.process(dir)
+// lookAt returns a file under one of its names, or nil if the run is changing it or it is not there.
+func (t *Tracker) lookAt(f *file, view disk.View) *disk.Object {
+	if len(f.Names) == 0 || t.isAltering(f) || t.isChanging(f.Names[0].Path()) {
+		return nil
+	}
+	n := f.Names[0]
+	o, err := view.Look(n.Path())
+	if err != nil {
+		return nil
+	} else if f.Data.left.Mode == 0 || o.ID() != idOf(f.Data.left) {
+		if t.observe(n, o); n.File != f || !o.IsFile() {
+			if o.Close(); n.File == f {
+				t.forgetWriter(f)
+			}
+			t.ask(&t.settling, gatherFor)
+			return nil
+		}
+	}
+	return o
+}
+
+func (t *Tracker) checkWriter(f *file, s *search) {
+	state := &f.Data
+	// On a network file system, looking at a file makes its writer wait for the server.
+	if state.noLease && state.waits && state.closes == 0 {
+		return
+	}
+	view := t.view
+	if s.now {
+		view = t.lookingView()
+	}
+	o := t.lookAt(f, view)
+	if o == nil {
+		return
+	}
+	defer o.Close()
+	isOpen, known := hasWriter(o)
+	if state.noLease = !known; !known {
+		isOpen = s.finds(o.Inode, true)
+	}
+	t.writers.readCloses()
+	switch {
+	case !isOpen:
+		t.closed(f, o, state.closes > state.opens)
+	case state.watches[0] == 0:
+		if s.mayWatch && !state.isStream && !state.uncounted && !state.unwatched {
+			state.unwatched = !t.writers.watch(f, o, view)
+		}
+	case state.closes >= state.opens && s.finds(o.Inode, false):
+		// The run has it open still, so one of those closes was not the run's.
+		state.closes = state.opens - 1
+		t.logOtherWriter(f, o)
+	case state.closes == 0:
+		state.waits = known || s.done
+	}
+}
+
+// lastCheck takes a file for closed, since the run has ended.
+func (t *Tracker) lastCheck(f *file) {
+	if o := t.lookAt(f, t.view.Unlocked()); o != nil {
+		defer o.Close()
+		isOpen, _ := hasWriter(o)
+		t.writers.readCloses()
+		t.closed(f, o, f.Data.closes > f.Data.opens || isOpen && !f.Data.isStream)
+	}
+}
+
+// closed notes how the run has left a file that it has open no more.
+func (t *Tracker) closed(f *file, o *disk.Object, hadOtherWriter bool) {
+	state := &f.Data
+	var st unix.Stat_t
+	// The last write may have come since o was looked at.
+	if state.left = o.FileState(); unix.Stat(o.Held(), &st) == nil {
+		state.left.Size, state.left.Modified, state.left.Changed = st.Size, st.Mtim.Nano(), st.Ctim.Nano()
+	}
+	if hadOtherWriter && !state.uncounted {
+		t.logOtherWriter(f, o)
+	}
+	t.forgetWriter(f)
+	state.closed, state.sum = time.Now(), ""
+	state.version++
+	for _, n := range f.Names {
+		if n.Data.touched {
+			t.touch(n, n.Data.calls)
+		}
+	}
+}
+
+// logOtherWriter says that a file may hold what the run did not write.
+func (t *Tracker) logOtherWriter(f *file, o *disk.Object) {
+	if before := f.Data.earlier; before != nil && sameData(before.state, o.FileState()) {
+		return // nobody has written
+	}
+	for _, n := range f.Names {
+		t.Log.Add(Finding{Kind: audit.Outside, Path: n.Path(), Content: audit.Content{State: audit.StateFile}, Open: true})
+	}
+	_ = t.Log.Flush() // the next change meets the error
+}
+
+// passOnWriters gives the files that stay open to the tool calls that are in flight now.
+func (t *Tracker) passOnWriters() {
+	for f := range t.writers.open {
+		for _, n := range f.Names {
+			n.Data.calls = t.Log.Calls(f.Data.pid, n.Path())
+		}
+	}
+}
+
+// leasingSystems are the file systems on which a lease says whether a file has a writer. On overlayfs it
+// misses a mapping, and on a network file system it is refused for other reasons.
+var leasingSystems = []uint32{unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.F2FS_SUPER_MAGIC, 0x2fc12fc1 /* ZFS */}
+
+// hasWriter asks whether any process has a file open for writing. Only its owner may ask.
+func hasWriter(o *disk.Object) (isOpen, known bool) {
+	var system unix.Statfs_t
+	if unix.Statfs(o.Held(), &system) != nil || !slices.Contains(leasingSystems, uint32(system.Type)) {
+		return false, false
+	}
+	content, err := o.Open(unix.O_RDONLY | unix.O_NONBLOCK)
+	if err != nil {
+		return false, false
+	}
+	defer content.Close()
+	if _, err = unix.FcntlInt(content.Fd(), unix.F_SETLEASE, unix.F_RDLCK); err == nil {
+		_, _ = unix.FcntlInt(content.Fd(), unix.F_SETLEASE, unix.F_UNLCK) // a child that is being started may hold a copy of the descriptor
+	}
+	return err == unix.EAGAIN, err == nil || err == unix.EAGAIN //nolint:errorlint // it is a bare Errno
+}
+
+// watch has inotify tell of the file's closes, and reports whether it will. Inotify makes one event of two
+// that are alike and follow each other, so the directory is watched too: its events come in between.
+func (w *writers) watch(f *file, o *disk.Object, view disk.View) bool {
+	if w.inotify < 0 {
+		w.inotify, _ = unix.InotifyInit1(unix.IN_CLOEXEC | unix.IN_NONBLOCK) // adding the watch then fails
+	}
+	watch, err := unix.InotifyAddWatch(w.inotify, o.Held(), unix.IN_CLOSE_WRITE)
+	if err != nil {
+		return false
+	}
+	w.watched[watch], f.Data.watches[0] = f, watch
+	if dir, err := view.Look(filepath.Dir(o.Path)); err == nil {
+		if watch, err := unix.InotifyAddWatch(w.inotify, dir.Held(), unix.IN_CLOSE_WRITE|unix.IN_ONLYDIR); err == nil {
+			w.inDir[watch], f.Data.watches[1] = w.inDir[watch]+1, watch
+		}
+		dir.Close()
+	}
+	return true
+}
+
+func (w *writers) readCloses() {
+	for len(w.watched) > 0 {
+		var buffer [4096]byte
+		n, _ := unix.Read(w.inotify, buffer[:])
+		if n <= 0 {
+			return
+		}
+		// An event is its watch, its mask, a cookie, the length of a name, and that name.
+		for rest, word := buffer[:n], binary.NativeEndian.Uint32; len(rest) >= unix.SizeofInotifyEvent; rest = rest[unix.SizeofInotifyEvent+word(rest[12:]):] {
+			if f := w.watched[int(word(rest))]; f != nil && word(rest[4:])&unix.IN_CLOSE_WRITE != 0 {
+				f.Data.closes++
+			} else if word(rest[4:])&unix.IN_Q_OVERFLOW != 0 {
+				for _, f := range w.watched {
+					f.Data.waits, f.Data.unwatched = false, true
+				}
 			}
 		}
 	}
-	return func(inode uint64) bool { return s.blind || s.inodes[inode] }
 }
 
-type search struct {
-	inodes map[uint64]bool
-	blind  bool
-}
-
-func (s *search) process(dir string) {
-	// Threads share descriptors and memory, but one that has ended shows neither.
-	for _, thread := range entries(dir + "/task") {
-		_, err := os.Readlink(thread + "/exe")
-		if err == nil {
-			s.descriptors(thread)
-			s.mappings(thread)
-			break
-		}
-		// A thread without memory is ending; another that is closed to us may hold anything.
-		if memory, _ := os.ReadFile(thread + "/statm"); errors.Is(err, fs.ErrPermission) && len(memory) > 0 && memory[0] != '0' {
-			s.blind = true
+func (t *Tracker) forgetWriter(f *file) {
+	w, state := &t.writers, &f.Data
+	if watch := state.watches[0]; watch != 0 {
+		delete(w.watched, watch)
+		_, _ = unix.InotifyRmWatch(w.inotify, uint32(watch)) // it ends by itself with the file
+	}
+	if watch := state.watches[1]; watch != 0 {
+		if w.inDir[watch]--; w.inDir[watch] == 0 {
+			delete(w.inDir, watch)
+			_, _ = unix.InotifyRmWatch(w.inotify, uint32(watch))
 		}
 	}
+	delete(w.open, f)
+	state.open, state.waits, state.uncounted, state.watches = false, false, false, [2]int{}
 }
 
-// entries returns the paths in a directory of /proc, or none if its process has ended.
-func entries(dir string) (paths []string) {
-	list, _ := os.ReadDir(dir)
-	for _, entry := range list {
-		paths = append(paths, dir+"/"+entry.Name())
+func (w *writers) close() {
+	if w.inotify >= 0 {
+		go unix.Close(w.inotify) // that waits for the kernel's other cores
+		w.inotify, w.watched = -1, nil
 	}
-	return paths
-}
-
-func (s *search) descriptors(thread string) {
-	for _, link := range entries(thread + "/fd") {
-		// The link's own mode tells how the file is open. The flag keeps a network file system from being asked.
-		var st unix.Stat_t
-		var target unix.Statx_t
-		if unix.Lstat(link, &st) == nil && st.Mode&unix.S_IWUSR != 0 &&
-			unix.Statx(unix.AT_FDCWD, link, unix.AT_STATX_DONT_SYNC, unix.STATX_INO|unix.STATX_TYPE, &target) == nil &&
-			target.Mode&unix.S_IFMT == unix.S_IFREG {
-			s.inodes[target.Ino] = true
-		}
-	}
-}
-
-func (s *search) mappings(thread string) {
-	text, _ := os.ReadFile(thread + "/maps") // it may have ended
-	for line := range strings.Lines(string(text)) {
-		// The columns are addresses, rights, offset, device and inode.
-		if _, rest, _ := strings.Cut(line, " "); strings.HasPrefix(rest, "rw-s") || strings.HasPrefix(rest, "rwxs") {
-			if columns := strings.Fields(rest); len(columns) > 3 {
-				inode, _ := strconv.ParseUint(columns[3], 10, 64)
-				s.inodes[inode] = true
-			}
-		}
-	}
-}
-
-// OpenForWriting tells which files the run can write now without opening them again. It needs no lock.
-func (t *Tracker) OpenForWriting() (isOpen func(inode uint64) bool) {
-	return t.processes.openForWriting()
 }
