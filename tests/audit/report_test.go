@@ -147,8 +147,10 @@ func TestReviewSaysWhatCanBeRestored(t *testing.T) {
 	if strings.Contains(ks(l, "report", "-o", "-", "--no-diffs").Exit(0).Stdout, "a day of work") {
 		t.Error("the page has a file's content in spite of --no-diffs")
 	}
+	kept := string(show(l)[0].Run)
 	ks(l, "prune", "--older-than", "0s").Exit(0)
-	ks(l, "summary").Exit(0).Prints("cannot be restored: the kept content has been pruned")
+	ks(l, "show").Exit(0).Prints("kept prune", kept[:8]+".jsonl")
+	ks(l, "summary", kept).Exit(0).Prints("cannot be restored: the kept content has been pruned")
 }
 
 func TestReviewLeadsWithAMissingRun(t *testing.T) {

@@ -143,10 +143,10 @@ func (t *Tracker) listMoved(view disk.View, when moment) {
 			t.notice(fmt.Sprintf("%s was moved, and not all of it could be listed: %v", top, err))
 		}
 		for _, path := range flagged {
-			if child := t.tree.At(path); !child.Data.touched {
-				if o, err := view.Stat(path); err == nil {
-					t.bind(child, o.FileState())
-				}
+			if o, err := view.Stat(path); err != nil {
+				t.moved[n] = true
+			} else if child := t.tree.At(path); !child.Data.touched && !o.IsAbsent() {
+				t.bind(child, o.FileState())
 				t.touch(child, n.Data.calls)
 			}
 		}
