@@ -29,7 +29,7 @@ require github.com/elastic/go-seccomp-bpf v1.6.0
 
 require github.com/tdewolff/parse/v2 v2.8.20
 
-require github.com/restic/chunker v0.5.0 // indirect
+require github.com/restic/chunker v0.5.0
 
 require (
 	github.com/rogpeppe/go-internal v1.16.0
