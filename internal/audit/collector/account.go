@@ -1,19 +1,14 @@
 package collector
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os/user"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
-
-	"ksupervise/internal/system"
 )
 
 const (
@@ -92,19 +87,6 @@ func spaceUsed(dir string) (size int64) {
 		return nil
 	})
 	return size
-}
-
-// nameOf asks getent for the accounts of a directory service, which a static program cannot ask itself.
-func nameOf(uid uint32) string {
-	id := strconv.FormatUint(uint64(uid), 10)
-	if found, err := user.LookupId(id); err == nil {
-		return found.Username
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-	defer cancel()
-	entry, _ := system.Command(ctx, nil, "getent", "passwd", id).Output()
-	name, _, _ := strings.Cut(string(entry), ":")
-	return name
 }
 
 // sizeUnits are the letters of 1024 to the powers from 1.

@@ -229,6 +229,16 @@ func TestEmptyFilesCountTowardsTheQuota(t *testing.T) {
 	}
 }
 
+func TestAContainersUIDsAreTheirHolders(t *testing.T) {
+	file := t.TempDir() + "/subuid"
+	harness.Must(t, os.WriteFile(file, []byte("daemon:700000:1000\n4242:800000:10\nnonsense\n4242:0:10\n"), 0o644))
+	for uid, want := range map[uint32]uint32{700000: 1, 700999: 1, 701000: 701000, 699999: 699999, 800003: 4242, 0: 0} {
+		if got := holderOf(uid, file); got != want {
+			t.Errorf("uid %d counts as %d, want %d", uid, got, want)
+		}
+	}
+}
+
 func TestSizes(t *testing.T) {
 	for text, want := range map[string]int64{"500M": 500 << 20, " 20 GiB": 20 << 30, "1tb": 1 << 40, "4096": 4096, "": 0, "0": 0, "-1G": 0, "G": 0, "1.5G": 0, "99999999T": 0} {
 		if got, err := ParseSize(text); got != want || (err != nil) != (want == 0) {

@@ -76,7 +76,7 @@ func (s *Server) serve(ctx context.Context, conn *net.UnixConn) {
 		return
 	}
 	c := &connection{conn: conn, in: bufio.NewReader(conn)}
-	if c.account, err = s.admit(peer.Uid); err == nil {
+	if c.account, err = s.admit(holderOf(peer.Uid, subordinateUIDs)); err == nil {
 		defer s.dismiss(c.account)
 		err = c.take(s, peer)
 	}
