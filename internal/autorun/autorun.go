@@ -51,7 +51,7 @@ var tools = []group{
 const gitHookFiles = `**/.git/hooks/* **/.git/modules/**/hooks/* !**/.git/**/hooks/*.sample !**/.git/modules/**/refs/**`
 
 // gitConfigFiles likewise. A branch may be called "config", and so may a submodule.
-const gitConfigFiles = `**/.git/{config,config.worktree,commondir} **/.git/{modules,worktrees}/**/{config,config.worktree}
+const gitConfigFiles = `**/.git/{config,config.worktree,commondir} **/.git/{modules,worktrees}/**/{config,config.worktree,commondir}
 	!**/.git/{modules,worktrees}/**/refs/** !**/.git/modules/**/config/ !**/.git/worktrees/config/`
 
 // AtTop returns the patterns for the files that are guarded at the top of a project.
@@ -105,7 +105,8 @@ func compile(why string, patterns []string) reason {
 }
 
 var reasons = sync.OnceValue(func() []reason {
-	return []reason{compile("", Anywhere()), compile(gitHooks, strings.Fields(gitHookFiles)), compile(gitConfig, strings.Fields(gitConfigFiles))}
+	return []reason{compile("", Anywhere()), compile(gitHooks, strings.Fields(gitHookFiles)), compile(gitConfig, strings.Fields(gitConfigFiles)),
+		compile("it tells git where to find hooks and configuration", []string{".git", "!.git/"})}
 })
 
 // Why says how a change to the file at path may lead to code that runs later, or returns "".
