@@ -53,6 +53,8 @@ func BenchmarkReview(b *testing.B) {
 	b.Setenv("XDG_STATE_HOME", b.TempDir())
 	l := harness.NewLab(b)
 	aWeek(l, 10000)
+	// With those of aWeek, these make ten problems.
+	l.Sh(`set -- $O/logs/*.jsonl; sed -i 2s/plate/other/ ${100}; sed -i '$d' ${2000}; rm ${5000}; echo >>${9000}`).Exit(0)
 	time.Sleep(2 * time.Second) // newer logs are not put into the index
 	get := func(address, want string) {
 		for !strings.Contains(l.Run("curl", "-sS", "--noproxy", "*", address).Exit(0).Stdout, want) {
@@ -61,7 +63,7 @@ func BenchmarkReview(b *testing.B) {
 	}
 	firstPage := func() string {
 		address := startReview(l, "--key $O/key $O/logs")
-		get(address, "1 to 6 of 6")
+		get(address, "1 to 10 of 10")
 		return address
 	}
 	began := time.Now()

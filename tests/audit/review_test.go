@@ -201,6 +201,9 @@ func TestTheReviewIsForOneAccount(t *testing.T) {
 	curl(first + "?page=99999999999&since=never&show=x&kind=y").Prints("status 200")
 
 	curl(first+"search?q=moved").Prints("Made", "Put here", "still has this content")
+	l.Sh("ksupervise sh -c 'mkdir new; echo B >new/inner; mv new final; rm moved'").Exit(0)
+	harness.Eventually(t, "the new run", func() bool { return strings.Contains(curl(first+"search?q=final/inner").Stdout, "Made") })
+	curl(first + "search?q=moved").Prints("Removed", "Earlier")
 	l.Write("moved", "edited by hand")
 	curl(first + "search?q=moved").Prints("has other content")
 
@@ -217,10 +220,14 @@ func TestTheReportOfSeveralRuns(t *testing.T) {
 	long := strings.Repeat("argument ", 40) + "the-very-end"
 	l.Write("released.step", "solid")
 	l.Write(".env", "API_URL=https://old.example\nDB=hunter2-old\n# OLD=hunter2-comment\n")
+	l.Write("long.json", strings.Repeat("same ", 200)+"steel\n")
+	l.Write("rewritten.txt", strings.Repeat("an old line\n", 500))
+	l.Write("draft.txt", "notes\n")
 	l.Write("settings.ini", "colour = red\npassword = hunter2-ini\n")
 	l.Sh(`ksupervise --reason CR-1 sh -c 'for i in $(seq 30); do echo $i >delivered-$i.step; done; /bin/true ` + long + `'
 		ksupervise --reason CR-2 rm released.step
-		ksupervise --reason CR-3 --keep sh -c 'tr 2 3 <.env >new; mv new .env; sed -i s/red/blue/ settings.ini'
+		ksupervise --reason CR-3 --keep sh -c 'tr 2 3 <.env >new; mv new .env; sed -i s/red/blue/ settings.ini
+			sed -i s/steel/wood/ long.json; sed -i s/old/odd/ rewritten.txt; mv draft.txt final.txt'
 		ksupervise audit report -o report.html $HOME/.local/state/ksupervise/audit`).Exit(0)
 	if strings.Contains(l.Read("report.html"), "hunter") {
 		t.Error("the report holds a secret")
@@ -228,6 +235,7 @@ func TestTheReportOfSeveralRuns(t *testing.T) {
 	p := browse(t, l)
 	p.do(chromedp.Navigate("file://" + l.Path("report.html")))
 	p.shows("main", "-DB=***", "+DB=***", "+colour = blue", "secrets are shown as ***")
+	p.shows("#diffs-1", "same steel", "same wood", "-an old line", "+an odd line", "renamed from draft.txt")
 	p.shows("#overview", "Destroyed", "released.step (removed)")
 	p.fits("report")
 

@@ -61,12 +61,13 @@ func TestWhatNeedsAttention(t *testing.T) {
 		run peek sh -c 'cat $O/secret; true'
 		run remove --keep rm released
 		ksupervise audit restore --reason undo
+		ksupervise audit prune --older-than 0s --reason space
 		run notes sh -c 'echo text >AGENTS.md'
 		echo made elsewhere | run piped bin/kernelcad export -o part.step
 		run binary bin/copy new copy
 		run deleted true; rm $(grep -l '"reason":"deleted"' $LOGS/*.jsonl)
 		run cut true; sed -i '$d' $(grep -l '"reason":"cut"' $LOGS/*.jsonl)`).Exit(0)
-	wantList(l, "--attention", "/missing", "cut/not intact", "binary/unknown program", "piped/unknown program", "notes/flagged", "remove/destroyed", "undo/restored", "peek/refused", "false/failed")
+	wantList(l, "--attention", "/missing", "cut/not intact", "binary/unknown program", "piped/unknown program", "space/pruned", "notes/flagged", "remove/destroyed", "undo/restored", "peek/refused", "false/failed")
 	l.Sh("ksupervise audit list").Exit(0).Prints("ATTENTION", "REASON", "destroyed")
 	l.Sh("sha256sum bin/kernelcad | tr a-f A-F | sed 's/$/\r/' >$O/known").Exit(0)
 	wantList(l, "--known-programs $O/known --reason PIPE", "piped")

@@ -73,26 +73,20 @@ func hashOfFile(path string) audit.Text {
 
 func readLog(path string, trust audit.Trust) *Log {
 	var o outputs
-	var names strings.Builder
-	var roots audit.Roots
 	run, err := review.LoadOutline(path, trust, func(r *audit.Record) {
-		if r.Event == audit.RunStart {
-			roots = r.Policy.Roots()
-		} else if r.Event != audit.Output && r.Event != audit.Outside {
-			return
-		}
-		if r.SHA256 != "" && !o.ManyMarks {
+		if (r.Event == audit.Output || r.Event == audit.Outside) && r.SHA256 != "" && !o.ManyMarks {
 			o.Marks = append(o.Marks, mark(r.SHA256))
 			o.ManyMarks = len(o.Marks) > maxMarks
-		}
-		if r.Path != "" && !o.ManyNames && !roots.IsScratch(string(r.Path)) {
-			names.WriteString(strings.ToLower(string(r.Path)) + "\n")
-			o.ManyNames = names.Len() > maxNames
 		}
 	})
 	if err != nil {
 		return &Log{Err: err}
-	} else if !o.ManyNames {
+	}
+	var names strings.Builder
+	for _, c := range slices.Concat(run.Changes.Rows, run.Flagged.Rows) {
+		names.WriteString(strings.ToLower(string(c.Path)) + "\n")
+	}
+	if o.ManyNames = names.Len() > maxNames || run.Changes.Omitted+run.Flagged.Omitted > 0; !o.ManyNames {
 		o.Names = names.String()
 	}
 	l := Of(run)

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"ksupervise/internal/audit"
+	"ksupervise/internal/audit/history"
 	"ksupervise/internal/audit/index"
 	"ksupervise/internal/audit/origin"
 )
@@ -98,23 +100,34 @@ func later(known, other *FoundFile) *FoundFile {
 	return known
 }
 
-// lastStates returns the last matching record of each path that a log has signed.
+// lastStates returns the last matching state of each path, going by the records that a log has signed.
 func (q *Queue) lastStates(log *index.Log, text, hash string) (found map[audit.Text]*FoundFile, believed bool, err error) {
-	found = map[audit.Text]*FoundFile{}
-	var roots audit.Roots
-	v, err := audit.ReadFile(string(log.File), q.Trust, func(r *audit.Record) error {
-		if r.Event == audit.RunStart {
-			roots = r.Policy.Roots()
-		}
-		if r.Event != audit.Output && r.Event != audit.Outside || r.Seq > log.Verdict.Signed || r.State == audit.StateDirectory || roots.IsScratch(string(r.Path)) {
-			return nil
-		}
-		matches := strings.Contains(strings.ToLower(string(r.Path)), text) || hash != "" && strings.HasPrefix(string(r.SHA256), hash)
-		if matches && (found[r.Path] != nil || len(found) < 50*maxFoundFiles) {
-			found[r.Path] = &FoundFile{Path: r.Path, Content: r.Content, Time: r.Time, Outside: r.Event == audit.Outside}
+	h := history.New(0)
+	v, err := audit.ReadEffects(string(log.File), q.Trust, func(r *audit.Record) error {
+		if r.Seq <= log.Verdict.Signed {
+			h.Take(r)
 		}
 		return nil
 	})
+	h.Finish()
+	found = map[audit.Text]*FoundFile{}
+	named := func(path audit.Text) bool {
+		return strings.Contains(strings.ToLower(string(path)), text) && !h.Roots.IsScratch(string(path))
+	}
+	for _, version := range h.Versions {
+		if named(version.Path) || hash != "" && strings.HasPrefix(string(version.SHA256), hash) {
+			found[version.Path] = &FoundFile{Path: version.Path, Content: version.Content, Time: version.Time, Outside: version.Role == history.Outside}
+		}
+	}
+	for _, fate := range h.Fates() {
+		switch last := found[fate.Path]; {
+		case !named(fate.Path) || fate.State == audit.StateDirectory || fate.Outside != nil && last != nil:
+		case fate.Outcome == history.WasTemporary:
+			delete(found, fate.Path)
+		case last == nil || last.SHA256 != fate.SHA256: // it was removed, or has no hash
+			found[fate.Path] = &FoundFile{Path: fate.Path, Content: fate.Content, Time: cmp.Or(last, &FoundFile{Time: cmp.Or(fate.First, h.Last)}).Time}
+		}
+	}
 	return found, v.ExitStatus() != 1, err
 }
 

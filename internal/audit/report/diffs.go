@@ -23,7 +23,7 @@ func (v *runView) addDiffs() {
 
 func maskDiff(d review.Diff) diffView {
 	v := diffView{Diff: d}
-	secret, inKey := mask.IsSecretFile(string(d.Path)), false
+	secret, inKey := mask.IsSecretFile(string(d.Path)) || mask.IsSecretFile(string(d.From)), false
 	for i, line := range d.Lines {
 		if line == "" || !strings.Contains("+- ", line[:1]) {
 			continue

@@ -80,9 +80,6 @@ type UserProgram struct {
 type attention struct {
 	userPrograms Table[UserProgram]
 	grants       []string
-	flagged      []string // by a record of their own, whatever became of them
-	restores     bool
-	prunes       int
 }
 
 func (r *Run) takeForAttention(e *audit.Record) {
@@ -95,14 +92,8 @@ func (r *Run) takeForAttention(e *audit.Record) {
 		if e.Script != "" {
 			a.addProgram(UserProgram{Path: clip(e.Script, maxField), SHA256: clip(e.ScriptSHA256, 64), First: e.Time})
 		}
-	case e.Event == "flag":
-		a.flagged = appendNew(a.flagged, r.brief(e.Path).String())
 	case e.Event == diag.Granted:
 		a.grants = appendNew(a.grants, Brief(Text(e.Grant.Diag().Flag())).String())
-	case e.Event == audit.Kept && e.Op == audit.KeptRestore:
-		a.restores = true
-	case e.Event == audit.Kept && e.Op == "prune":
-		a.prunes++
 	}
 }
 
@@ -156,26 +147,25 @@ func (r *Run) concerns(changes Sorted) []Concern {
 		add(Posed, "it said that it was "+Brief((&audit.Start{User: r.Collected.User, UID: r.Collected.UID}).Name()).String())
 	}
 	add(EditedOutside, describeAll(r.OutsideEdits.Rows, func(e *OutsideEdit) string { return r.brief(e.Path).String() })...)
-	if r.attention.prunes > 0 {
-		add(WasPruned, "what was kept for "+Count(r.attention.prunes, "run"))
+	if h := r.history; h != nil { // a file that cannot be opened has none
+		add(WasPruned, describeAll(h.Pruned, func(log Text) string { return "what was kept for " + Brief(Name(log)).String() })...)
+		if h.Restores != "" {
+			add(WasRestored, "it took back "+Brief(Name(h.Restores)).String())
+		}
 	}
 	flagged := describeAll(changes.Flagged, func(c *Change) string { return r.brief(c.Path).String() })
-	flagged = append(flagged, r.attention.flagged...)
-	slices.Sort(flagged)
-	add(WasFlagged, append(slices.Compact(flagged), tooMany(r.Flagged.Omitted)...)...)
+	add(WasFlagged, append(flagged, tooMany(r.Flagged.Omitted)...)...)
 	lost := describeAll(r.worthAttention(changes.Destroyed), func(c *Change) string { return fmt.Sprintf("%s (%s)", r.brief(c.Path), c.Lost) })
 	add(WasDestroyed, append(lost, tooMany(r.Changes.Omitted)...)...)
 	if r.Layers.BestEffort {
 		add(BestEffort, Brief(cmp.Or(Text(Join(r.Layers.Weaker, "; ")), "a protection was missing")).String())
 	}
 	add(WasGranted, r.attention.grants...)
-	if r.attention.restores {
-		add(WasRestored, Count(len(changes.Lasting), "path")+" put back")
-	}
 	add(WasRefused, describeAll(r.Refusals.Rows, func(a *Attempt) string { return strings.TrimSpace(fmt.Sprint(Brief(a.Op), " ", r.brief(a.Target))) })...)
 	if r.Status != nil && *r.Status != 0 {
 		add(HasFailed, Ending(*r.Status))
 	}
+	slices.SortStableFunc(all, func(a, b Concern) int { return a.Kind.Rank() - b.Kind.Rank() })
 	return all
 }
 

@@ -51,6 +51,9 @@ func LoadCall(path string, trust audit.Trust, call int) (*CallDetail, error) {
 	part := d.Part
 	part.history, *d.Call = run.history, *cmp.Or(run.Calls.byKey[number(call)], d.Call)
 	part.Verdict, part.Started, part.Ended, part.Status = run.Verdict, run.Started, run.Ended, run.Status
+	if d.Refused+d.Uncertain.Refused == 0 { // the log shows that they were other calls'
+		part.Refusals = Table[Attempt]{}
+	}
 	part.Delivered.Rows = slices.DeleteFunc(run.Delivered.Rows, func(v *Delivery) bool { return !slices.Contains(v.Calls, call) })
 	d.Changes.Rows = slices.DeleteFunc(d.Changes.Rows, func(a *Attempt) bool { return run.isScratch(a.Target) && a.Reason == "" })
 	return d, nil

@@ -109,7 +109,8 @@ func (w *Writer) allOrNothing(work func() error) error {
 	if err := w.Create(); err != nil {
 		return err
 	}
-	before, err := w.size, work()
+	before := w.size
+	err := work()
 	if err != nil {
 		for sum, offset := range w.has {
 			if offset >= before {
