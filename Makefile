@@ -45,6 +45,9 @@ bench:
 	go test -count=1 -timeout 60m -v -tags bench -run '^$$' -bench . -benchtime 1x ./tests/bench
 	go test -count=1 -run '^$$' -bench Call -benchtime 3000x ./tests/wrap
 	go test -count=1 -run '^$$' -bench Shutdown -benchtime 5x ./tests/wrap
+	go test -count=1 -run '^$$' -bench Added -benchtime 15x ./tests/collector
+	go test -count=1 -run '^$$' -bench AtOnce -benchtime 3x ./tests/collector
+	go test -count=1 -run '^$$' -bench Review -benchtime 3x ./tests/audit
 	go test -count=1 -run '^$$' -bench Keep -benchtime 7x ./tests/evidence
 
 clean:
