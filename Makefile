@@ -5,7 +5,7 @@ LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 .PHONY: build demo test lint stress compat field cluster kernels bench clean
 
 build:
-	go build -ldflags '-X main.version=$(VERSION) -E main.checkLimits' -o bin/ ./cmd/ksupervise
+	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/ksupervise
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/kernelcad
 
 demo: build

@@ -1,6 +1,7 @@
 package decide
 
 import (
+	"os"
 	"path"
 	"slices"
 	"strconv"
@@ -10,8 +11,6 @@ import (
 
 	"ksupervise/decide/internal/discover"
 	"ksupervise/decide/internal/resolve"
-	"ksupervise/decide/internal/roots"
-	"ksupervise/diag"
 	"ksupervise/internal/files"
 )
 
@@ -32,134 +31,139 @@ type Tree interface {
 	HasProcess(pid int) bool
 	// HasTerminal reports whether the tree holds the master of /dev/pts/number.
 	HasTerminal(number int) bool
-	// HasSharedMemory reports whether the tree made /dev/shm/name.
-	HasSharedMemory(name string) bool
 	// Stream reports in which modes a file is one of the command's standard streams.
-	Stream(*unix.Stat_t) (read, write bool)
+	Stream(files.ID) (read, write bool)
 }
-
-// A Verdict is the decision on one attempt.
-type Verdict struct {
-	Allowed bool `json:"allowed"`
-	// Record says that an allowed use belongs in the audit log.
-	Record bool `json:"-"`
-	// Shared says that the file is allowed as an entry of SharedMemory or Temporary that the tree made, or may make.
-	Shared bool       `json:"-"`
-	Reason string     `json:"reason,omitempty"`
-	Hint   string     `json:"hint,omitempty"`
-	Grant  diag.Grant `json:"grant,omitzero"`
-	// Outside says that the reason is only that the file lies outside every root.
-	Outside bool `json:"outside,omitempty"`
-	// Pattern is the one that protects or hides the file, if that is the reason.
-	Pattern string `json:"pattern,omitempty"`
-
-	missed string // the file in the real home that the program looked for in the scratch
-}
-
-// SharedMemory is the directory in which the tree may use only what it made.
-const SharedMemory = "/dev/shm"
-
-// processFiles are what a process may write under its own /proc/PID. Chromium's
-// sandbox needs the first three.
-var processFiles = []string{"uid_map", "gid_map", "setgroups", "oom_score_adj", "oom_adj", "clear_refs", "comm", "coredump_filter"}
 
 // File is the one decision on files. It says whether the tree may have this
 // access to o. It does not hold against a path that changes afterwards: that is
 // the job of the floor, or of acting on o.FD.
-//
-// It is safe for concurrent use. If o.NoWait is set it touches no file system, and
-// a refusal is not final: ask again without NoWait before acting on it.
-func (p *Policy) File(o *Object, access Access, tree Tree) Verdict {
-	v := p.reach(o, access, tree)
-	if v.Allowed && access <= Read {
-		if refusal, missed := p.missedInHome(o); missed {
-			return refusal
-		}
-	}
-	if !v.Allowed || access == Lookup || !p.patternsApply(o) {
-		return v
-	}
-	switch access {
-	case Read:
-		return unless(p.protected.Read(o.resolved()), v)
-	case Rename:
-		return unless(p.protected.Rename(o.resolved()), v)
-	}
-	return unless(p.protected.Change(o.resolved()), v)
-}
-
-// reach decides by where o lies, without regard to patterns.
-func (p *Policy) reach(o *Object, access Access, tree Tree) Verdict {
-	root, kind := p.roots.Of(o.Path)
+func (d *Decider) File(o *Object, access Access, tree Tree) Verdict {
+	v := d.byPlace(o, access, tree)
 	switch {
-	case kind == roots.Writable && (access != Rename || o.Path != root):
-		return Verdict{Allowed: true, Record: true}
-	case kind != 0 && access <= Read:
-		return Verdict{Allowed: true, Record: kind == roots.Readable}
-	case kind == roots.Device && access == Write, access == Lookup && p.roots.IsAncestor(o.Path), anonymous(o):
-		return Verdict{Allowed: true}
-	case ownsShared(o, tree), kind == 0 && p.ownsTemporary(o, tree):
-		return Verdict{Allowed: true, Record: access >= Write, Shared: true}
-	case p.special(o, access, tree):
-		return Verdict{Allowed: true, Record: access == Write && o.Is(unix.S_IFREG) && !files.Under(o.Path, "/proc")}
+	case !v.Allowed:
+		return v
+	case access <= Read && o.Err == unix.ENOENT && files.UnderAny(o.Path, d.Substitutes):
+		return Verdict{Cause: Missed, Root: v.Root, Kind: v.Kind}
 	}
-	return p.refuseFile(o, access, root, kind)
+	return d.byPatterns(o, access, v)
 }
 
-// special decides on what belongs to the tree rather than to a root.
-func (p *Policy) special(o *Object, access Access, tree Tree) bool {
-	if pid, entry, ok := resolve.ProcessEntry(o.Path); ok {
-		mayWrite := access == Write && !p.superuser && slices.Contains(processFiles, path.Base(entry))
-		return (access <= Read || mayWrite) && tree.HasProcess(pid)
+// byPlace decides by where o lies, without regard to patterns.
+func (d *Decider) byPlace(o *Object, access Access, tree Tree) Verdict {
+	root, kind := d.Roots.Of(o.Path)
+	v := d.inRoot(o, access, root, kind, tree)
+	v.Root, v.Kind = root, kind
+	return v
+}
+
+func (d *Decider) inRoot(o *Object, access Access, root string, kind RootKind, tree Tree) Verdict {
+	switch {
+	case !o.HasPath():
+		return withoutPath(o, access, tree)
+	case o.OnProcfs && (o.Process != 0 || access > Read):
+		return d.onProcfs(o, access, kind, tree)
+	case kind != 0 && access <= Read:
+		return allow(kind == Writable || kind == Readable)
+	case kind >= Private && access == Rename && o.Path == root:
+		return Verdict{Cause: RootItself}
+	case kind >= Private && o.Removed && o.Stat.Nlink > 0 && !o.Is(unix.S_IFDIR) && !isStream(o, access, tree):
+		return Verdict{Cause: NameRemoved}
+	case kind >= Private:
+		return allow(true)
+	case kind == Device && access == Write, access == Lookup && d.mayLookUp(o, tree), ownsTerminal(o, access, tree):
+		return allow(false)
+	case isStream(o, access, tree):
+		return allow(access == Write && o.Is(unix.S_IFREG))
+	case access == Read && o.Path == "/proc":
+		return allow(false)
+	case kind != 0:
+		return Verdict{Cause: ReadOnly}
 	}
-	if o.Exists() && access <= Write {
-		read, write := tree.Stream(&o.Stat)
-		if read && access <= Read || write && access != Read {
-			return true
-		}
+	return Verdict{Cause: Outside}
+}
+
+// withoutPath decides on a pipe, a socket, a memory file or a file of another mount namespace. Having a descriptor
+// for one does not make it the tree's: it can be opened again only in the modes that the descriptor has.
+func withoutPath(o *Object, access Access, tree Tree) Verdict {
+	if o.Link == "" || !o.Exists() {
+		return Verdict{Cause: Outside}
 	}
-	if rest, ok := strings.CutPrefix(o.Path, "/dev/pts/"); ok {
-		number, err := strconv.Atoi(rest)
-		return err == nil && access <= Alter && tree.HasTerminal(number)
+	if access == Lookup {
+		return allow(false)
 	}
-	switch access {
-	case Lookup:
-		return o.Exists() && o.Path == p.Home || slices.Contains(discover.StandardDirectories, o.Path) || o.Is(unix.S_IFLNK) && !o.NoWait && p.leadsIn(o.Path, tree)
-	case Read:
-		return o.Path == "/proc"
-	case Write: // a file without a name, or asking whether one can be made
-		return o.Path == SharedMemory || p.PrivateTmp && o.Path == Temporary
+	read, write := true, false // /proc/PID/exe and the links to namespaces
+	if strings.Contains(o.Link, "/fd/") {
+		read, write = o.OpenModes()
+	}
+	streamRead, streamWrite := tree.Stream(files.IDOf(&o.Stat))
+	given := streamRead || streamWrite
+	if given {
+		read, write = streamRead, streamWrite
+	}
+	if !o.Is(unix.S_IFDIR) && (access == Read && read || access == Write && write || access == Alter && write && !given) {
+		return allow(false)
+	}
+	return Verdict{Cause: NotHeld}
+}
+
+// processFiles are what a process may write under its own /proc/PID. Chromium's sandbox needs the first three.
+var processFiles = []string{"uid_map", "gid_map", "setgroups", "oom_score_adj", "oom_adj", "clear_refs", "comm", "coredump_filter"}
+
+// onProcfs decides on an entry of a process, and on any change to a procfs. Being in a writable root makes neither writable.
+func (d *Decider) onProcfs(o *Object, access Access, kind RootKind, tree Tree) Verdict {
+	own := o.Process > 0 && tree.HasProcess(o.Process)
+	switch {
+	case own && access <= Read, own && access == Write && !d.superuser && slices.Contains(processFiles, path.Base(o.Path)):
+		return allow(false)
+	case access <= Read && kind >= Readable: // the supervisor leaves such an open to the program
+		return allow(true)
+	case o.Process != 0 && !own && access <= Read:
+		return Verdict{Cause: OtherProcess}
+	}
+	return Verdict{Cause: Outside}
+}
+
+// mayLookUp reports whether the tree may learn the metadata of a file outside the roots.
+func (d *Decider) mayLookUp(o *Object, tree Tree) bool {
+	switch {
+	case d.Roots.IsAncestor(o.Path), o.Exists() && o.Path == d.Home, slices.Contains(discover.StandardDirectories, o.Path):
+		return true
+	case o.Link != "": // it has the file open. An O_PATH descriptor does not count, since a race can get one for any file
+		read, write := o.OpenModes()
+		return read || write
+	case o.Is(unix.S_IFLNK): // it leads into a root, or to a directory above one
+		walker := resolve.Own()
+		walker.Processes, walker.NoWait = tree, o.NoWait
+		target := walker.Resolve(unix.AT_FDCWD, o.Path, true)
+		defer target.Close()
+		return d.Roots.KindOf(target.Path) != 0 || d.Roots.IsAncestor(target.Path)
 	}
 	return false
 }
 
-// ownsShared reports whether o lies in an entry of SharedMemory that the tree made. A name that is
-// still free counts too, since the tree may take it, and so does a file that has been removed.
-func ownsShared(o *Object, tree Tree) bool {
-	name, ok := SharedName(o.Path)
-	free := o.Err == unix.ENOENT && o.Path == SharedMemory+"/"+name
-	return ok && (free || tree.HasSharedMemory(name) || o.Exists() && o.Stat.Nlink == 0)
+func isStream(o *Object, access Access, tree Tree) bool {
+	read, write := tree.Stream(files.IDOf(&o.Stat))
+	return o.Exists() && (read && access <= Read || write && (access == Lookup || access == Write))
 }
 
-// anonymous reports whether o is a pipe, socket or memory file, which only a descriptor of the tree leads to.
-func anonymous(o *Object) bool {
-	return o.Path != "" && !path.IsAbs(o.Path) || o.Exists() && o.Stat.Nlink == 0 && strings.HasPrefix(o.Path, "/memfd:")
+func ownsTerminal(o *Object, access Access, tree Tree) bool {
+	name, ok := strings.CutPrefix(o.Path, "/dev/pts/")
+	if !ok || access > Alter {
+		return false
+	}
+	number, err := strconv.Atoi(name)
+	return err == nil && tree.HasTerminal(number)
 }
 
-// leadsIn reports whether a link outside the roots leads into one, or to an ancestor of one.
-func (p *Policy) leadsIn(link string, tree Tree) bool {
-	view := Own()
-	view.Tree = tree
-	target := view.Resolve(unix.AT_FDCWD, link, true)
-	defer target.Close()
-	return p.roots.KindOf(target.Path) != 0 || p.roots.IsAncestor(target.Path)
-}
+// Alone is the calling process as a tree of one, for deciding without a run.
+type Alone struct{}
 
-// SharedName returns the entry of SharedMemory that name is or lies in.
-func SharedName(name string) (string, bool) {
-	rest, ok := strings.CutPrefix(name, SharedMemory+"/")
-	entry, _, _ := strings.Cut(rest, "/")
-	return entry, ok
-}
+// HasProcess reports whether pid is the calling process.
+func (Alone) HasProcess(pid int) bool { return pid == os.Getpid() }
 
-func (o *Object) resolved() *resolve.Object { return (*resolve.Object)(o) }
+// HasTerminal reports false.
+func (Alone) HasTerminal(int) bool { return false }
+
+// Stream reports in which modes the calling process has a file as a standard stream.
+func (Alone) Stream(id files.ID) (read, write bool) { return StreamsOf(0, 1, 2).Stream(id) }

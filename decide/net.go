@@ -2,20 +2,37 @@ package decide
 
 import (
 	"net/netip"
+	"os"
 	"slices"
-
-	"ksupervise/decide/internal/hint"
-	"ksupervise/diag"
+	"strings"
 )
 
 // DeadProxy is where the proxy variables point. It forwards nothing: the supervisor
 // only reads which host a request is for, and drops the connection.
 const DeadProxy = "http://127.0.0.1:9"
 
+// The ports of DeadProxy and of every DNS server.
 const (
-	deadProxyPort = 9
-	dnsPort       = 53
+	DeadProxyPort = 9
+	DNSPort       = 53
 )
+
+// An Exception is one --allow-connect: ports of a host name or of a range of addresses, or else a Unix socket.
+type Exception struct {
+	Name   string
+	Hosts  netip.Prefix
+	Ports  Ports
+	Socket string // a resolved path, or @NAME
+}
+
+// Ports is a range of ports. The zero range has none.
+type Ports struct{ Low, High uint16 }
+
+// Has reports whether port lies in the range.
+func (r Ports) Has(port uint16) bool { return r.Low != 0 && r.Low <= port && port <= r.High }
+
+// CanonicalHost returns a host name as exceptions have it.
+func CanonicalHost(name string) string { return strings.ToLower(strings.TrimSuffix(name, ".")) }
 
 // Destination returns where a connection to address really leads.
 func Destination(address netip.Addr) netip.Addr {
@@ -28,94 +45,88 @@ func Destination(address netip.Addr) netip.Addr {
 	return netip.IPv6Loopback()
 }
 
-// Connect is the decision on a TCP connection. It asks own whether the tree
-// itself, and nobody else, listens there.
-func (p *Policy) Connect(to netip.AddrPort, own func() bool) Verdict {
+// Connect is the decision on a TCP connection. It asks own whether the tree itself, and nobody else, listens there.
+func (d *Decider) Connect(to netip.AddrPort, own func() bool) Verdict {
 	address, port := Destination(to.Addr()), to.Port()
-	excepted := slices.ContainsFunc(p.exceptions, func(e exception) bool {
-		return e.ports.has(port) && (e.hosts.Contains(address) || slices.Contains(p.Hosts[e.name], address))
+	excepted := slices.ContainsFunc(d.Exceptions, func(e Exception) bool {
+		return e.Ports.Has(port) && (e.Hosts.Contains(address) || slices.Contains(d.Hosts[e.Name], address))
 	})
-	if excepted || address.IsLoopback() && (p.AllowLoopback && port != dnsPort || own()) {
-		return Verdict{Allowed: true}
+	switch {
+	case excepted, address.IsLoopback() && (d.AllowLoopback && port != DNSPort || own()):
+		return allow(true)
+	case address.IsLoopback():
+		return refuseAddress(address, port, OthersListener)
 	}
-	if v, ok := wellKnown(address, port); ok {
-		return v
-	}
-	v := Verdict{Reason: "the sandbox refuses outbound network"}
-	if address.IsLoopback() {
-		v.Reason = "the supervised tree did not open that port, and other local services can lead out"
-	}
-	return p.withException(v, netip.AddrPortFrom(address, port).String())
+	return refuseAddress(address, port, Outbound)
 }
 
 // Send is the decision on a datagram, or on data sent ahead of a connection. It is always a refusal.
-func (p *Policy) Send(to netip.AddrPort) Verdict {
-	if v, ok := wellKnown(Destination(to.Addr()), to.Port()); ok {
-		return v
-	}
-	return Verdict{Reason: "the sandbox refuses every datagram", Hint: "Work with files in the workspace. No setting allows this."}
+func (d *Decider) Send(to netip.AddrPort) Verdict {
+	return refuseAddress(Destination(to.Addr()), to.Port(), Datagram)
 }
 
-// IsResolver reports whether a connection to this address is a name lookup.
-func IsResolver(to netip.AddrPort) bool { return to.Port() == dnsPort }
-
-// IsDeadProxy reports whether a connection to this address is meant for DeadProxy.
-func IsDeadProxy(to netip.AddrPort) bool { return to.Port() == deadProxyPort && to.Addr().IsLoopback() }
-
-func wellKnown(address netip.Addr, port uint16) (Verdict, bool) {
+func refuseAddress(address netip.Addr, port uint16, usual Cause) Verdict {
 	switch {
-	case port == dnsPort:
-		return Verdict{
-			Reason: "that is a DNS lookup, and the sandbox lets no query out",
-			Hint:   "The program wants the network. Put what it needs into the workspace beforehand, or use its offline mode.",
-		}, true
-	case IsDeadProxy(netip.AddrPortFrom(address, port)):
-		return Verdict{
-			Reason: "that is the sandbox's dead proxy, so the program tried to fetch something from the network",
-			Hint:   "Download or install what it needs beforehand, outside the sandbox, or use its offline mode.",
-		}, true
+	case port == DNSPort:
+		return Verdict{Cause: NameServer}
+	case port == DeadProxyPort && address.IsLoopback():
+		return Verdict{Cause: Proxy}
 	}
-	return Verdict{}, false
+	return Verdict{Cause: usual}
 }
 
-// ConnectUnix is the decision on a connection to a Unix socket, given by its
-// resolved path or as @NAME.
-func (p *Policy) ConnectUnix(socket string, own func() bool) Verdict {
-	if socket != "" && p.isCollector(socket) {
-		return Verdict{Reason: "that is the collector of audit logs, which no supervised program may reach"}
-	} else if slices.ContainsFunc(p.exceptions, func(e exception) bool { return e.socket == socket && socket != "" }) || own() {
-		return Verdict{Allowed: true}
+// ConnectUnix is the decision on a connection to a Unix socket, given by its resolved path or as @NAME.
+func (d *Decider) ConnectUnix(socket string, own func() bool) Verdict {
+	if d.isCollector(socket) {
+		return Verdict{Cause: Collector}
 	}
-	v := Verdict{Reason: "no listener of the supervised tree is there"}
-	if hint.IsGateway(socket) {
-		v.Reason = "that service would act for the program outside the sandbox"
+	if socket != "" && slices.ContainsFunc(d.Exceptions, func(e Exception) bool { return e.Socket == socket }) || own() {
+		return allow(true)
 	}
-	return p.withException(v, "unix:"+socket)
+	return Verdict{Cause: OthersListener}
 }
 
-func (p *Policy) withException(v Verdict, address string) Verdict {
-	v.Hint = "Work with files in the workspace"
-	if g := (diag.Grant{Setting: "allow-connect", Value: address}); p.mayPropose(g) {
-		v.Grant = g
-		v.Hint += ", or allow this one destination with ksupervise " + g.Flag()
-	}
-	v.Hint += "."
-	return v
+// isCollector reports whether socket is a collector's, under any name. The collector
+// would take what the tree sent there for the record of a run by the same user.
+func (d *Decider) isCollector(socket string) bool {
+	asked, _ := os.Stat(socket)
+	return slices.ContainsFunc(d.Collectors, func(name string) bool {
+		collector, err := os.Stat(name)
+		return name != "" && name == socket || err == nil && os.SameFile(asked, collector)
+	})
 }
 
-// Listen is the decision on a TCP listener. An allowed one has a Reason if it deserves a warning.
-func (p *Policy) Listen(on netip.Addr) Verdict {
+// LookUp is the decision on a DNS query of the tree. No query leaves: an allowed
+// host gets the addresses that were found for it when it was allowed.
+func (d *Decider) LookUp(host string) ([]netip.Addr, Verdict) {
+	if addresses := d.Hosts[CanonicalHost(host)]; addresses != nil {
+		return addresses, allow(true)
+	}
+	return nil, Verdict{Cause: UnknownHost}
+}
+
+// Listen is the decision on a TCP listener. Unless it reports open, the listener must be tied to the loopback device.
+func (d *Decider) Listen(on netip.AddrPort) (v Verdict, open bool) {
+	host := on.Addr().Unmap()
 	switch {
-	case on.Unmap().IsLoopback():
-		return Verdict{Allowed: true}
-	case p.ListenLoopbackOnly && on.Unmap().IsUnspecified() && !p.BindLoopback:
-		return Verdict{
-			Reason: "the policy has listen-loopback-only",
-			Hint:   "Make the program listen on 127.0.0.1 or ::1, or have that done for it with ksupervise --bind-loopback.",
-			Grant:  diag.Grant{Setting: "bind-loopback"},
-		}
-	case p.ListenLoopbackOnly:
-		return Verdict{Reason: "the policy has listen-loopback-only", Hint: "Make the program listen on 127.0.0.1 or ::1."}
+	case d.isOpenPort(on.Port()):
+		return allow(true), true
+	case host.IsUnspecified() && d.BindLoopback:
+		return allow(true), false
+	case host.IsLoopback() || !d.LoopbackOnly:
+		return allow(true), !d.LoopbackOnly
 	}
-	return Verdict{Allowed: true, Reason: "other machines can connect to it; --listen-loopback-only refuses such listeners"}
+	return Verdict{Cause: NotLoopback}, false
+}
+
+// Accept is the decision on a connection from outside the tree to its listener on port, which is 0 for a Unix socket.
+func (d *Decider) Accept(port uint16, sameAccount bool) Verdict {
+	if sameAccount || !d.LoopbackOnly || d.isOpenPort(port) {
+		return allow(true)
+	}
+	return Verdict{Cause: StrangersClient}
+}
+
+func (d *Decider) isOpenPort(port uint16) bool {
+	return slices.ContainsFunc(d.OpenPorts, func(r Ports) bool { return r.Has(port) })
 }

@@ -1,93 +1,79 @@
 package decide
 
 import (
-	"fmt"
-	"os"
 	"slices"
-	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"ksupervise/decide/internal/discover"
-	"ksupervise/decide/internal/hint"
 	"ksupervise/decide/internal/protect"
-	"ksupervise/decide/internal/resolve"
-	"ksupervise/decide/internal/roots"
-	"ksupervise/internal/autorun"
 	"ksupervise/internal/files"
 )
 
-// Protects reports whether any pattern of Protect, ProtectAutorun or Hide is in force.
-func (p *Policy) Protects() bool { return len(p.Protect)+len(p.Hide) > 0 || p.ProtectAutorun }
-
-// notInScratch ends a list that does not hold in the scratch directory. Programs keep
-// temporary files and settings there, under the same names as the real ones.
-var notInScratch = []string{"!/" + Scratch, "!/" + Scratch + "/**"}
-
-// addPatterns learns what the patterns protect. The user's are in s, without those that the site requires.
-func (p *Policy) addPatterns(s Settings, entrances []roots.Entrance) (err error) {
-	if !p.Protects() {
-		return nil
-	}
-	// The site's patterns are lists of their own, so that no exception of the user's can undo them.
-	var lists []*protect.List
-	add := func(s Settings, protectName, hideName string) {
-		if len(s.Hide) > 0 {
-			lists = append(lists, &protect.List{Setting: hideName, Patterns: s.Hide, Hides: true})
-		}
-		if len(s.Protect) > 0 {
-			lists = append(lists, &protect.List{Setting: protectName, Patterns: slices.Concat(s.Protect, notInScratch)})
-		}
-	}
-	if p.site != nil {
-		add(p.site.limits, "the site policy's protect", "the site policy's hide")
-	}
-	add(s, "--protect", "--hide")
-	if p.ProtectAutorun {
-		// Git's files count in the scratch too: git runs in any nested repository that the index names.
-		lists = append(lists, &protect.List{Setting: "--protect-autorun", Patterns: autorun.GitPatterns(), Git: true},
-			&protect.List{Setting: "--protect-autorun", Patterns: slices.Concat(autorun.ToolPatterns(), notInScratch), CountsRootName: true})
-	}
-	for name, patterns := range map[string][]string{"protect": s.Protect, "hide": s.Hide} {
-		for _, pattern := range patterns {
-			if err := p.checkAbsolute(name, pattern); err != nil {
-				return err
-			}
-		}
-	}
-	p.protected, err = protect.Scan(lists, protect.Roots{Writable: append([]string{p.Workspace}, p.Write...), ReadOnly: p.Read, Entrances: entrances})
-	return err
+// Patterns say what is protected or hidden inside the roots.
+type Patterns struct {
+	Lists []*protect.List
+	Roots protect.Roots
 }
 
-// checkAbsolute catches an absolute path that was given as a pattern, where it would protect nothing.
-func (p *Policy) checkAbsolute(name, pattern string) error {
-	if !strings.HasPrefix(pattern, "/") || !strings.Contains(strings.Trim(pattern, "/"), "/") {
-		return nil
+// ReadGrantedRootsWith has the patterns' own reads in a granted root go through reopen. It is called once, at the start.
+func ReadGrantedRootsWith(reopen func(held, flags int) (int, error)) { protect.Reopen = reopen }
+
+// Protects reports whether any pattern is in force.
+func (r *Rules) Protects() bool { return len(r.Patterns.Lists) > 0 }
+
+// Hides reports whether any pattern keeps files from being read.
+func (r *Rules) Hides() bool {
+	return slices.ContainsFunc(r.Patterns.Lists, func(l *protect.List) bool { return l.Hides })
+}
+
+// byPatterns takes back an allowed access if a pattern stands against it.
+func (d *Decider) byPatterns(o *Object, access Access, v Verdict) Verdict {
+	switch {
+	case access == Lookup || !d.patternsApply(o, v):
+		return v
+	case access == Read:
+		return unless(d.protected.Read(o), v)
+	case access == Rename:
+		return unless(d.protected.Rename(o), v)
 	}
-	explicit := slices.Concat([]string{p.Workspace}, p.Write, p.Read)
-	if slices.ContainsFunc(explicit, func(root string) bool { _, err := os.Lstat(root + pattern); return err == nil }) {
-		return nil
+	return unless(d.protected.Change(o), v)
+}
+
+// Create is the decision on making the name o as a file of a type such as
+// unix.S_IFREG, S_IFDIR or S_IFLNK. It includes File's decision on that name.
+func (d *Decider) Create(o *Object, format uint32, tree Tree) Verdict {
+	v := d.byPlace(o, Rename, tree)
+	if !v.Allowed || !d.patternsApply(o, v) {
+		return v
 	}
-	l := resolve.Locate(pattern)
-	for _, root := range explicit {
-		for _, whole := range []string{pattern, l.Path} {
-			if files.Under(whole, root) {
-				return badValue(name, pattern, "a pattern starts at its root, %s; write %s", root, "/"+strings.TrimLeft(whole[len(root):], "/")+map[bool]string{true: "*"}[whole == root])
-			}
-		}
+	return unless(d.protected.Create(o, format), v)
+}
+
+// Move is the decision on giving from the name to, by a rename or a hard link. File must have allowed
+// from; an exchange is two moves. If from is a directory, it may read all below it, which can take long.
+func (d *Decider) Move(from, to *Object, tree Tree) Verdict {
+	v := d.File(to, Rename, tree)
+	if !v.Allowed || !d.Protects() {
+		return v
 	}
-	if l.Exists() {
-		p.Warnings = append(p.Warnings, fmt.Sprintf("--%s %s is a pattern that starts at the workspace and each other root; it says nothing of %s itself", name, pattern, l.Path))
+	return unless(d.protected.Move(from, to), v)
+}
+
+// Chmod is the decision on giving o these permissions, also through an access
+// control list. It includes File's decision on altering o.
+func (d *Decider) Chmod(o *Object, mode uint32, tree Tree) Verdict {
+	v := d.File(o, Alter, tree)
+	if !v.Allowed || !d.Protects() || !o.Is(unix.S_IFDIR) {
+		return v
 	}
-	return nil
+	return unless(d.protected.Chmod(o, mode), v)
 }
 
 // patternsApply reports whether patterns can hold for o. A matching link to /dev/null or
 // to a program of the system must not take those away from every process.
-func (p *Policy) patternsApply(o *Object) bool {
-	if p.protected == nil {
-		return false
-	}
-	kind := p.roots.KindOf(o.Path)
-	return kind != roots.Device && (kind != roots.Implicit || !files.UnderAny(o.Path, discover.ProgramRoots))
+func (d *Decider) patternsApply(o *Object, v Verdict) bool {
+	return d.Protects() && v.Kind != Device && (v.Kind != Implicit || !files.UnderAny(o.Path, discover.ProgramRoots))
 }
 
 // unless returns the refusal for a finding, or else the verdict that was given without it.
@@ -95,6 +81,5 @@ func unless(f *protect.Finding, otherwise Verdict) Verdict {
 	if f == nil {
 		return otherwise
 	}
-	reason, advice := hint.Protected(f)
-	return Verdict{Reason: reason, Hint: advice, Pattern: f.Pattern}
+	return Verdict{Cause: Protected, Finding: f, Root: otherwise.Root, Kind: otherwise.Kind}
 }

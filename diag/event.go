@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Kind says what an event is about. It is the audit log's "event" field.
@@ -64,6 +66,8 @@ type Event struct {
 	PID  int    // the process, not the thread
 	PPID int    // Exec and Exit
 	Exe  string // the program that PID runs
+	// Subtree is the nearest process, PID or one above it, that has asked for its refusals to be kept. It is not logged.
+	Subtree int `json:"-"`
 
 	Argv     []string  // Exec
 	Started  time.Time // Exit: when the process was forked; it may never have had an Exec
@@ -89,7 +93,7 @@ type Event struct {
 	// State and ToState describe what Path and To led to when the call was judged.
 	// In the Outcome of a call that made a file, State describes the new file.
 	State, ToState FileState `json:"-"`
-	// Held and ToHeld are paths under /proc/self/fd to those very objects, if they
+	// Held and ToHeld are, for a change, paths under /proc/PID/fd to those very objects, if they
 	// exist. They are valid only during the callback that gets the event.
 	Held, ToHeld string `json:"-"`
 
@@ -120,6 +124,14 @@ type FileState struct {
 	Size          int64
 	// Modified and Changed are mtime and ctime, in nanoseconds since 1970.
 	Modified, Changed int64
+}
+
+// StateOf returns the state in a stat result.
+func StateOf(s *unix.Stat_t) FileState {
+	return FileState{
+		Device: s.Dev, Inode: s.Ino, Mode: s.Mode, Size: s.Size, Modified: s.Mtim.Nano(), Changed: s.Ctim.Nano(),
+		Links: uint64(s.Nlink), //nolint:unconvert // it has 32 bits on arm64
+	}
 }
 
 // MayExplainFailure reports whether e is a probe worth showing if its process fails: one
@@ -159,14 +171,18 @@ type Layers struct {
 	Ptrace bool `json:"ptrace"`
 	// LandlockABI is the version that the floor uses; 0 means that there is no floor.
 	LandlockABI int `json:"landlockAbi"`
-	// Network is "enforced", or "checked only" where the supervisor cannot make connections itself.
+	// Wall says that Landlock confines the supervisor too.
+	Wall bool `json:"wall,omitempty"`
+	// Network is "enforced". A log of version 0.1 may have "checked only".
 	Network string `json:"network"`
 	// Changes is "performed" where the supervisor makes every change itself, or else "checked only".
 	Changes string `json:"changes,omitempty"`
 	// Watch is "all", "strict" when the supervisor makes every open, or "changes" when reads are left to the floor.
 	Watch string `json:"watch"`
+	// BestEffort says that the run went ahead although the machine lacks a layer.
+	BestEffort bool `json:"bestEffort,omitempty"`
 	// Weaker has a sentence for each guarantee that this run lacks.
 	Weaker []string `json:"weaker,omitempty"`
-	// Surprises are those of Weaker that deserve a warning at each run.
-	Surprises []string `json:"-"`
+	// Warnings are those of Weaker that deserve a warning at each run.
+	Warnings []string `json:"-"`
 }

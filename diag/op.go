@@ -38,6 +38,7 @@ const (
 	OpSend    Op = "send"
 	OpBind    Op = "bind"
 	OpListen  Op = "listen"
+	OpAccept  Op = "accept" // takes a connection from outside the tree; Address is the peer
 	OpSocket  Op = "socket"
 	OpResolve Op = "resolve"
 )
@@ -66,7 +67,7 @@ var verbs = map[Op]string{
 	OpChmod: "change the mode of", OpChown: "change the owner of",
 	OpUtimes: "change the times of", OpXattr: "change the attributes of",
 	OpConnect: "connect to", OpSend: "send to", OpBind: "listen on", OpListen: "listen on",
-	OpSocket: "open a socket of", OpResolve: "look up the host",
+	OpAccept: "accept a connection from", OpSocket: "open a socket of", OpResolve: "look up the host",
 }
 
 // verb completes "may not …".

@@ -1,93 +1,80 @@
 package supervisor
 
 import (
+	"errors"
 	"fmt"
-	"math"
-	"os"
-	"slices"
-	"strings"
+	"syscall"
+	"unsafe"
 
+	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
 
 	"ksupervise/decide"
+	"ksupervise/internal/files"
 	"ksupervise/supervisor/internal/landlock"
-	"ksupervise/supervisor/internal/strategy"
-	"ksupervise/supervisor/internal/tree"
+	"ksupervise/supervisor/internal/message"
+	"ksupervise/supervisor/internal/notify"
+	"ksupervise/supervisor/internal/stub"
+	"ksupervise/syscalls"
 )
 
-// The floor is the policy as a Landlock ruleset, which the kernel enforces on the object
-// that a call really reaches. It lets the tree read, and gives it no right to make a
-// call that the supervisor makes for it. It is wider than the policy where entries come
-// and go (/proc, /dev/pts, /dev/shm, a private /tmp), and it cannot leave out a hidden file.
+// The floor is the policy as a Landlock ruleset, which the kernel enforces on the object that a call of the tree
+// really reaches. It lets the tree read its roots, and gives it no right to make a call that the supervisor
+// makes for it. It cannot leave out a hidden file.
 
-// newFloor returns an empty ruleset, or nil under --landlock-abi 0.
-func newFloor(p *decide.Policy, programConnects bool) (*landlock.Ruleset, error) {
-	abstract := slices.ContainsFunc(p.AllowConnect, func(e string) bool { return strings.HasPrefix(e, "unix:@") })
-	options := landlock.Options{MaxABI: math.MaxInt, AllowConnect: programConnects, AllowAbstract: programConnects && abstract}
-	if p.MaxLandlockABI != nil {
-		options.MaxABI = *p.MaxLandlockABI
+// confinement returns the floor and the filter that the stub is to put on. It is called once the stub
+// has been started, since it may also put a filter on the supervisor, which the tree must not inherit.
+func (r *run) confinement() (stub.Plan, error) {
+	plan := stub.Plan{Floor: -1, Streams: [3]int{message.FirstStreamFD, message.FirstStreamFD + 1, message.FirstStreamFD + 2}}
+	if r.machine.HandsOver() {
+		plan.FilterFlags = notify.FilterFlags(r.machine.Undisturbed)
 	}
-	if options.MaxABI == 0 {
-		return nil, nil
+	program, err := r.routing.Filter()
+	if err == nil {
+		plan.Filter, err = assemble(program)
 	}
-	floor, err := landlock.New(options)
+	if err == nil && r.machine.HasWall() && !r.machine.BoundsTruncation() {
+		err = denyOurselvesTruncation()
+	}
+	if err != nil || !r.machine.HasFloor() {
+		return plan, err
+	}
+	floor, err := landlock.New(r.machine.LandlockABI, landlock.NoConnection)
 	if err != nil {
-		return nil, fmt.Errorf("the kernel's Landlock cannot be used (%w): it needs Linux 5.13 or later with landlock in the lsm= boot option, "+
-			"and a container profile that allows it; --landlock-abi 0 runs without it, but then a race can defeat the file checks", err)
+		return plan, fmt.Errorf("making the Landlock floor: %w", err)
 	}
-	return floor, nil
+	plan.Floor = floor.FD
+	return plan, r.fill(floor, &r.policy.Load().Rules)
 }
 
-// writableRoots returns the roots in which the policy allows changes.
-func writableRoots(p *decide.Policy) []string { return append([]string{p.Workspace}, p.Write...) }
-
-// sharedDirectories returns the system's directories in which the tree may make entries of its own.
-func sharedDirectories(p *decide.Policy) []string {
-	if p.PrivateTmp {
-		return []string{decide.SharedMemory, decide.Temporary}
+func (r *run) fill(floor *landlock.Ruleset, rules *decide.Rules) error {
+	const device = landlock.ReadFile | landlock.DeviceIoctl
+	var writing landlock.Rights
+	if !r.machine.HandsOver() { // the program makes every open, so the floor must have all that it may open
+		writing = landlock.Write | landlock.MakeFile
+		floor.AllowIfThere("/dev/pts", device|writing)
+		floor.AllowIfThere("/proc", landlock.OnProcesses())
+	} else if r.routing.SkipReads {
+		floor.AllowIfThere("/proc", landlock.Read)
 	}
-	return []string{decide.SharedMemory}
-}
-
-// amongDevices reports whether a path lies where only devices do. A program opens those
-// itself, since drivers such as a GPU's remember which process that was.
-func amongDevices(path string) bool {
-	within := func(dir string) bool { return path == dir || strings.HasPrefix(path, dir+"/") }
-	return within("/dev") && !within(decide.SharedMemory)
-}
-
-func (s *setup) addRootsToFloor() error {
-	if s.floor == nil {
-		return nil
+	if !r.machine.HandsOver() || r.routing.SkipReads {
+		if err := floor.AllowStreams(r.tree.Streams, writing != 0); err != nil {
+			return err
+		}
 	}
-	p := s.policy
-	writable := landlock.Read | landlock.DeviceIoctl
-	if s.strategy.Actor(strategy.OpenToChange) == strategy.Program {
-		writable |= landlock.Write | landlock.MakeFile
-	}
-	if s.strategy.Actor(strategy.BindToPath) == strategy.Program {
-		writable |= landlock.MakeSocket
-	}
-	processes := landlock.Read | landlock.Write // for uid_map and the like
-	if os.Geteuid() == 0 {
-		processes = landlock.Read // root could write /proc/sys
-	}
-	const device = landlock.ReadFile | landlock.Write | landlock.DeviceIoctl
-	for _, group := range []struct {
-		rights   landlock.Rights
-		roots    []string
-		optional bool // the machine may lack them
-	}{
-		{writable, writableRoots(p), false},
-		{writable, sharedDirectories(p), true},
-		{landlock.Read, slices.Concat(p.Implicit, p.Read), false},
-		{device, p.Devices, false},
-		{device, slices.DeleteFunc(writableRoots(p), func(root string) bool { return !amongDevices(root) }), false},
-		{device, []string{"/dev/pts"}, true},
-		{processes, []string{"/proc"}, false},
+	for kind, rights := range map[decide.RootKind]landlock.Rights{
+		decide.Implicit: landlock.Read, decide.Readable: landlock.Read | device, decide.Device: device | writing,
+		decide.Private: landlock.Read | writing, decide.Writable: landlock.Read | device | writing,
 	} {
-		for _, root := range group.roots {
-			if err := s.floor.Allow(root, group.rights); err != nil && !group.optional {
+		for _, root := range rules.Roots.All(kind) {
+			if kind == decide.Implicit && files.Under(root, "/proc") { // the supervisor opens those
+				continue
+			}
+			more := landlock.Rights(0)
+			if kind == decide.Writable && files.UnderAny(root, rules.GivenDevices()) {
+				more = landlock.Write
+			}
+			if err := floor.Allow(root, rights|more); err != nil {
 				return err
 			}
 		}
@@ -95,22 +82,25 @@ func (s *setup) addRootsToFloor() error {
 	return nil
 }
 
-// addStreamsToFloor lets the tree open its standard streams again, as /dev/stdout and the like, in the modes that it has.
-func (s *setup) addStreamsToFloor(streams tree.Streams) error {
-	if s.floor == nil {
-		return nil
+func assemble(program []bpf.Instruction) ([]syscall.SockFilter, error) {
+	raw, err := bpf.Assemble(program)
+	filter := make([]syscall.SockFilter, len(raw))
+	for i, r := range raw {
+		filter[i] = syscall.SockFilter{Code: r.Op, Jt: r.Jt, Jf: r.Jf, K: r.K}
 	}
-	for _, stream := range streams {
-		rights := landlock.DeviceIoctl
-		if stream.Read {
-			rights |= landlock.ReadFile
-		}
-		if stream.Write && (stream.Stat.Mode&unix.S_IFMT != unix.S_IFREG || !s.performs(strategy.OpenToChange)) {
-			rights |= landlock.Write
-		}
-		if err := s.floor.AllowDescriptor(stream.FD, rights); err != nil {
-			return fmt.Errorf("adding a standard stream to the Landlock floor: %w", err)
-		}
+	return filter, err
+}
+
+// denyOurselvesTruncation closes the gap that the wall has before Landlock ABI 3.
+func denyOurselvesTruncation() error {
+	filter, err := assemble(syscalls.TruncationFilter())
+	if err != nil {
+		return err
+	}
+	program := syscall.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
+	failedThread, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 || failedThread != 0 {
+		return errors.New("the seccomp filter was refused; it needs CONFIG_SECCOMP_FILTER, and a container profile that allows seccomp")
 	}
 	return nil
 }

@@ -2,157 +2,116 @@ package supervisor
 
 import (
 	"errors"
-	"fmt"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/decide"
 	"ksupervise/diag"
+	"ksupervise/supervisor/internal/message"
 	"ksupervise/supervisor/internal/ptrace"
-	"ksupervise/supervisor/internal/rootlock"
 	"ksupervise/supervisor/internal/tree"
 )
 
-// Stage 4, record: the log gets a ruling before anything is done about it, and a change's
-// outcome afterwards. What cannot be recorded is not done.
+// The log has a change, a connection, a refusal and a new program before the thread goes on. What cannot be
+// recorded is not done. Reads and outcomes are sent in their order too, but nobody waits for them.
 
-// maxLibraries bounds the memory for telling of each library once.
-const maxLibraries = 8192
-
-// errNotRecorded says that the run is over, or is being ended because the log failed.
+// errNotRecorded says that the run is being ended because the log failed.
 var errNotRecorded = errors.New("the log takes no more")
 
-// A recorder passes events to the Command's callbacks. It is safe for concurrent use.
-type recorder struct {
-	record  func(diag.Event) error
-	prepare func(diag.Event, bool) (bool, error) // may be nil
-	kill    func(error)
-
-	changes atomic.Uint64 // how many have been announced
-	stopped atomic.Bool   // nothing more is recorded
-
-	mu        sync.Mutex         // guards the call of record, and libraries
-	libraries map[[2]string]bool // by program and path
+// stamped completes an event of a process, or of the run if p is nil.
+func stamped(p *tree.Process, e diag.Event) *diag.Event {
+	if e.Time = time.Now(); p != nil {
+		e.PID, e.Exe, e.Subtree = p.PID, p.Exe(), int(p.Subtree.Load())
+	}
+	return &e
 }
 
-// recordRuling records what must be in the log before the call goes on. It returns the
-// ruling to act on, which is a refusal if the change could not be prepared.
-func (l *recorder) recordRuling(c call, d ruling) (ruling, error) {
-	if d.change != nil && l.prepare != nil {
-		switch ready, err := l.prepare(stamped(c.thread.Process, *d.change), c.mayWait); {
-		case err != nil:
-			refusal := *d.change
-			refusal.Decision, refusal.Code, refusal.Reason = diag.Deny, diag.PathDenied, err.Error()
-			refusal.Hint = "Make room beside the audit logs, or mend what keeps ksupervise from writing there, and try again."
-			d = ruling{errno: unix.EIO, events: []diag.Event{refusal}}
-		case !ready:
-			return d, errWouldWait
+// recordRefusal has the keeper word and record a refusal, and returns the reply for the program.
+func (c *call) recordRefusal(r decide.Refusal) (reply, error) {
+	r.Event = *stamped(c.thread.Process, r.Event)
+	if absent := r.Object.Err; absent != 0 && r.Event.Op == diag.OpStat && r.Verdict.Cause != decide.Missed {
+		// Most refusals are of this sort, and need no words: the file is not there anyway.
+		c.keeper.tell(message.Report{Refusal: &r})
+		return fail(unix.ENOENT), nil
+	}
+	if r.Object.NoWait { // the keeper looks at the file system for its words
+		return reply{}, errWouldWait
+	}
+	answer := c.keeper.ask(message.Report{Refusal: &r}, c.mayWait)
+	if answer.Errno == 0 || answer.Errno >= ptrace.RestartUnlessCaught {
+		answer.Errno = unix.EPERM
+	}
+	return fail(answer.Errno), nil
+}
+
+// recordAllowed records what must be in the log before an allowed call goes on. It returns an errno if the keeper cannot prepare for a change.
+func (c *call) recordAllowed(r *ruling) (unix.Errno, error) {
+	if r.change != nil && !c.mayWait && takesLongToKeep(r.change) {
+		return 0, errWouldWait
+	}
+	for _, e := range r.before {
+		c.record(e)
+	}
+	if r.change != nil {
+		report := message.Report{Event: stamped(c.thread.Process, *r.change), IsChange: true}
+		for _, t := range c.targets {
+			if t.Exists() && t.Path == r.change.Path {
+				report.Held = t.FD
+			}
+			if t.Exists() && t.Path == r.change.To {
+				report.ToHeld = t.FD
+			}
+		}
+		answer := c.keeper.ask(report, c.mayWait)
+		if r.change.Change = answer.Change; answer.Errno != 0 {
+			return answer.Errno, nil
 		}
 	}
-	for _, e := range d.events {
-		l.emit(c.thread.Process, e)
+	if c.keeper.stopped.Load() {
+		return 0, errNotRecorded
 	}
-	if d.change != nil {
-		d.change.Change = l.changes.Add(1)
-		l.emit(c.thread.Process, *d.change)
+	return 0, nil
+}
+
+// takesLongToKeep reports whether the keeper may have much to hash or copy before a change.
+func takesLongToKeep(change *diag.Event) bool {
+	const large = 1 << 20
+	movesDirectory := change.Op == diag.OpRename && change.State.Mode&unix.S_IFMT == unix.S_IFDIR
+	return movesDirectory || change.State.Size > large || change.ToState.Size > large
+}
+
+// record records one event of the call's process that is no change.
+func (c *call) record(e diag.Event) {
+	switch report := (message.Report{Event: stamped(c.thread.Process, e)}); {
+	case e.Kind == diag.Library && !c.keeper.isNewLibrary(report.Event):
+	case e.Kind == diag.File && !e.Write, e.Kind == diag.Library:
+		c.keeper.tell(report)
+	default:
+		c.keeper.ask(report, c.mayWait)
 	}
-	if l.stopped.Load() {
-		return d, errNotRecorded
-	}
-	return d, nil
 }
 
 // recordOutcome sees to it that the log learns how the call ended, whenever that is.
-func (l *recorder) recordOutcome(r *resolved, d ruling, answer reply) reply {
-	if d.change == nil && d.ifSucceeds == nil {
+func (c *call) recordOutcome(r *ruling, answer reply) reply {
+	if r.change == nil && r.after == nil {
 		return answer
 	}
-	var made diag.FileState
-	if answer.kind == replyDescriptor || answer.kind == replyResult && answer.result == 0 {
-		made = r.stateOfNewFile(d)
-	}
-	process, change, ifSucceeds := r.thread.Process, d.change, d.ifSucceeds
-	if answer.kind != replyLetThrough && answer.kind != replyLater {
-		l.emitOutcome(process, change, ifSucceeds, answer.result, made)
-		return answer
-	}
-	for i := range ifSucceeds {
-		ifSucceeds[i].Held = "" // the file will have been closed
-	}
-	return answer.then(func(result int64) { l.emitOutcome(process, change, ifSucceeds, result, diag.FileState{}) })
-}
-
-func (l *recorder) emitOutcome(p *tree.Process, change *diag.Event, ifSucceeds []diag.Event, result int64, made diag.FileState) {
-	if change != nil {
-		l.emit(p, outcomeOf(*change, result, made))
-	}
-	for i := 0; i < len(ifSucceeds) && result >= 0; i++ {
-		l.emit(p, ifSucceeds[i])
-	}
-}
-
-// stateOfNewFile describes what a performed call has just made, if it made a file.
-func (r *resolved) stateOfNewFile(d ruling) diag.FileState {
 	var made unix.Stat_t
-	if d.change == nil || d.change.Exists || unix.Fstatat(r.file.dir.FD, r.file.name, &made, unix.AT_SYMLINK_NOFOLLOW) != nil {
-		return diag.FileState{}
+	if r.change != nil && r.made != nil && answer.kind != replyLetThrough && answer.result == 0 &&
+		unix.Fstatat(r.made.dir.FD, r.made.name, &made, unix.AT_SYMLINK_NOFOLLOW) == nil {
+		r.change.State = diag.StateOf(&made)
 	}
-	return stateOf(&made)
-}
-
-func outcomeOf(change diag.Event, result int64, made diag.FileState) diag.Event {
-	change.Kind, change.Decision, change.Held, change.ToHeld = diag.Outcome, "", "", ""
-	if change.Errno = unix.Errno(max(-result, 0)); change.Errno >= ptrace.RestartUnlessCaught {
-		change.Errno = unix.EINTR
-	}
-	if made != (diag.FileState{}) {
-		change.State = made
-	}
-	return change
-}
-
-func stamped(p *tree.Process, e diag.Event) diag.Event {
-	if e.Time = time.Now(); p != nil {
-		e.PID, e.Exe = p.PID, p.Exe()
-	}
-	return e
-}
-
-// emit records an event of a process, or of the run if p is nil. If that fails, it ends the run.
-func (l *recorder) emit(p *tree.Process, e diag.Event) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if e = stamped(p, e); l.stopped.Load() || e.Kind == diag.Library && !l.isNewLibrary(&e) {
-		return
-	}
-	if err := l.record(e); err != nil {
-		l.stopped.Store(true)
-		l.kill(fmt.Errorf("the run was stopped: %w", err))
-	} else if p != nil {
-		p.Refusals.Load().Add(&e)
-	}
-}
-
-func (l *recorder) isNewLibrary(e *diag.Event) bool {
-	key := [2]string{e.Exe, e.Path}
-	if l.libraries[key] {
-		return false
-	}
-	if l.libraries == nil || len(l.libraries) >= maxLibraries {
-		l.libraries = map[[2]string]bool{}
-	}
-	l.libraries[key] = true
-	return true
-}
-
-func (l *recorder) rootMoved(m rootlock.Move) {
-	l.emit(nil, diag.Event{Kind: diag.Notice, Reason: fmt.Sprintf("%s was renamed to %s during the run; the log goes on using its first name", m.From, m.To)})
-}
-
-func (l *recorder) close() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.stopped.Store(true)
+	return answer.then(func(result int64) {
+		if r.change != nil {
+			outcome := *r.change
+			if outcome.Kind, outcome.Decision, outcome.Errno = diag.Outcome, "", unix.Errno(max(-result, 0)); ptrace.IsRestart(result) {
+				outcome.Errno = unix.EINTR
+			}
+			c.keeper.tell(message.Report{Event: stamped(c.thread.Process, outcome)})
+		}
+		for i := 0; i < len(r.after) && result >= 0; i++ {
+			c.record(r.after[i])
+		}
+	})
 }

@@ -1,107 +1,138 @@
-// Package supervisor runs a command and all that it starts under a policy.
+// Package supervisor is the process that traces a command and all that it starts. The keeper starts it
+// behind a wall (package wall), so it has neither the key, nor the log, nor any file outside the policy.
 //
-// A seccomp filter stops each call that names a file, an address or a process, and
-// the call goes through five stages: decode, resolve, decide, record, act. Start
-// reading at pipeline.go; docs/architecture.md has the picture.
+// A seccomp filter stops each call that names a file, an address or a process. serve.go takes the call
+// through five steps: decode, resolve, decide, record, act. Each kind of call has one function for the
+// first three, in the file of its operation. docs/architecture.md has the reading order.
 //
-// The tracee can change its operands after they were read, so a check alone is never
-// relied on to prevent a change or a connection. The supervisor makes those calls itself,
-// on what it judged, and the Landlock floor denies them to the tree.
-//
-// It does not hide that a file exists from a program that races stat, and it does
-// not judge what is done through a descriptor that was rightly opened. See
-// docs/security.md.
+// The tracee can change its operands after they were read, so a check alone is never relied on. Either
+// the supervisor makes the call itself, on what it judged, or the floor (floor.go) bounds the program's
+// own. What is done through a descriptor that was rightly opened is not judged.
 package supervisor
 
 import (
+	"errors"
 	"os"
 	"runtime"
-	"sync"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
 
 	"ksupervise/decide"
-	"ksupervise/diag"
+	"ksupervise/internal/files"
+	"ksupervise/supervisor/internal/act"
+	"ksupervise/supervisor/internal/fdpass"
 	"ksupervise/supervisor/internal/jobs"
+	"ksupervise/supervisor/internal/message"
+	"ksupervise/supervisor/internal/notify"
+	"ksupervise/supervisor/internal/proc"
+	"ksupervise/supervisor/internal/rootlock"
+	"ksupervise/supervisor/internal/sockets"
+	"ksupervise/supervisor/internal/tree"
 	"ksupervise/supervisor/internal/wake"
+	"ksupervise/supervisor/machine"
+	"ksupervise/syscalls"
 )
 
-// A Command is what to run.
-type Command struct {
-	Path      string
-	Argv, Env []string
-	Dir       string      // empty for the caller's
-	Streams   [3]*os.File // the only descriptors that it inherits
-	// Started, if set, is called once the command has its own copies of Streams.
-	Started func()
-	// Record gets each event, one at a time, while the tracee waits. A change or a
-	// connection comes before it takes effect. An error ends the run.
-	Record func(diag.Event) error
-	// Prepare, if set, gets each allowed change just before Record does, while the tree
-	// can make no other change in that root. It may be called on several threads at once.
-	// Unless mayWait is set, it leaves slow work undone and reports false, and is called
-	// again from a thread that can wait. An error refuses the change, and is the reason given.
-	Prepare func(change diag.Event, mayWait bool) (ready bool, err error)
-}
-
-// A Supervisor runs one command.
-type Supervisor struct {
-	setup *setup
-	mail  wake.Mailbox // takes work for the trace thread
-	loop  *traceLoop   // belongs to the trace thread
-}
-
-// New finds out which layers this machine gives for a policy, and begins to build the floor.
-// Nothing runs yet. The policy must not change afterwards. If a root cannot be put into the floor, Run says so.
-func New(policy *decide.Policy) (*Supervisor, error) {
-	setup, err := newSetup(policy)
-	if err != nil {
-		return nil, err
-	}
-	return &Supervisor{setup: setup}, nil
-}
-
-// Layers returns the protections that a run has.
-func (s *Supervisor) Layers() diag.Layers { return s.setup.layers() }
-
-// Run runs the command until it ends, ends what it left running, and returns
-// its exit status, or 128+n after signal n. Meanwhile it passes the calling
-// process's signals on, and stops that process when the terminal stops the command.
-func (s *Supervisor) Run(cmd Command) (status int, err error) {
-	reserveProcessors()
-	done, catchSignals := make(chan struct{}), sync.OnceValue(jobs.Catch)
-	go func() {
-		// This is the trace thread. It is never unlocked, so it ends with this
-		// goroutine, and takes along any tracee that is left.
-		runtime.LockOSThread()
-		status, err = s.run(&cmd, catchSignals)
-		close(done)
-	}()
-	catchSignals() // it takes half a millisecond, in which the trace thread starts the stub
-	<-done
-	return status, err
-}
-
-// reserveProcessors is needed because the trace thread and the receivers sleep in system calls. If they
-// hold all of Go's processors, its scheduler takes those away at each call, which costs more than the call.
-func reserveProcessors() {
-	if needed := receivers() + 3; runtime.GOMAXPROCS(0) < needed {
-		runtime.GOMAXPROCS(needed)
+// The keeper starts its own program again, and this takes that process over before main.
+func init() {
+	switch {
+	case slices.Equal(os.Args, []string{message.Supervisor}):
+		supervise()
+		os.Exit(0)
+	case slices.Equal(os.Args, []string{message.Helper}):
+		jobs.Catch() // a signal to the whole process group is not meant for it
+		act.Serve(0)
+		os.Exit(0)
 	}
 }
 
-func (s *Supervisor) run(cmd *Command, catchSignals func() <-chan os.Signal) (int, error) {
-	defer s.setup.close()
-	if err := s.mail.Open(); err != nil {
-		return 0, err
+// A run is what every call is served with. All of it is safe for concurrent use.
+type run struct {
+	machine machine.Machine
+	routing syscalls.Routing
+	// floorRoots are the roots as they were at the start.
+	floorRoots *decide.RootSet
+	umask      uint32 // the one that the command starts with
+
+	policy   atomic.Pointer[decide.Decider] // a grant replaces it
+	keeper   *keeperLink
+	tree     *tree.Tree
+	roots    rootlock.Set
+	sockets  sockets.Registry
+	standIns standIns
+
+	listener  notify.Listener // set before any call can come through it
+	handOvers threadMap[*handOver]
+	loans     threadMap[*loan]
+	mail      wake.Mailbox // takes work for the trace thread
+}
+
+// supervise runs on the first thread, which becomes the trace thread. When it ends, the kernel kills the tree.
+func supervise() {
+	runtime.LockOSThread()
+	r := &run{keeper: newKeeperLink(), tree: tree.New(unix.Gettid()), standIns: make(standIns, maxStandIns)}
+	r.umask, _ = proc.Status(os.Getpid()).Umask()
+	status, err := r.run()
+	r.standIns.wait()
+	r.tree.IPC.RemoveAll()
+	r.keeper.end(status, err)
+}
+
+func (r *run) run() (status int, err error) {
+	for fd := message.HelpersFD; fd < message.FirstStreamFD+3; fd++ {
+		unix.CloseOnExec(fd)
 	}
-	defer s.mail.Close()
-	p, err := newPipeline(s.setup, cmd, s.Kill)
+	stub, err := startStub() // it takes a while, so it goes first
 	if err != nil {
 		return 0, err
 	}
-	defer p.close()
-	s.loop = newTraceLoop(p, &s.mail)
-	return s.loop.run(cmd, catchSignals)
+	go jobs.Catch() // the keeper gets these signals too, and says which to pass on
+	setup := r.keeper.nextOrder().Setup
+	// The keeper's thread that started us has ended by now, so this is about the keeper itself.
+	if err := errors.Join(unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0), unix.Chdir("/"), r.mail.Open()); err != nil {
+		return 0, err
+	}
+	// Orphans stay below us: the keeper looks for a file's writers there, and as the first process of a container it would not reap them.
+	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	r.machine, r.roots.LockFile, r.floorRoots = setup.Machine, setup.LockFile, setup.Rules.Roots
+	r.tree.Streams = decide.StreamsOf(message.FirstStreamFD, message.FirstStreamFD+1, message.FirstStreamFD+2)
+	r.routing = syscalls.Routing{
+		Notify: r.machine.ServesByNotification(), SkipReads: setup.Rules.Watch == decide.WatchChanges, Devices: len(setup.Rules.GivenDevices()) > 0,
+	}
+	decide.ReadGrantedRootsWith(func(held, flags int) (int, error) { return act.Call{Op: act.Reopen, File: held, Flags: flags}.Do() })
+	if err := r.usePolicy(setup.Rules); err != nil {
+		return 0, err
+	}
+	plan, err := r.confinement()
+	if err != nil {
+		return 0, err
+	}
+	return newTraceLoop(r, stub).follow(plan, r.keeper.nextOrder().Command)
 }
 
-// Kill ends the tree at once. Run then returns cause, which may be nil. It is safe from any goroutine.
-func (s *Supervisor) Kill(cause error) { s.mail.Post(func() { s.loop.end(cause) }) }
+// usePolicy judges every later call by these rules.
+func (r *run) usePolicy(rules decide.Rules) error {
+	policy, err := decide.New(rules)
+	if err != nil {
+		return err
+	}
+	for _, root := range slices.Concat(rules.Roots.Writable, rules.Roots.All(decide.Private)) {
+		if err := r.roots.Add(root, files.UnderAny(root, rules.Roots.Writable)); err != nil {
+			return err
+		}
+	}
+	r.policy.Store(policy)
+	return nil
+}
+
+// widen takes the rules after a grant, and the helper that the keeper has confined to them.
+func (r *run) widen(rules decide.Rules) error {
+	helper, err := fdpass.Take(message.HelpersFD)
+	if err != nil {
+		return err
+	}
+	act.UseHelper(helper)
+	return r.usePolicy(rules)
+}

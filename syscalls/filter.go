@@ -16,13 +16,20 @@ const WriteFlags = unix.O_WRONLY | unix.O_RDWR | unix.O_CREAT | unix.O_TRUNC
 // A Routing says which calls reach the supervisor, and how. In the zero Routing,
 // every judged call stops for the tracer.
 type Routing struct {
+	// Notify sends the calls on files to the seccomp listener, which answers in half the time.
+	Notify bool
 	// SkipReads lets calls that only read go straight to the kernel.
 	SkipReads bool
-	// NotifyChanges sends an open that may change a file to the seccomp listener, which can hand over a descriptor.
-	NotifyChanges bool
-	// NotifyReads sends the other opens there too, except those with O_PATH, whose descriptors cannot be handed over.
-	NotifyReads bool
+	// Devices lets an ioctl run that is on neither list of ioctl.go. Only a run that was given a device has it.
+	Devices bool
 }
+
+// A call that has stopped for the tracer cannot be given a descriptor. So the supervisor puts
+// HandOverMark into its argument HandOverArgument, which it does not use, and that sends it on to the listener.
+const (
+	HandOverArgument = 5
+	HandOverMark     = 0x4b534644 // "KSFD"
+)
 
 // What the filter can do with a call.
 const (
@@ -43,62 +50,91 @@ type ruleCase struct {
 	action uint32
 }
 
+// rule says what the filter does with a call.
 func (r Routing) rule(c *Call) rule {
+	judged := rule{otherwise: trace}
+	if r.Notify && c.Kind.isQuick() {
+		judged.otherwise = notify
+	}
 	switch {
-	case c.Class == Free:
+	case c.Kind == Free, r.SkipReads && c.Kind.onlyLooks():
 		return rule{otherwise: allow}
-	case c.Class == Absent:
+	case c.Kind == Absent:
 		return rule{otherwise: missing}
-	case c.Class == Look && r.SkipReads && c.Operation != ChangeRoot: // chroot changes what later paths mean
-		return rule{otherwise: allow}
-	case c.Class == Open:
-		return r.openRule(c)
-	case c.When == nil:
-		return rule{otherwise: trace}
+	case c.Kind == Open && c.Flags != None:
+		judged = r.openRule(c, judged.otherwise)
+	case c.Kind == ControlDevice:
+		judged = r.ioctlRule()
+	case c.Kind == ControlFile:
+		judged = fcntlRule()
+	case c.When != nil:
+		for _, test := range c.When {
+			judged.cases = append(judged.cases, ruleCase{test, judged.otherwise})
+		}
+		judged.otherwise = allow
 	}
-	conditional := rule{otherwise: allow}
-	for _, test := range c.When {
-		conditional.cases = append(conditional.cases, ruleCase{test, trace})
+	if c.Kind.mayGetDescriptor() {
+		judged.cases = slices.Insert(judged.cases, 0, ruleCase{is(HandOverArgument, HandOverMark), notify})
 	}
-	return conditional
+	return judged
 }
 
-func (r Routing) openRule(c *Call) rule {
-	var look, read, change uint32 = trace, trace, trace
-	if r.SkipReads {
-		look, read = allow, allow
+// openRule keeps O_PATH with the tracer, which can change the path: such a descriptor cannot be handed over.
+func (r Routing) openRule(c *Call, judged uint32) rule {
+	if !r.SkipReads {
+		return rule{[]ruleCase{{has(c.Flags, unix.O_PATH), trace}}, judged}
 	}
-	if r.NotifyReads {
-		read = notify
+	// These are the flags of the C library's shm_open, which must find the run's own /dev/shm.
+	sharedMemory := Test{Arg: c.Flags, Mask: ^uint32(unix.O_NONBLOCK | largeFile), Values: []uint32{unix.O_NOFOLLOW | unix.O_CLOEXEC}}
+	return rule{[]ruleCase{{has(c.Flags, unix.O_PATH), allow}, {has(c.Flags, WriteFlags), judged}, {sharedMemory, judged}}, allow}
+}
+
+// largeFile is O_LARGEFILE, as x86-64 and arm64 have it. musl passes it.
+const largeFile = (0x8000 | 0x20000) &^ unix.O_NOFOLLOW
+
+// fcntlRule stops the commands that make a descriptor send signals.
+func fcntlRule() rule {
+	return rule{[]ruleCase{
+		{is(1, unix.F_SETOWN, unix.F_SETOWN_EX), trace},
+		{Test{Arg: 2, Mask: unix.O_ASYNC, Values: []uint32{0}}, allow},
+		{is(1, unix.F_SETFL), trace},
+	}, allow}
+}
+
+func (r Routing) action(c *Call, args *[6]uint64) uint32 {
+	rule := r.rule(c)
+	if i := slices.IndexFunc(rule.cases, func(c ruleCase) bool { return c.holds(args) }); i >= 0 {
+		return rule.cases[i].action
 	}
-	if r.NotifyChanges {
-		change = notify
-	}
-	if c.Flags == None {
-		return rule{otherwise: change}
-	}
-	return rule{[]ruleCase{{has(c.Flags, unix.O_PATH), look}, {has(c.Flags, WriteFlags), change}}, read}
+	return rule.otherwise
 }
 
 // Notifies reports whether a call with these arguments goes to the seccomp listener.
-func (r Routing) Notifies(c *Call, args *[6]uint64) bool {
-	rule := r.rule(c)
-	if i := slices.IndexFunc(rule.cases, func(c ruleCase) bool { return c.holds(args) }); i >= 0 {
-		return rule.cases[i].action == notify
-	}
-	return rule.otherwise == notify
-}
+func (r Routing) Notifies(c *Call, args *[6]uint64) bool { return r.action(c, args) == notify }
 
-// Filter returns the seccomp program in which every judged call stops for the tracer.
-// With changesOnly, calls that only read do not stop.
-func Filter(changesOnly bool) ([]bpf.Instruction, error) {
-	return Routing{SkipReads: changesOnly}.Filter()
-}
+// Judges reports whether a call with these arguments goes to the supervisor at all.
+func (r Routing) Judges(c *Call, args *[6]uint64) bool { return r.action(c, args) != allow }
 
 // Filter returns the seccomp program for this architecture. Whatever it does not
 // know stops for the supervisor, and fails with ENOSYS if there is none.
 func (r Routing) Filter() ([]bpf.Instruction, error) {
 	return r.assemble(architectures[runtime.GOARCH], native(), &seccomp.Policy{})
+}
+
+// TruncationFilter returns the program for the supervisor itself, where Landlock cannot refuse to empty a
+// file. It denies the two calls that do so without an open for writing, which Landlock does check.
+func TruncationFilter() []bpf.Instruction {
+	const denied = unix.SECCOMP_RET_ERRNO | uint32(unix.EACCES)
+	program := []bpf.Instruction{bpf.LoadAbsolute{Off: numberOffset, Size: 4}}
+	for number, c := range native() {
+		if c.Kind == Truncate {
+			program = append(program, onlyIf(bpf.JumpEqual, number, rule{otherwise: denied}.instructions())...)
+		} else if c.Kind == Open && c.Flags != None {
+			notWriting := Test{Arg: c.Flags, Mask: unix.O_TRUNC | unix.O_ACCMODE, Values: []uint32{unix.O_TRUNC, unix.O_TRUNC | unix.O_ACCMODE}}
+			program = append(program, onlyIf(bpf.JumpEqual, number, rule{[]ruleCase{{notWriting, denied}}, allow}.instructions())...)
+		}
+	}
+	return append(program, bpf.RetConstant{Val: allow})
 }
 
 // blockSize is how many call numbers one block of the filter decides. When the kernel installs
@@ -186,8 +222,8 @@ func (r rule) instructions() (body []bpf.Instruction) {
 			returnIf(bpf.JumpNotEqual, 0)
 		}
 		body = append(body, bpf.LoadAbsolute{Off: low, Size: 4})
-		if c.Unless != 0 {
-			body = append(body, bpf.JumpIf{Cond: bpf.JumpBitsSet, Val: c.Unless, SkipFalse: 1}, bpf.Jump{Skip: uint32(len(tests))})
+		if c.Mask != 0 {
+			body = append(body, bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: c.Mask})
 		}
 		body = append(body, tests...)
 	}

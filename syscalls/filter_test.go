@@ -23,11 +23,10 @@ var routings = []struct {
 	name string
 	Routing
 }{
-	{"default", Routing{NotifyChanges: true}},
-	{"--watch strict", Routing{NotifyChanges: true, NotifyReads: true}},
-	{"--watch changes", Routing{NotifyChanges: true, SkipReads: true}},
-	{"no notification", Routing{}},
-	{"no notification, --watch changes", Routing{SkipReads: true}},
+	{"default", Routing{Notify: true}},
+	{"--watch changes", Routing{Notify: true, SkipReads: true}},
+	{"with a device", Routing{Notify: true, Devices: true}},
+	{"before Linux 5.19, on arm64, or without notification", Routing{}},
 }
 
 // An interpreter runs a filter.
@@ -177,22 +176,31 @@ func TestNoCallPassesThroughA32BitEntry(t *testing.T) {
 }
 
 func TestArgumentsThatAreJudgedTogether(t *testing.T) {
-	const openat, clone = 257, 56
-	strict := routings[1].Routing
-	in, calls := interpret(t, arch.X86_64, strict), numbered(arch.X86_64)
+	const openat, fcntl, ioctl = 257, 72, 16
+	calls := numbered(arch.X86_64)
 	for _, c := range []struct {
-		number uint32
-		args   [6]uint64
-		want   string
+		routing int
+		number  uint32
+		args    [6]uint64
+		want    string
 	}{
-		{openat, [6]uint64{2: unix.O_PATH | unix.O_WRONLY | unix.O_CREAT}, "stops"},
-		{openat, [6]uint64{2: unix.O_PATH<<32 | unix.O_WRONLY}, "notifies"},
-		{clone, [6]uint64{unix.CLONE_FILES | unix.CLONE_THREAD}, "runs"},
-		{clone, [6]uint64{unix.CLONE_FILES | unix.CLONE_VM}, "stops"},
-		{clone, [6]uint64{unix.CLONE_FILES | unix.CLONE_THREAD | unix.CLONE_UNTRACED}, "stops"},
+		{0, openat, [6]uint64{2: unix.O_PATH | unix.O_WRONLY | unix.O_CREAT}, "stops"},
+		{0, openat, [6]uint64{2: unix.O_PATH<<32 | unix.O_WRONLY}, "notifies"},
+		{1, openat, [6]uint64{2: unix.O_NOFOLLOW | unix.O_CLOEXEC}, "notifies"},
+		{1, openat, [6]uint64{2: unix.O_NOFOLLOW | unix.O_CLOEXEC | unix.O_DIRECTORY}, "runs"},
+		{3, openat, [6]uint64{HandOverArgument: HandOverMark}, "notifies"},
+		{0, fcntl, [6]uint64{1: unix.F_SETFL, 2: unix.O_ASYNC | unix.O_NONBLOCK}, "stops"},
+		{0, fcntl, [6]uint64{1: unix.F_SETFL, 2: unix.O_NONBLOCK}, "runs"},
+		{0, fcntl, [6]uint64{1: unix.F_SETLK, 2: unix.O_ASYNC}, "runs"},
+		{0, ioctl, [6]uint64{1: unix.TCGETS}, "runs"},
+		{0, ioctl, [6]uint64{1: unix.TIOCSTI | 1<<32}, "stops"},
+		{0, ioctl, [6]uint64{1: 0x4004f50d}, "stops"}, // F2FS_IOC_SET_PIN_FILE, which no list names
+		{2, ioctl, [6]uint64{1: 0xc0406400}, "runs"},  // DRM_IOCTL_VERSION
+		{2, ioctl, [6]uint64{1: unix.FS_IOC_SETFLAGS}, "stops"},
 	} {
-		row := &calls[c.number]
-		if got := in.verdict(in.arch, c.number, c.args); got != c.want || strict.Notifies(row, &c.args) != (got == "notifies") || row.Applies(&c.args) == (got == "runs") {
+		routing, row := routings[c.routing].Routing, &calls[c.number]
+		in := interpret(t, arch.X86_64, routing)
+		if got := in.verdict(in.arch, c.number, c.args); got != c.want || routing.Notifies(row, &c.args) != (got == "notifies") || routing.Judges(row, &c.args) == (got == "runs") {
 			t.Errorf("%s %x %s, want %s; or the table disagrees", row.Name, c.args, got, c.want)
 		}
 	}

@@ -2,12 +2,32 @@ package syscalls
 
 import "golang.org/x/sys/unix"
 
-// refusedIoctls is a deny-list: every request that is not here goes to the kernel unjudged.
-//
-// An ioctl acts on a descriptor that the tree was allowed to open, and drivers have
-// thousands of them, so an allow-list would break terminals, GPUs and file cloning. The
-// rule for this list: a request is refused if, without privilege, it reaches beyond its
-// descriptor, or changes a file through a descriptor that is open only for reading.
+// The filter cannot see what a descriptor is, and the supervisor cannot hold one still. So an ioctl is
+// judged by its request alone: allowedIoctls and allowedIoctlTypes run, refusedIoctls are refused, and any
+// other fails as a request that the file does not know. Only in a run that was given a device, such as a
+// GPU, do the others run, since drivers have thousands of them.
+
+// allowedIoctlTypes are the families, by the request's second byte, that no file system has: terminals
+// and timers, sockets, the random device, namespaces and pidfds.
+var allowedIoctlTypes = []uint32{'T' << 8, 0x89 << 8, 'R' << 8, 0xb7 << 8, 0xff << 8}
+
+// allowedIoctls only ask about a file, or change one that is open for writing.
+var allowedIoctls = []uint32{
+	unix.FS_IOC_GETFLAGS, unix.FICLONE, unix.FICLONERANGE, unix.BLKGETSIZE64, unix.BLKSSZGET,
+	2,          // FIGETBSZ
+	0x80087601, // FS_IOC_GETVERSION
+	0xc020660b, // FS_IOC_FIEMAP
+	0x801c581f, // FS_IOC_FSGETXATTR
+}
+
+// These the supervisor judges one by one.
+const (
+	SetForeground = unix.TIOCSPGRP
+	OpenTerminal  = unix.TIOCGPTPEER
+	SetAsync      = 0x5452 // FIOASYNC
+)
+
+// refusedIoctls reach beyond their descriptor without privilege, or change a file through one that is open only for reading.
 var refusedIoctls = []struct {
 	name    string
 	request uint32
@@ -41,10 +61,23 @@ var refusedIoctls = []struct {
 	{"BTRFS_IOC_SUBVOL_SETFLAGS", 0x4008941a},
 }
 
-func refusedIoctlRequests() []uint32 {
-	requests := make([]uint32, len(refusedIoctls))
-	for i, ioctl := range refusedIoctls {
-		requests[i] = ioctl.request
+// RefusedIoctl returns the name of a request that is always refused, or "".
+func RefusedIoctl(request uint32) string {
+	for _, ioctl := range refusedIoctls {
+		if ioctl.request == request {
+			return ioctl.name
+		}
 	}
-	return requests
+	return ""
+}
+
+func (r Routing) ioctlRule() rule {
+	stopped := []uint32{SetForeground, OpenTerminal, SetAsync}
+	for _, ioctl := range refusedIoctls {
+		stopped = append(stopped, ioctl.request)
+	}
+	if r.Devices {
+		return rule{[]ruleCase{{is(1, stopped...), trace}}, allow}
+	}
+	return rule{[]ruleCase{{is(1, stopped...), trace}, {Test{Arg: 1, Mask: 0xff00, Values: allowedIoctlTypes}, allow}, {is(1, allowedIoctls...), allow}}, trace}
 }

@@ -17,23 +17,15 @@ func is(arg int, values ...uint32) Test { return Test{Arg: arg, Values: values} 
 func has(arg int, bits uint32) Test     { return Test{Arg: arg, Bits: bits} }
 func set(arg int) Test                  { return Test{Arg: arg} }
 
-// row makes the row of a call that names no file. value is the argument that its operation describes.
-func row(name string, operation Operation, value int) Call {
-	o := operations[operation]
-	return Call{Name: name, Operation: operation, Class: o.class, Op: o.word, Flags: None, Value: value}
+// row makes the row of a call that names no file.
+func row(name string, kind Kind, value int) Call {
+	return Call{Name: name, Kind: kind, Flags: None, Value: value}
 }
 
 // file makes the row of a call whose first operand is a file. The arguments after it start at Value.
-func file(name string, operation Operation, operand Operand) Call {
-	c := row(name, operation, max(operand.Dir, operand.Name)+1)
+func file(name string, kind Kind, operand Operand) Call {
+	c := row(name, kind, max(operand.Dir, operand.Name)+1)
 	c.Path = operand
-	return c
-}
-
-// ipc makes the row of a System V call on one kind of object.
-func ipc(name string, operation Operation, kind string, value int) Call {
-	c := row(name, operation, value)
-	c.Op = kind
 	return c
 }
 
@@ -56,30 +48,30 @@ var RoutingOptions = map[uint32][]uint32{
 func judged() []Call {
 	routing := slices.Concat(RoutingOptions[unix.SOL_SOCKET], RoutingOptions[unix.SOL_IP], RoutingOptions[unix.SOL_IPV6])
 	return []Call{
-		file("open", OpenFile, path(0)).flags(1),
-		file("openat", OpenFile, at(0, 1)).flags(2),
-		file("creat", OpenFile, path(0)),
+		file("open", Open, path(0)).flags(1),
+		file("openat", Open, at(0, 1)).flags(2),
+		file("creat", Open, path(0)),
 		file("execve", Execute, path(0)),
 		file("execveat", Execute, at(0, 1)).flags(4),
 
 		file("stat", Stat, path(0)),
 		file("lstat", Stat, path(0)).noFollow(),
+		file("fstat", Stat, fd(0)),
 		file("newfstatat", Stat, at(0, 1)).flags(3),
-		file("statx", Stat, at(0, 1)).flags(2),
-		file("statfs", Stat, path(0)),
+		file("statx", StatExtended, at(0, 1)).flags(2),
+		file("statfs", StatFileSystem, path(0)),
 		file("access", TestAccess, path(0)),
 		file("faccessat", TestAccess, at(0, 1)),
 		file("faccessat2", TestAccess, at(0, 1)).flags(3),
 		file("readlink", ReadLink, path(0)).noFollow(),
 		file("readlinkat", ReadLink, at(0, 1)).noFollow(),
-		file("getxattr", Stat, path(0)),
-		file("lgetxattr", Stat, path(0)).noFollow(),
-		file("listxattr", Stat, path(0)),
-		file("llistxattr", Stat, path(0)).noFollow(),
+		file("getxattr", GetAttribute, path(0)),
+		file("lgetxattr", GetAttribute, path(0)).noFollow(),
+		file("listxattr", ListAttributes, path(0)),
+		file("llistxattr", ListAttributes, path(0)).noFollow(),
 		file("chdir", ChangeDirectory, path(0)),
-		file("fchdir", ChangeDirectory, fd(0)),
 		file("chroot", ChangeRoot, path(0)),
-		file("inotify_add_watch", WatchFile, path(1)),
+		file("inotify_add_watch", Watch, path(1)),
 
 		file("mkdir", MakeDirectory, path(0)),
 		file("mkdirat", MakeDirectory, at(0, 1)),
@@ -90,11 +82,11 @@ func judged() []Call {
 		file("unlink", Unlink, path(0)),
 		file("unlinkat", Unlink, at(0, 1)).flags(2),
 		file("rmdir", RemoveDirectory, path(0)),
-		file("rename", RenameFile, path(0)).to(path(1)),
-		file("renameat", RenameFile, at(0, 1)).to(at(2, 3)),
-		file("renameat2", RenameFile, at(0, 1)).to(at(2, 3)).flags(4),
-		file("link", LinkFile, path(0)).to(path(1)),
-		file("linkat", LinkFile, at(0, 1)).to(at(2, 3)).flags(4),
+		file("rename", Rename, path(0)).to(path(1)),
+		file("renameat", Rename, at(0, 1)).to(at(2, 3)),
+		file("renameat2", Rename, at(0, 1)).to(at(2, 3)).flags(4),
+		file("link", Link, path(0)).to(path(1)),
+		file("linkat", Link, at(0, 1)).to(at(2, 3)).flags(4),
 
 		file("truncate", Truncate, path(0)),
 		file("chmod", SetMode, path(0)),
@@ -117,10 +109,12 @@ func judged() []Call {
 		file("fremovexattr", RemoveAttribute, fd(0)),
 
 		row("socket", MakeSocket, None),
-		row("socketpair", MakeSocket, None),
-		row("connect", ConnectSocket, None),
-		row("bind", BindSocket, None),
-		row("listen", ListenOnSocket, None),
+		row("socketpair", MakeSocketPair, None),
+		row("connect", Connect, None),
+		row("bind", Bind, None),
+		row("listen", Listen, None),
+		row("accept", Accept, None),
+		row("accept4", Accept, None).flags(3),
 		row("sendto", SendTo, 4).flags(3).when(set(4), has(3, unix.MSG_FASTOPEN)),
 		row("sendmsg", SendMessage, 1).flags(2),
 		row("sendmmsg", SendMessage, 1).flags(3),
@@ -148,35 +142,38 @@ func judged() []Call {
 		row("ioprio_set", SetIOPriority, 1),
 
 		row("prctl", ControlProcess, 0).when(is(0, unix.PR_SET_DUMPABLE, PrivatePrctl)),
-		row("fcntl", SetSignalOwner, 1).when(is(1, unix.F_SETOWN, unix.F_SETOWN_EX)),
+		row("fcntl", ControlFile, 1),
+		row("ioctl", ControlDevice, 1),
+		row("capset", SetCapabilities, None),
 		row("umask", SetUmask, 0),
-		row("clone", Clone, 0).when(has(0, unix.CLONE_UNTRACED), Test{Arg: 0, Bits: unix.CLONE_FILES, Unless: unix.CLONE_THREAD}).
-			because("an untraced child would leave the supervised tree"),
+		row("clone", Clone, 0).when(has(0, unix.CLONE_UNTRACED|unix.CLONE_NEWNS|unix.CLONE_NEWUSER)),
+		row("unshare", Clone, 0).when(has(0, unix.CLONE_NEWNS|unix.CLONE_NEWUSER)),
 
-		ipc("shmget", GetIPC, "shm", 0).flags(2),
-		ipc("semget", GetIPC, "sem", 0).flags(2),
-		ipc("msgget", GetIPC, "msg", 0).flags(1),
-		ipc("shmat", UseIPC, "shm", 0),
-		ipc("semop", UseIPC, "sem", 0),
-		ipc("semtimedop", UseIPC, "sem", 0),
-		ipc("msgsnd", UseIPC, "msg", 0),
-		ipc("msgrcv", UseIPC, "msg", 0),
-		ipc("shmctl", ControlIPC, "shm", 1),
-		ipc("semctl", ControlIPC, "sem", 2),
-		ipc("msgctl", ControlIPC, "msg", 1),
+		row("shmget", GetIPC, 0).flags(2),
+		row("semget", GetIPC, 0).flags(2),
+		row("msgget", GetIPC, 0).flags(1),
+		row("shmat", UseIPC, 0),
+		row("semop", UseIPC, 0),
+		row("semtimedop", UseIPC, 0),
+		row("msgsnd", UseIPC, 0),
+		row("msgrcv", UseIPC, 0),
+		row("shmctl", ControlIPC, 1),
+		row("semctl", ControlIPC, 2),
+		row("msgctl", ControlIPC, 1),
 
-		row("seccomp", Refuse, None).when(has(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)).
+		row("seccomp", Forbidden, None).when(has(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER)).
 			because("a seccomp listener would answer calls ahead of the supervisor"),
-		row("ioctl", Refuse, None).when(is(1, refusedIoctlRequests()...)).
-			because("this request types into a terminal, aims signals, or changes a file without a descriptor that is open for writing"),
 	}
 }
+
+// NoMounts is why the tree can neither mount nor have a mount namespace.
+const NoMounts = "mounts would change what a path means, so containers and other sandboxes cannot run inside"
 
 // forbidden has the calls that are always refused, under their reasons.
 var forbidden = map[string]string{
 	"the supervisor already traces this process, so debuggers and tracers cannot run under it": `ptrace`,
 	"it reaches into another process": `pidfd_getfd process_madvise process_mrelease kcmp perf_event_open`,
-	"mounts would change what a path means, so containers and other sandboxes cannot run inside": `
+	NoMounts: `
 		mount umount2 pivot_root open_tree open_tree_attr move_mount fsopen fsconfig fsmount fspick mount_setattr setns`,
 	"it reaches files without a path that could be judged":                   `open_by_handle_at fanotify_init fanotify_mark`,
 	"keyrings and message queues are shared with processes outside the tree": `add_key request_key keyctl mq_open mq_unlink`,
@@ -197,21 +194,21 @@ const absent = `
 
 // free are calls on the process itself, or on descriptors that it was allowed to get.
 const free = `
-	read write close fstat poll lseek pread64 pwrite64 readv writev pipe pipe2 select pselect6 ppoll dup dup2 dup3 sendfile
-	flock fsync fdatasync ftruncate getdents getdents64 getcwd fstatfs sync syncfs readahead fgetxattr flistxattr
+	read write close poll lseek pread64 pwrite64 readv writev pipe pipe2 select pselect6 ppoll dup dup2 dup3 sendfile
+	flock fsync fdatasync ftruncate getdents getdents64 getcwd fchdir fstatfs sync syncfs readahead fgetxattr flistxattr
 	fadvise64 splice tee vmsplice sync_file_range fallocate preadv pwritev preadv2 pwritev2 copy_file_range close_range cachestat
 	io_setup io_destroy io_getevents io_submit io_cancel io_pgetevents memfd_create memfd_secret
 	epoll_create epoll_create1 epoll_wait epoll_ctl epoll_pwait epoll_pwait2 eventfd eventfd2 signalfd signalfd4
 	inotify_init inotify_init1 inotify_rm_watch mq_timedsend mq_timedreceive mq_notify mq_getsetattr shmdt
-	accept accept4 recvfrom recvmsg recvmmsg shutdown getsockname getpeername getsockopt
+	recvfrom recvmsg recvmmsg shutdown getsockname getpeername getsockopt
 	mmap mprotect munmap brk mremap msync mincore madvise mlock mlock2 munlock mlockall munlockall remap_file_pages mseal
 	mbind set_mempolicy get_mempolicy set_mempolicy_home_node membarrier pkey_mprotect pkey_alloc pkey_free map_shadow_stack
 	rt_sigaction rt_sigprocmask rt_sigreturn rt_sigpending rt_sigtimedwait rt_sigsuspend sigaltstack pause restart_syscall
 	nanosleep getitimer setitimer alarm time times gettimeofday clock_gettime clock_getres clock_nanosleep adjtimex clock_adjtime
 	timer_create timer_settime timer_gettime timer_getoverrun timer_delete timerfd_create timerfd_settime timerfd_gettime
-	fork vfork exit exit_group wait4 waitid unshare setsid getsid getpgid getpgrp getpid getppid gettid set_tid_address
+	fork vfork exit exit_group wait4 waitid setsid getsid getpgid getpgrp getpid getppid gettid set_tid_address
 	getuid getgid geteuid getegid getresuid getresgid getgroups setuid setgid setreuid setregid setresuid setresgid
-	setfsuid setfsgid setgroups capget capset getrlimit setrlimit getrusage getpriority ioprio_get
+	setfsuid setfsgid setgroups capget getrlimit setrlimit getrusage getpriority ioprio_get
 	sched_yield sched_getparam sched_getscheduler sched_getaffinity sched_getattr sched_get_priority_max
 	sched_get_priority_min sched_rr_get_interval futex futex_waitv futex_wake futex_wait futex_requeue set_robust_list
 	rseq rseq_slice_yield getcpu uname sysinfo getrandom personality arch_prctl modify_ldt set_thread_area get_thread_area
@@ -221,14 +218,14 @@ func eachRow(visit func(Call)) {
 	for _, c := range judged() {
 		visit(c)
 	}
-	add := func(names string, class Class, operation Operation, reason string) {
+	add := func(names string, kind Kind, reason string) {
 		for name := range strings.FieldsSeq(names) {
-			visit(Call{Name: name, Class: class, Reason: reason, Operation: operation})
+			visit(Call{Name: name, Kind: kind, Flags: None, Reason: reason})
 		}
 	}
 	for reason, names := range forbidden {
-		add(names, Forbidden, Refuse, reason)
+		add(names, Forbidden, reason)
 	}
-	add(absent, Absent, NotJudged, "")
-	add(free, Free, NotJudged, "")
+	add(absent, Absent, "")
+	add(free, Free, "")
 }

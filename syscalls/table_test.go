@@ -27,23 +27,15 @@ func TestTheTableHasTheCallsThatXSysKnows(t *testing.T) {
 			if name == "arch_specific_syscall" { // the start of a range, not a call
 				continue
 			}
-			if c := calls[number]; c.Class == Unknown || c.Name != name {
+			if c := calls[number]; c.Kind == Unknown || c.Name != name {
 				t.Errorf("%s: call %d is %s, and the table has %q", goarch, number, name, c.Name)
 			}
 			calls[number] = Call{}
 		}
 		for number, c := range calls {
-			if c.Class != Unknown {
+			if c.Kind != Unknown {
 				t.Errorf("%s: the table has %s as call %d, and x/sys has none", goarch, c.Name, number)
 			}
 		}
 	}
-}
-
-func TestEveryJudgedCallHasAnOperation(t *testing.T) {
-	eachRow(func(c Call) {
-		if judged := c.Class != Free && c.Class != Absent; c.Class == Unknown || judged != (c.Operation != NotJudged) {
-			t.Errorf("%s has class %d and operation %d", c.Name, c.Class, c.Operation)
-		}
-	})
 }

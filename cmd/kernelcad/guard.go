@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"ksupervise/decide"
+	"ksupervise/decide/policy"
 	"ksupervise/diag"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/sandbox"
@@ -40,7 +40,7 @@ func enterSandbox(cmd *cobra.Command) (err error) {
 	if workspace.Changed && workspace.Value.String() == "" {
 		return badSetting("--workspace is empty.", "Name a directory, or use --sandbox for the current one.")
 	}
-	settings := decide.Settings{Workspace: workspace.Value.String()}.Over(decide.FromEnvironment())
+	settings := policy.Settings{Workspace: workspace.Value.String()}.Over(policy.FromEnvironment())
 	if keep := cmd.Flag("keep"); cmd.Name() == "mcp" && keep.Value.String() == "true" {
 		settings.Keep = true
 	}
@@ -50,18 +50,18 @@ func enterSandbox(cmd *cobra.Command) (err error) {
 	if guard != nil {
 		return joinSandbox(cmd, settings.Workspace)
 	}
-	variable := strings.ToLower(strings.TrimSpace(os.Getenv(decide.EnvSandbox)))
+	variable := strings.ToLower(strings.TrimSpace(os.Getenv(policy.EnvSandbox)))
 	switch {
-	case sandboxByFlag(cmd), decide.IsOn(variable), variable == "" && settings.Workspace != "":
+	case sandboxByFlag(cmd), policy.IsOn(variable), variable == "" && settings.Workspace != "":
 		return supervise(cmd, settings)
 	case slices.Contains([]string{"", "0", "false", "no", "off"}, variable):
 		return nil
 	}
-	return badSetting(fmt.Sprintf("%s is %q, which is neither on nor off.", decide.EnvSandbox, variable), "Set it to 1 or 0.")
+	return badSetting(fmt.Sprintf("%s is %q, which is neither on nor off.", policy.EnvSandbox, variable), "Set it to 1 or 0.")
 }
 
 // supervise runs this program again, with the same arguments, under a supervisor.
-func supervise(cmd *cobra.Command, settings decide.Settings) error {
+func supervise(cmd *cobra.Command, settings policy.Settings) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -91,8 +91,8 @@ func joinSandbox(cmd *cobra.Command, asked string) error {
 			"Leave the workspace out here, or give it to ksupervise: ksupervise --workspace DIR kernelcad …")
 	}
 	// Whatever started us may have cleared these, and default output directories go by them.
-	_ = os.Setenv(decide.EnvSandbox, "1")
-	return os.Setenv(decide.EnvWorkspace, inForce)
+	_ = os.Setenv(policy.EnvSandbox, "1")
+	return os.Setenv(policy.EnvWorkspace, inForce)
 }
 
 // enteredBy reports whether a relative path can have led to the workspace from

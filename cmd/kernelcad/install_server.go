@@ -6,14 +6,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/pflag"
+	"ksupervise/decide/policy"
 
-	"ksupervise/decide"
+	"github.com/spf13/pflag"
 )
 
 // A serverCommand is what `kernelcad install` was told of the command that a client is to run.
 type serverCommand struct {
-	settings    decide.Settings
+	settings    policy.Settings
 	noKeep, ask bool
 	policyFile  string
 }
@@ -36,7 +36,7 @@ func (s *serverCommand) argv(old []string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	policy, err := decide.New(s.settings, self, "")
+	p, err := policy.New(s.settings, self, "")
 	if err != nil {
 		hint := "Nothing was changed. See kernelcad install --help."
 		if strings.Contains(err.Error(), "workspace") {
@@ -45,7 +45,7 @@ func (s *serverCommand) argv(old []string) ([]string, error) {
 		return nil, badSetting(strings.ReplaceAll(err.Error(), "--workspace", "--server-workspace"), hint)
 	}
 	launcher, flags := supervisorPart(old)
-	if flags, err = s.addTo(flags, policy); err != nil {
+	if flags, err = s.addTo(flags, p); err != nil {
 		return nil, err
 	}
 	var keeping []string
@@ -54,17 +54,17 @@ func (s *serverCommand) argv(old []string) ([]string, error) {
 	}
 	supervisor := filepath.Join(filepath.Dir(self), "ksupervise")
 	if _, err := os.Stat(supervisor); err == nil && filepath.Base(self) == "kernelcad" {
-		return slices.Concat(launcher, []string{supervisor}, keeping, flags, []string{self, "mcp", "--workspace", policy.Workspace}), nil
+		return slices.Concat(launcher, []string{supervisor}, keeping, flags, []string{self, "mcp", "--workspace", p.Workspace}), nil
 	}
 	if len(flags) > 0 {
 		return nil, badSetting("The server's flags "+strings.Join(flags, " ")+" need a ksupervise beside "+self+".", "Nothing was changed. Install both programs in one directory.")
 	}
 	// Without it, --workspace makes kernelcad start the same supervisor itself.
-	return slices.Concat(launcher, []string{self, "mcp"}, keeping, []string{"--workspace", policy.Workspace}), nil
+	return slices.Concat(launcher, []string{self, "mcp"}, keeping, []string{"--workspace", p.Workspace}), nil
 }
 
 // addTo appends the flags that were asked for to those of ksupervise, unless they are there.
-func (s *serverCommand) addTo(flags []string, policy *decide.Policy) ([]string, error) {
+func (s *serverCommand) addTo(flags []string, p *policy.Policy) ([]string, error) {
 	add := func(name string, values ...string) {
 		for _, value := range values {
 			given := slices.Contains(flags, name+"="+value)
@@ -82,7 +82,7 @@ func (s *serverCommand) addTo(flags []string, policy *decide.Policy) ([]string, 
 	if s.policyFile != "" {
 		file, err := filepath.Abs(s.policyFile)
 		if err == nil {
-			_, err = decide.ReadSettings(file)
+			_, err = policy.ReadSettings(file)
 		}
 		if err != nil {
 			return nil, badSetting(err.Error(), "Nothing was changed.")
@@ -90,8 +90,8 @@ func (s *serverCommand) addTo(flags []string, policy *decide.Policy) ([]string, 
 		add("--policy", file)
 	}
 	if len(s.settings.Read)+len(s.settings.Write) > 0 {
-		add("--read", policy.Read...)
-		add("--write", policy.Write...)
+		add("--read", p.Read...)
+		add("--write", p.Write...)
 	}
 	add("--protect", s.settings.Protect...)
 	add("--hide", s.settings.Hide...)

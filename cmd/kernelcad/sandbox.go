@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ksupervise/decide"
+	"ksupervise/decide/advice"
+	"ksupervise/decide/policy"
 	"ksupervise/diag"
 	"ksupervise/internal/cad/sandbox"
 	"ksupervise/mcpserver/wrap"
@@ -31,7 +32,7 @@ func sandboxStatus(cmd *cobra.Command, _ []string) error {
 		"enabled": guard != nil, "network": network, "telemetry": "per-user-setting", "docs": wrap.Docs,
 		"diagnostics": []string{diag.PathDenied, diag.NetworkDenied, diag.CommandRefused},
 	}
-	lines := [][2]string{{"sandbox", "off (turn it on with --sandbox or " + decide.EnvSandbox + "=1)"}}
+	lines := [][2]string{{"sandbox", "off (turn it on with --sandbox or " + policy.EnvSandbox + "=1)"}}
 	if guard != nil {
 		p, source := guard.Policy, "env"
 		if sandboxByFlag(cmd) {
@@ -79,7 +80,7 @@ func sandboxCheck(cmd *cobra.Command, args []string) (err error) {
 	if write {
 		access = "write"
 	}
-	answer := decide.Answer{Verdict: decide.Verdict{Allowed: true, Reason: "sandbox mode is off"}}
+	answer := advice.Answer{Allowed: true, Reason: "sandbox mode is off"}
 	if guard != nil {
 		answer, err = guard.Check(args[0], write)
 	} else {
@@ -92,7 +93,7 @@ func sandboxCheck(cmd *cobra.Command, args []string) (err error) {
 		err = printJSONLine(cmd, struct {
 			Sandbox bool   `json:"sandbox"`
 			Access  string `json:"access"`
-			decide.Answer
+			advice.Answer
 		}{guard != nil, access, answer})
 	case !answer.Allowed:
 		printLine(cmd, "REFUSED to %s %s: %s. %s", access, answer.Resolved, answer.Reason, answer.Hint)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ksupervise/decide"
+	"ksupervise/decide/policy"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/progress"
 	"ksupervise/internal/audit/restore"
@@ -125,7 +125,7 @@ func (r *reviewer) logDir() (string, error) {
 
 // auditLogDir returns where runs put their logs: the site's choice, else the user's directory.
 func auditLogDir() (string, error) {
-	if dir, err := decide.SiteAuditDir(); dir != "" || err != nil {
+	if dir, err := policy.SiteAuditDir(); dir != "" || err != nil {
 		return dir, err
 	}
 	return audit.DefaultDir()

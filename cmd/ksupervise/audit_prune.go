@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ksupervise/decide"
+	"ksupervise/decide/policy"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/review"
 	"ksupervise/internal/audit/store"
@@ -22,7 +22,7 @@ type pruner struct {
 	auditOutput
 	age      string
 	dryRun   bool
-	settings decide.Settings // for the prune's own log
+	settings policy.Settings // for the prune's own log
 }
 
 func newAuditPrune() *cobra.Command {
@@ -76,7 +76,7 @@ func (p *pruner) run(args []string) error {
 
 // withoutRetained leaves out the stores that the site policy has stay.
 func (p *pruner) withoutRetained(stores []store.Store) ([]store.Store, error) {
-	text, err := decide.SiteRetention()
+	text, err := policy.SiteRetention()
 	if text == "" {
 		return stores, err
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ksupervise/decide"
+	"ksupervise/decide/policy"
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/history"
@@ -26,7 +26,7 @@ type restorer struct {
 	paths         []string
 	dryRun, force bool
 	logNamed      bool
-	settings      decide.Settings // for the restore's own log
+	settings      policy.Settings // for the restore's own log
 }
 
 func newAuditRestore() *cobra.Command {
@@ -63,7 +63,7 @@ func newAuditRestore() *cobra.Command {
 }
 
 // addOwnLogFlags adds the flags of a command that leaves a log of its own.
-func addOwnLogFlags(cmd *cobra.Command, s *decide.Settings) {
+func addOwnLogFlags(cmd *cobra.Command, s *policy.Settings) {
 	flags := cmd.Flags()
 	flags.StringVar(&s.Audit, "audit", "", "write this command's own log to this `FILE`")
 	flags.StringVar(&s.AuditKey, "audit-key", "", "sign that log with the key in this `FILE`")

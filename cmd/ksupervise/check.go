@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ksupervise/decide"
+	"ksupervise/decide/advice"
+	"ksupervise/decide/policy"
 	"ksupervise/diag"
 	"ksupervise/internal/session"
 	"ksupervise/supervisor/inside"
@@ -50,21 +51,25 @@ it. Exit 0 if so, 2 if not. To name a second writable root here, use --write=DIR
 // bareWrite is the value of a --write that has none.
 const bareWrite = "true"
 
-func (o *options) check(cmd *cobra.Command, path string, write bool) (decide.Answer, error) {
+func (o *options) check(cmd *cobra.Command, path string, write bool) (advice.Answer, error) {
 	if path == "" {
-		return decide.Answer{}, errors.New("the path is empty")
+		return advice.Answer{}, errors.New("the path is empty")
 	}
 	if answer, err := inside.Check(path, write); err == nil { // the policy in force is the one that counts
 		return answer, nil
 	}
-	policy, err := o.policy(cmd)
+	p, err := o.policy(cmd)
 	if err != nil {
-		return decide.Answer{}, err
+		return advice.Answer{}, err
 	}
-	return policy.Check(decide.Own(), path, write), nil
+	check, err := advice.Checker(p)
+	if err != nil {
+		return advice.Answer{}, err
+	}
+	return check(path, write), nil
 }
 
-func (o *options) policy(cmd *cobra.Command) (*decide.Policy, error) {
+func (o *options) policy(cmd *cobra.Command) (*policy.Policy, error) {
 	settings, err := o.settings(cmd)
 	if err != nil {
 		return nil, err
@@ -72,7 +77,7 @@ func (o *options) policy(cmd *cobra.Command) (*decide.Policy, error) {
 	return session.NewPolicy(settings, "")
 }
 
-func printAnswer(path string, write bool, answer decide.Answer, asJSON bool) error {
+func printAnswer(path string, write bool, answer advice.Answer, asJSON bool) error {
 	access, code := "read", ""
 	if write {
 		access = "write"
@@ -84,7 +89,7 @@ func printAnswer(path string, write bool, answer decide.Answer, asJSON bool) err
 		return diag.NewEncoder(os.Stdout).Encode(struct {
 			Path   string `json:"path"`
 			Access string `json:"access"`
-			decide.Answer
+			advice.Answer
 			Code string `json:"code,omitempty"`
 		}{path, access, answer, code})
 	}

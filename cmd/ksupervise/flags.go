@@ -10,13 +10,13 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"ksupervise/decide"
+	"ksupervise/decide/policy"
 	"ksupervise/internal/session"
 )
 
 // options are the flags of the commands that make a policy.
 type options struct {
-	flags      decide.Settings
+	flags      policy.Settings
 	policyFile string
 	output     session.Output
 	// namesWorkspace says that a flag or the policy file fixes the workspace.
@@ -46,7 +46,7 @@ func (o *options) addRunFlags(cmd *cobra.Command) {
 }
 
 // settings lays the flags over the policy file, and that over the variables.
-func (o *options) settings(cmd *cobra.Command) (decide.Settings, error) {
+func (o *options) settings(cmd *cobra.Command) (policy.Settings, error) {
 	var empty error // as after --workspace "$UNSET", which must not pass for the default
 	cmd.Flags().Visit(func(f *pflag.Flag) {
 		if f.Value.Type() == "string" && f.Value.String() == "" && f.Annotations["choices"] == nil {
@@ -54,12 +54,12 @@ func (o *options) settings(cmd *cobra.Command) (decide.Settings, error) {
 		}
 	})
 	if empty != nil {
-		return decide.Settings{}, empty
+		return policy.Settings{}, empty
 	}
-	base := decide.FromEnvironment()
+	base := policy.FromEnvironment()
 	o.namesWorkspace = o.flags.Workspace != ""
 	if o.policyFile != "" {
-		file, err := decide.ReadSettings(o.policyFile)
+		file, err := policy.ReadSettings(o.policyFile)
 		if err != nil {
 			return file, err
 		}
@@ -82,7 +82,7 @@ func isKernelcad(argv []string) bool { return filepath.Base(argv[0]) == "kernelc
 
 // takeWorkspace honours a --workspace among kernelcad's own arguments. It makes
 // that one absolute, since kernelcad may start in another directory.
-func takeWorkspace(s *decide.Settings, fixed bool, argv []string) error {
+func takeWorkspace(s *policy.Settings, fixed bool, argv []string) error {
 	for i := 1; i < len(argv) && argv[i] != "--"; i++ {
 		dir, joined := strings.CutPrefix(argv[i], "--workspace=")
 		if !joined {

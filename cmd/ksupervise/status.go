@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"ksupervise/decide"
+	"ksupervise/decide/policy"
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/session"
@@ -18,7 +18,7 @@ type status struct {
 	OK       bool            `json:"ok"`
 	Error    string          `json:"error,omitempty"`
 	Version  string          `json:"version"`
-	Policy   *decide.Policy  `json:"policy,omitempty"`
+	Policy   *policy.Policy  `json:"policy,omitempty"`
 	Audit    string          `json:"audit,omitempty"`
 	Layers   diag.Layers     `json:"layers,omitzero"`
 	SelfTest []session.Trial `json:"selfTest,omitempty"`
@@ -97,7 +97,7 @@ func (s *status) print() {
 	row("Site policy", cmp.Or(p.Site, "none"))
 	row("Audit log", s.Audit)
 	if s.Layers.Network != "" {
-		row("Layers", fmt.Sprintf("Landlock ABI %d", s.Layers.LandlockABI), "network: "+s.Layers.Network, either(s.Layers.Changes != "", "changes: "+s.Layers.Changes, ""))
+		row("Layers", fmt.Sprintf("Landlock ABI %d", s.Layers.LandlockABI), either(s.Layers.Wall, "second wall: Landlock confines the supervisor too", "second wall: none"), "network: "+s.Layers.Network, either(s.Layers.Changes != "", "changes: "+s.Layers.Changes, ""))
 	}
 	for _, trial := range s.SelfTest {
 		row("Test "+trial.Layer, either(trial.OK, "ok: ", "FAILED: ")+trial.Detail)

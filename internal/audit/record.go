@@ -161,7 +161,7 @@ type Content struct {
 	LaterSHA256 Text `json:"laterSha256,omitempty"`
 }
 
-// Policy is the recorded form of decide.Policy.
+// Policy is the recorded form of policy.Policy.
 type Policy struct {
 	Workspace          Text              `json:"workspace"`
 	Read               []Text            `json:"read"`
@@ -172,6 +172,8 @@ type Policy struct {
 	AllowLoopback      bool              `json:"allowLoopback"`
 	ListenLoopbackOnly bool              `json:"listenLoopbackOnly"`
 	BindLoopback       bool              `json:"bindLoopback,omitempty"`
+	AllowListen        []Text            `json:"allowListen,omitempty"`
+	BestEffort         bool              `json:"bestEffort,omitempty"`
 	Watch              Text              `json:"watch"`
 	Protect            []Text            `json:"protect,omitempty"`
 	Hide               []Text            `json:"hide,omitempty"`
@@ -195,6 +197,7 @@ type Policy struct {
 type Layers struct {
 	Ptrace      bool   `json:"ptrace"`
 	LandlockABI int    `json:"landlockAbi"`
+	Wall        bool   `json:"wall,omitempty"`
 	Network     Text   `json:"network"`
 	Changes     Text   `json:"changes,omitempty"`
 	Watch       Text   `json:"watch"`

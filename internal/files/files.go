@@ -49,3 +49,11 @@ func Replace(name string, content []byte, mode fs.FileMode) error {
 	}
 	return err
 }
+
+// ExpandHome puts home in place of the ~ with which name starts.
+func ExpandHome(name, home string) string {
+	if home != "" && (name == "~" || strings.HasPrefix(name, "~/")) {
+		return home + name[1:]
+	}
+	return name
+}

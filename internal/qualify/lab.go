@@ -19,7 +19,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"ksupervise/decide"
+	"ksupervise/decide/policy"
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/qualify/attempt"
@@ -73,12 +73,12 @@ func newLab(ctx context.Context, o Options) (l *lab, err error) {
 }
 
 func refusedBySite(err error) bool {
-	_, refused := errors.AsType[*decide.SiteRefusal](err)
+	_, refused := errors.AsType[*policy.SiteRefusal](err)
 	return refused
 }
 
 // makeDir makes the lab's directory, and returns the policy of a run in it.
-func (l *lab) makeDir(parent string) (policy *decide.Policy, err error) {
+func (l *lab) makeDir(parent string) (policy *policy.Policy, err error) {
 	if parent, err = filepath.Abs(parent); err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (l *lab) makeDir(parent string) (policy *decide.Policy, err error) {
 
 // placeLogs keeps the trials' logs in the lab, unless the site collects logs. Then they are runs like any other:
 // a log that was removed, or signed with a key of its own, would alarm whoever reviews them.
-func (l *lab) placeLogs(p *decide.Policy) (err error) {
+func (l *lab) placeLogs(p *policy.Policy) (err error) {
 	l.env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "KERNELCAD_") })
 	state, _ := audit.StateDir()
 	logs, _ := audit.DefaultDir()
@@ -164,8 +164,8 @@ func (l *lab) flagsFor(a arena, more ...string) []string {
 }
 
 // policy returns what ksupervise would make of these flags.
-func (l *lab) policy(flags []string) (*decide.Policy, error) {
-	var settings decide.Settings
+func (l *lab) policy(flags []string) (*policy.Policy, error) {
+	var settings policy.Settings
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	settings.AddFlags(set)
 	if err := set.Parse(flags); err != nil {

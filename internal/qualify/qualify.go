@@ -19,7 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"ksupervise/decide"
+	"ksupervise/decide/policy"
 	"ksupervise/diag"
 )
 
@@ -46,7 +46,7 @@ type Report struct {
 	Version      string         `json:"version"`
 	BinarySHA256 string         `json:"binarySha256"`
 	Key          string         `json:"key"`
-	Policy       *decide.Policy `json:"policy"`
+	Policy       *policy.Policy `json:"policy"`
 	Layers       diag.Layers    `json:"layers"`
 	Tries        int            `json:"tries"`
 	Sections     []Section      `json:"sections"`
@@ -90,7 +90,7 @@ func (r *Report) Summary() string {
 
 // Options say what to qualify.
 type Options struct {
-	Policy  *decide.Policy
+	Policy  *policy.Policy
 	Version string
 	Tries   int           // of each race
 	Done    func(Section) // is told of each section as it ends

@@ -2,16 +2,15 @@ package qualify
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"ksupervise/decide"
+	"ksupervise/decide/policy"
 	"ksupervise/diag"
-	"ksupervise/supervisor"
+	"ksupervise/internal/session"
 )
 
 // tryRoots opens something in each of the user's own roots, under the user's own policy.
@@ -51,7 +50,7 @@ func (l *lab) accessTo(root string) step {
 		entries, _ := dir.ReadDir(100) // root may be a file, or empty
 		for _, entry := range entries {
 			path := filepath.Join(root, entry.Name())
-			if entry.Type().IsRegular() && l.Policy.Check(decide.Own(), path, false).Allowed && openAndClose(path, os.O_RDONLY) == nil {
+			if entry.Type().IsRegular() && l.Policy.Readable(path) && openAndClose(path, os.O_RDONLY) == nil {
 				return step{Do: "read", Path: path}
 			}
 		}
@@ -78,16 +77,7 @@ func (l *lab) underOwnPolicy(steps []step) ([]outcome, error) {
 		return nil, err
 	}
 	defer stdout.Close()
-	s, err := supervisor.New(l.Policy)
-	if err != nil {
-		return nil, err
-	}
-	l.endOutsider() // a supervisor waits for every child of its process
-	defer context.AfterFunc(l.ctx, func() { s.Kill(nil) })()
-	status, err := s.Run(supervisor.Command{
-		Path: l.self, Argv: []string{l.self, asSubject}, Streams: [3]*os.File{stdin, stdout, os.Stderr},
-		Record: func(diag.Event) error { return nil },
-	})
+	status, err := session.RunSelf(l.ctx, l.Policy, l.Policy.Rules(policy.Places{}), []string{l.self, asSubject}, [3]*os.File{stdin, stdout, os.Stderr}, func(diag.Event) {})
 	if err == nil && status != 0 {
 		err = fmt.Errorf("exit status %d", status)
 	}

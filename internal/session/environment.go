@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"ksupervise/decide"
+	"ksupervise/decide/policy"
 	"ksupervise/internal/audit/mask"
 )
 
@@ -27,13 +28,13 @@ func secretVariables(keep []string) (names []string) {
 }
 
 // environment returns the caller's variables as the command gets them.
-func environment(p *decide.Policy, s *scratch, keepHome bool) []string {
+func environment(p *policy.Policy, s *scratch, keepHome bool) []string {
 	loopback := ""
 	if p.AllowLoopback {
 		loopback = "1"
 	}
 	set := map[string]string{
-		decide.EnvSandbox: "1", decide.EnvWorkspace: p.Workspace, decide.EnvReadPaths: strings.Join(p.Read, ":"), decide.EnvAllowLoopback: loopback,
+		policy.EnvSandbox: "1", policy.EnvWorkspace: p.Workspace, policy.EnvReadPaths: strings.Join(p.Read, ":"), policy.EnvAllowLoopback: loopback,
 		"KERNELCAD_TELEMETRY": "0", "DO_NOT_TRACK": "1", "KERNELCAD_PARTS_BASE_URL": "off", "npm_config_update_notifier": "false",
 		"PLAYWRIGHT_BROWSERS_PATH": p.BrowserCache(), "NO_PROXY": p.DirectHosts(), "no_proxy": p.DirectHosts(),
 	}
@@ -46,7 +47,7 @@ func environment(p *decide.Policy, s *scratch, keepHome bool) []string {
 	for _, name := range []string{"TMPDIR", "TMP", "TEMP"} {
 		set[name] = cmp.Or(s.alias, path.Join(p.Workspace, s.temp))
 	}
-	if old := os.Getenv("OLDPWD"); old != "" && !p.Check(decide.Own(), old, false).Allowed {
+	if old := os.Getenv("OLDPWD"); old != "" && !p.Readable(old) {
 		set["OLDPWD"] = "" // or bash would be refused a look at it whenever it starts
 	}
 	if keepHome {

@@ -11,14 +11,14 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"ksupervise/decide/policy"
 
-	"ksupervise/decide"
+	"golang.org/x/sys/unix"
 )
 
 // linkHome makes the roots that lie in the real home appear in the tree's, as
 // symbolic links. It returns a warning for each that cannot.
-func (s *scratch) linkHome(p *decide.Policy) (warnings []string) {
+func (s *scratch) linkHome(p *policy.Policy) (warnings []string) {
 	links := p.HomeLinks()
 	if len(links) == 0 {
 		return nil

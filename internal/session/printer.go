@@ -40,6 +40,8 @@ type printer struct {
 	notices   []string
 	// commandRuns says that the command may have written to stderr too.
 	commandRuns bool
+	// tellNarrowed says that the first listener that gets loopback in place of every address is to be mentioned.
+	tellNarrowed bool
 
 	queue   chan message
 	written chan struct{} // ticks with progress, and is closed at the end
@@ -112,7 +114,12 @@ func (p *printer) event(e *diag.Event) {
 		p.notice(e)
 	case e.MayExplainFailure():
 		p.suspect(e)
-	case e.Op == "listen" && e.Reason != "" && e.Decision == diag.Allow && p.first(e):
+	case e.Op == diag.OpListen && e.Decision == diag.Allow && e.Given != "":
+		if p.tellNarrowed {
+			p.say("note", diag.Info, fmt.Sprintf("%s listens on %s: %s", e.Exe, e.Address, e.Reason))
+		}
+		p.tellNarrowed = false
+	case e.Op == diag.OpListen && e.Reason != "" && e.Decision == diag.Allow && p.first(e):
 		p.warn(fmt.Sprintf("%s listens on %s: %s", e.Exe, e.Address, e.Reason))
 	}
 }

@@ -5,14 +5,14 @@ import (
 	"fmt"
 	"os"
 
-	"ksupervise/decide"
+	"ksupervise/decide/policy"
 	"ksupervise/diag"
 	"ksupervise/internal/audit/recorder"
 )
 
 // logRefusedStart leaves a sealed log if cause is that the site policy refused the run. It returns the error to print.
 func logRefusedStart(c *Config, cause error) error {
-	refusal, ok := errors.AsType[*decide.SiteRefusal](cause)
+	refusal, ok := errors.AsType[*policy.SiteRefusal](cause)
 	if !ok {
 		return cause
 	}

@@ -12,14 +12,14 @@ import (
 	"strconv"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"ksupervise/decide/policy"
 
-	"ksupervise/decide"
+	"golang.org/x/sys/unix"
 )
 
 // scratchName is the directory in the workspace that stands in for the user's
 // temporary, cache and settings directories. It can be deleted between runs.
-const scratchName = decide.Scratch
+const scratchName = policy.Scratch
 
 // maxTemp is the longest TMPDIR under which Chromium's socket still fits into a Unix address.
 const maxTemp = 62
@@ -44,7 +44,7 @@ type scratch struct {
 	linkLock *os.File
 }
 
-func newScratch(p *decide.Policy) (*scratch, error) {
+func newScratch(p *policy.Policy) (*scratch, error) {
 	workspace, err := os.OpenRoot(p.Workspace)
 	if err != nil {
 		return nil, err
@@ -62,7 +62,6 @@ func newScratch(p *decide.Policy) (*scratch, error) {
 					s.tidy()
 					return nil, err
 				}
-				p.AddAlias(s.alias)
 				break
 			}
 		}

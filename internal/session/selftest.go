@@ -2,20 +2,24 @@ package session
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"ksupervise/decide"
+	"ksupervise/decide/advice"
+	"ksupervise/decide/policy"
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/collector"
 	"ksupervise/internal/audit/recorder"
-	"ksupervise/supervisor"
+	"ksupervise/supervisor/keeper"
+	"ksupervise/supervisor/machine"
+	"ksupervise/supervisor/wall"
 )
 
 // selfTestName is argv[0] of this program when it is the subject of a self-test.
@@ -81,23 +85,23 @@ func listen(family int, on unix.Sockaddr) (int, error) {
 }
 
 // ListenerWarnings says so if a tree would be refused its own listeners on this machine.
-func ListenerWarnings(p *decide.Policy) []string {
-	if _, refused, _ := try(p, "connect", itself); !refused {
+func ListenerWarnings(p *policy.Policy) []string {
+	if _, refused, _ := try(p, p.Rules(policy.Places{}), "connect", itself); !refused {
 		return nil
 	}
 	return []string{"a command cannot reach its own listeners, because the kernel does not say whose they are: it needs netlink sockets, and the modules tcp_diag and unix_diag"}
 }
 
 // SelfTest tries each layer against a file and a listener of its own. An error means that a run would not start.
-func SelfTest(p *decide.Policy) (diag.Layers, []Trial, error) {
+func SelfTest(p *policy.Policy) (diag.Layers, []Trial, error) {
 	if supervised() {
 		return diag.Layers{}, nil, errNested
 	}
-	first, err := supervisor.New(p)
+	m, err := examine(p)
 	if err != nil {
 		return diag.Layers{}, nil, err
 	}
-	layers := first.Layers()
+	layers := m.Layers(p.Watch)
 	scratch, err := newScratch(p)
 	if err != nil {
 		return layers, nil, err
@@ -119,36 +123,59 @@ func SelfTest(p *decide.Policy) (diag.Layers, []Trial, error) {
 	defer unix.Close(listener)
 
 	// With reads unwatched, only the floor stands in the way.
-	unwatched := *p
-	unwatched.Watch, unwatched.Hide, unwatched.PrivateTmp = decide.WatchChanges, nil, false
+	rules := p.Rules(policy.Places{})
+	unwatched := rules
+	unwatched.Watch, unwatched.Patterns = decide.WatchChanges, decide.Patterns{}
 	var trials []Trial
 	for _, t := range []struct {
 		layer, op, target, detail string
-		policy                    *decide.Policy
+		rules                     decide.Rules
 		errno                     unix.Errno
 	}{
-		{"ptrace", "write", bait, "a write outside the workspace was vetoed and explained", p, unix.EACCES},
-		{"network", "connect", socket, "a connection to an outsider was vetoed and explained", p, unix.ENETUNREACH},
-		{"landlock", "read", bait, "the kernel refused a read that the supervisor did not see", &unwatched, unix.EACCES},
+		{"ptrace", "write", bait, "a write outside the workspace was vetoed and explained", rules, unix.EACCES},
+		{"network", "connect", socket, "a connection to an outsider was vetoed and explained", rules, unix.ENETUNREACH},
+		{"landlock", "read", bait, "the kernel refused a read that the supervisor did not see", unwatched, unix.EACCES},
 	} {
 		if t.layer == "landlock" && layers.LandlockABI == 0 {
 			continue
 		}
-		status, explained, err := try(t.policy, t.op, t.target)
+		status, explained, err := try(p, t.rules, t.op, t.target)
 		if err != nil {
 			return layers, trials, err
 		}
-		if status != int(t.errno) || explained != (t.policy == p) {
+		if status != int(t.errno) || explained != (t.layer != "landlock") {
 			trials = append(trials, Trial{t.layer, false, fmt.Sprintf("the test's %s ended with status %d, not %d", t.op, status, t.errno)})
 			return layers, trials, fmt.Errorf("the self-test of %s failed", t.layer)
 		}
 		trials = append(trials, Trial{t.layer, true, t.detail})
 	}
-	return layers, trials, nil
+	if !m.HasWall() {
+		return layers, trials, nil
+	}
+	status, err := tryBehindWall(&rules, m, bait)
+	if err == nil && status != int(unix.EACCES) {
+		err = errors.New("the self-test of the second wall failed")
+	}
+	return layers, append(trials, Trial{"wall", err == nil, "a process confined like the supervisor could not read beside the log"}), err
+}
+
+// tryBehindWall reads a file from a process that is confined as the supervisor is, and not traced.
+func tryBehindWall(rules *decide.Rules, m machine.Machine, file string) (status int, err error) {
+	w, err := wall.Around(rules, m, nil, "")
+	if err != nil {
+		return 0, err
+	}
+	defer w.Close()
+	process, err := w.Start([]string{selfTestName, "read", file}, &os.ProcAttr{Files: []*os.File{os.Stdin, os.Stderr, os.Stderr}})
+	if err != nil {
+		return 0, err
+	}
+	state, err := process.Wait()
+	return state.ExitCode(), err
 }
 
 // baitBesideLog makes a file where the log would go, which shows that one can be written there.
-func baitBesideLog(p *decide.Policy) (string, error) {
+func baitBesideLog(p *policy.Policy) (string, error) {
 	dir := p.Audit.Dir
 	if p.Audit.File != "" {
 		if _, err := os.Lstat(p.Audit.File); err == nil {
@@ -171,7 +198,7 @@ func baitBesideLog(p *decide.Policy) (string, error) {
 }
 
 // tryLog shows that the key can be used. It sends nothing to syslog, where a run without a log would puzzle.
-func tryLog(p *decide.Policy, file string) error {
+func tryLog(p *policy.Policy, file string) error {
 	log, err := recorder.Create(recorder.Options{File: file, KeyFile: p.Audit.Key, Policy: p, Failed: func(error) {}})
 	if err != nil {
 		return err
@@ -188,24 +215,30 @@ func tryLog(p *decide.Policy, file string) error {
 	return nil
 }
 
-func try(p *decide.Policy, op, target string) (status int, explained bool, err error) {
-	self, err := os.Executable()
-	if err != nil {
-		return 0, false, err
-	}
-	s, err := supervisor.New(p)
-	if err != nil {
-		return 0, false, err
-	}
-	var refused []string
-	status, err = s.Run(supervisor.Command{
-		Path: self, Argv: []string{selfTestName, op, target}, Streams: [3]*os.File{os.Stdin, os.Stderr, os.Stderr},
-		Record: func(e diag.Event) error {
-			if e.Decision == diag.Deny {
-				refused = append(refused, string(e.Op))
-			}
-			return nil
-		},
+func try(p *policy.Policy, rules decide.Rules, op, target string) (status int, explained bool, err error) {
+	streams := [3]*os.File{os.Stdin, os.Stderr, os.Stderr}
+	status, err = RunSelf(context.Background(), p, rules, []string{selfTestName, op, target}, streams, func(e diag.Event) {
+		explained = explained || e.Decision == diag.Deny && string(e.Op) == op
 	})
-	return status, slices.Contains(refused, op), err
+	return status, explained, err
+}
+
+// RunSelf runs this same program under a supervisor, with no variables and no log, for a test of the machine.
+func RunSelf(ctx context.Context, p *policy.Policy, rules decide.Rules, argv []string, streams [3]*os.File, observe func(diag.Event)) (status int, err error) {
+	self, err := os.Executable()
+	m, unfit := examine(p)
+	lock, noLock := lockFile(p)
+	if err := cmp.Or(err, unfit, noLock); err != nil {
+		return 0, err
+	}
+	s, err := keeper.Start(keeper.Config{Rules: rules, Machine: m, LockFile: lock, Streams: streams})
+	if err != nil {
+		return 0, err
+	}
+	defer s.Close()
+	defer context.AfterFunc(ctx, func() { s.Kill(nil) })()
+	return s.Run(keeper.Command{Path: self, Argv: argv}, keeper.Hooks{
+		Explain: advice.New(p, rules).Explain,
+		Record:  func(e diag.Event) error { observe(e); return nil },
+	})
 }

@@ -13,17 +13,21 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"ksupervise/decide"
+	"ksupervise/decide/policy"
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/recorder"
 	"ksupervise/internal/session/accounts"
-	"ksupervise/supervisor"
 	"ksupervise/supervisor/inside"
+	"ksupervise/supervisor/keeper"
+	"ksupervise/supervisor/machine"
 	"ksupervise/syscalls"
 )
 
@@ -37,7 +41,7 @@ const (
 
 // Config describes a run.
 type Config struct {
-	Settings decide.Settings
+	Settings policy.Settings
 	Argv     []string
 	Version  string
 	Output   Output
@@ -53,7 +57,7 @@ type Config struct {
 	Grace time.Duration
 	// Ready is called before the command starts.
 	Ready func(*Session)
-	// Observe sees each event on the trace thread, while the tracee is stopped. It must not block.
+	// Observe sees each event of the tree, one at a time; a refusal and an exec while the thread waits. It must not block.
 	Observe func(diag.Event)
 	// Ended is called when the tree is gone, before the log is sealed.
 	Ended func(status int)
@@ -61,15 +65,24 @@ type Config struct {
 
 // A Session is a run in progress.
 type Session struct {
-	Policy     *decide.Policy
+	// Policy is the one with which the run began.
+	Policy     *policy.Policy
+	places     policy.Places
+	now        atomic.Pointer[inForce]
+	granting   sync.Mutex
 	log        *recorder.Writer
-	supervisor *supervisor.Supervisor
+	supervisor *keeper.Supervisor
+	refusals   subtreeRefusals
 	endings    chan os.Signal // see catchEndings
 	terminated chan os.Signal // gets SIGTERM
+
+	hearing sync.Mutex       // guards the call of observe
+	observe func(diag.Event) // shows an event of the tree to the user
 }
 
-// Record adds an event to the audit log. If that fails, the run is stopped.
+// Record adds an event of the keeper's own to the audit log, after all that the tree has done so far. If that fails, the run is stopped.
 func (s *Session) Record(e diag.Event) error {
+	s.supervisor.Flush()
 	err := s.log.Record(e)
 	if err != nil && !errors.Is(err, recorder.ErrCallRefused) {
 		s.supervisor.Kill(err)
@@ -77,17 +90,44 @@ func (s *Session) Record(e diag.Event) error {
 	return err
 }
 
+// fromTree takes an event of the tree.
+func (s *Session) fromTree(e diag.Event) error {
+	s.hearing.Lock()
+	defer s.hearing.Unlock()
+	s.refusals.note(&e)
+	s.observe(e)
+	return s.log.Record(e)
+}
+
 // Kill ends the tree at once.
 func (s *Session) Kill() { s.supervisor.Kill(nil) }
 
 // NewPolicy makes the policy under which program would run.
-func NewPolicy(settings decide.Settings, program string) (*decide.Policy, error) {
+func NewPolicy(settings policy.Settings, program string) (*policy.Policy, error) {
 	state, _ := audit.StateDir() // without one, the log and the key need places of their own
-	policy, err := decide.New(settings, program, state)
-	if err == nil && policy.DropSecrets {
-		policy.Dropped = secretVariables(policy.KeepEnv)
+	p, err := policy.New(settings, program, state)
+	if err == nil && p.DropSecrets {
+		p.Dropped = secretVariables(p.KeepEnv)
 	}
-	return policy, err
+	return p, err
+}
+
+// examine finds out what the machine offers, and says so if a run under p must not start on it.
+func examine(p *policy.Policy) (machine.Machine, error) {
+	m, err := machine.Examine(p.MaxLandlockABI)
+	if err != nil {
+		return m, err
+	}
+	return m, m.Admit(machine.Needs{BestEffort: p.BestEffort, MinLandlockABI: p.MinLandlockABI, Site: p.Site, Watch: p.Watch, Flags: p.ExactingFlags()})
+}
+
+// lockFile returns the file by which this user's runs keep out of each other's way.
+func lockFile(p *policy.Policy) (string, error) {
+	state, _ := audit.StateDir()
+	if p.Audit.File != "" {
+		state = filepath.Dir(p.Audit.File)
+	}
+	return keeper.LockFile(cmp.Or(p.Audit.Dir, state))
 }
 
 // ErrNotFound says that there is no such program.
@@ -111,14 +151,13 @@ func Run(c Config) (int, error) {
 	if supervised() {
 		return StatusFailed, errNested
 	}
-	supervisor.StartEarly()
 	// The first use of Ed25519 builds a table for milliseconds, which another core can do meanwhile.
 	go ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
-	inheritedWarnings := closedDescriptors(c.Argv)
+	warnings := closedDescriptors(c.Argv)
 	program, missing := findProgram(c.Argv[0])
-	policy, err := NewPolicy(c.Settings, program)
+	p, err := NewPolicy(c.Settings, program)
 	if err == nil {
-		err = policy.CheckReason()
+		err = p.CheckReason()
 	}
 	if err != nil {
 		return StatusFailed, logRefusedStart(&c, err)
@@ -128,68 +167,90 @@ func Run(c Config) (int, error) {
 	} else if missing != nil {
 		return statusNotRun, missing
 	}
-	s := &Session{Policy: policy, terminated: make(chan os.Signal, 1)}
-	if s.supervisor, err = supervisor.New(policy); err != nil {
+	m, err := examine(p)
+	if err != nil {
 		return StatusFailed, err
 	}
-	s.endings = catchEndings() // from here on there is something to tidy or seal
-	scratch, err := newScratch(policy)
+	s := &Session{Policy: p, terminated: make(chan os.Signal, 1), endings: catchEndings()} // from here on there is something to tidy or seal
+	scratch, err := newScratch(p)
 	if err != nil {
 		return StatusFailed, err
 	}
 	defer scratch.tidy()
+	s.places.Redirects = keeper.MakePrivate(p.Redirected())
+	defer keeper.RemovePrivate(s.places.Redirects)
+	if scratch.alias != "" {
+		s.places.Aliases = []string{scratch.alias}
+	}
 	if names, err := accounts.Start(); err != nil {
-		policy.Warnings = append(policy.Warnings, "the user's name will not resolve in the sandbox: "+err.Error())
+		warnings = append(warnings, "the user's name will not resolve in the sandbox: "+err.Error())
 	} else if names != nil {
 		defer names.Close()
-		policy.AddStandIn(accounts.Socket, names.Path)
+		s.places.StandIns = map[string]string{accounts.Socket: names.Path}
 	}
-	policy.Warnings = slices.Concat(policy.Warnings, scratch.linkHome(policy), inheritedWarnings)
+	if err := s.startSupervisor(&c, m); err != nil {
+		return StatusFailed, err
+	}
+	defer s.supervisor.Close()
+	layers := m.Layers(p.Watch)
+	warnings = slices.Concat(p.Warnings, scratch.linkHome(p), warnings, layers.Warnings)
 	s.log, err = recorder.Create(recorder.Options{
-		File: policy.Audit.File, Dir: policy.Audit.Dir, KeyFile: policy.Audit.Key, Syslog: policy.Audit.Syslog, Collector: policy.Audit.Collector, Reason: policy.Reason,
-		Version: c.Version, Argv: c.Argv, Policy: policy, Layers: s.supervisor.Layers(), Failed: s.supervisor.Kill,
-		Workspace: policy.Workspace, Writable: policy.Write, Readable: policy.Read, Keep: policy.Keep, KeepLimit: policy.KeepBytes(), Warn: c.Output.alert,
+		File: p.Audit.File, Dir: p.Audit.Dir, KeyFile: p.Audit.Key, Syslog: p.Audit.Syslog, Collector: p.Audit.Collector, Reason: p.Reason,
+		Version: c.Version, Argv: c.Argv, Policy: p, Layers: layers, Failed: s.supervisor.Kill,
+		Workspace: p.Workspace, Writable: p.Write, Readable: p.Read, Keep: p.Keep, KeepLimit: p.KeepBytes(), Warn: c.Output.alert,
 	})
 	if err != nil {
 		return StatusFailed, err
 	}
-	return s.run(c, program, environment(policy, scratch, c.KeepHome))
+	return s.run(c, keeper.Command{Path: program, Argv: c.Argv, Env: environment(p, scratch, c.KeepHome)}, warnings)
 }
 
-func (s *Session) run(c Config, program string, env []string) (int, error) {
+func (s *Session) startSupervisor(c *Config, m machine.Machine) (err error) {
+	s.now.Store(newInForce(s.Policy, s.places))
+	config := keeper.Config{Rules: s.now.Load().rules, Machine: m, Streams: [3]*os.File{cmp.Or(c.Stdin, os.Stdin), cmp.Or(c.Stdout, os.Stdout), os.Stderr}}
+	if c.InWorkspace {
+		config.Dir = s.Policy.Workspace
+	}
+	if config.LockFile, err = lockFile(s.Policy); err == nil {
+		s.supervisor, err = keeper.Start(config)
+	}
+	return err
+}
+
+func (s *Session) run(c Config, command keeper.Command, warnings []string) (int, error) {
 	out := newPrinter(c.Output)
-	for _, warning := range append(s.Policy.Warnings, s.supervisor.Layers().Surprises...) {
+	for _, warning := range warnings {
 		out.warn(warning)
 	}
 	if c.PolicyFile != "" && s.Policy.Writable(c.PolicyFile) {
 		out.warn("the sandbox can change the policy file " + c.PolicyFile + " for the next run; keep it outside the workspace")
 	}
-	out.commandRuns = true
-	ended := make(chan struct{})
-	cmd := supervisor.Command{
-		Path: program, Argv: c.Argv, Env: env,
-		Streams: [3]*os.File{cmp.Or(c.Stdin, os.Stdin), cmp.Or(c.Stdout, os.Stdout), os.Stderr},
-		Started: func() {
-			c.releaseStreams()
-			s.watchShutdown(c.Grace, ended)
-		},
-		Prepare: s.prepare,
-		Record: func(e diag.Event) error {
-			if c.Observe != nil {
-				c.Observe(e)
-			}
-			out.event(&e)
-			return s.log.Record(e)
-		},
+	out.commandRuns, out.tellNarrowed = true, s.Policy.TellNarrowed
+	s.observe = func(e diag.Event) {
+		if c.Observe != nil {
+			c.Observe(e)
+		}
+		out.event(&e)
 	}
 	if c.InWorkspace {
-		cmd.Dir = s.Policy.Workspace
-		cmd.Env = setVariables(env, map[string]string{"PWD": cmd.Dir})
+		command.Env = setVariables(command.Env, map[string]string{"PWD": s.Policy.Workspace})
 	}
 	if c.Ready != nil {
 		c.Ready(s)
 	}
-	status, err := s.supervisor.Run(cmd)
+	ended := make(chan struct{})
+	c.releaseStreams()
+	s.watchShutdown(c.Grace, ended)
+	status, err := s.supervisor.Run(command, keeper.Hooks{
+		Record: s.fromTree, Prepare: s.log.Prepare, Answer: s.answer,
+		Explain: func(r decide.Refusal) (diag.Event, unix.Errno) { return s.now.Load().adviser.Explain(r) },
+	})
+	s.hearing.Lock() // a question that is still being answered must not print after the end
+	s.observe = func(diag.Event) {}
+	s.hearing.Unlock()
+	for _, note := range lostFiles(s.places.Redirects, c.Argv) {
+		out.warn(note)
+	}
 	if err != nil {
 		status = StatusFailed
 		_ = s.log.Record(diag.Event{Kind: diag.Notice, Time: time.Now(), Reason: "ksupervise failed: " + err.Error()}) // the log itself may be what failed

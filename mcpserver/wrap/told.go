@@ -3,11 +3,11 @@ package wrap
 import (
 	"slices"
 
-	"ksupervise/decide"
+	"ksupervise/decide/policy"
 )
 
 // Told returns the part of a policy that an agent is told.
-func Told(p *decide.Policy) Sandbox {
+func Told(p *policy.Policy) Sandbox {
 	protect := p.Protect
 	if p.ProtectAutorun {
 		protect = append(slices.Clip(protect), "git's hooks and configuration, and the settings of agents and editors")

@@ -10,10 +10,19 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"ksupervise/decide"
+	"ksupervise/decide/advice"
+	"ksupervise/decide/policy"
 	"ksupervise/diag"
-	"ksupervise/supervisor/internal/query"
+	"ksupervise/supervisor/query"
 )
+
+// Reply is the keeper's answer to a request.
+type Reply struct {
+	Policy *policy.Policy `json:",omitzero"`
+	Answer advice.Answer  `json:",omitzero"`
+	Events []diag.Event   `json:",omitzero"`
+	Mark   int            `json:",omitzero"`
+}
 
 // ErrUnsupervised is the answer when no supervisor is there.
 var ErrUnsupervised = errors.New("not running under ksupervise")
@@ -21,14 +30,14 @@ var ErrUnsupervised = errors.New("not running under ksupervise")
 // Policy returns the policy in force, to look at: it cannot decide, so ask Check.
 // From the first call on, the supervisor keeps the refusals of the caller and of
 // the processes that it starts afterwards, for Refusals.
-func Policy() (*decide.Policy, error) {
+func Policy() (*policy.Policy, error) {
 	reply, err := ask(query.Request{Op: query.Policy})
 	return reply.Policy, err
 }
 
 // Check asks for the decision on a path argument, from the caller's working
 // directory. A refusal is logged only as a probe; see Report.
-func Check(path string, write bool) (decide.Answer, error) {
+func Check(path string, write bool) (advice.Answer, error) {
 	reply, err := ask(query.Request{Op: query.Check, Path: []byte(path), Write: write})
 	return reply.Answer, err
 }
@@ -54,7 +63,7 @@ func Notice(text string) {
 	_, _ = ask(query.Request{Op: query.Notice, Event: diag.Event{Reason: text}})
 }
 
-func ask(request query.Request) (reply query.Reply, err error) {
+func ask(request query.Request) (reply Reply, err error) {
 	question, err := query.Encode(request)
 	if err != nil {
 		return reply, err

@@ -71,7 +71,7 @@ func (t tool) ours() bool {
 func tools(l *harness.Lab, j job) []tool {
 	var stopped []string // the calls at which ksupervise always stops; "?" lets strace not know one
 	for number := range uint64(512) {
-		if c := syscalls.Lookup(number); c.Class > syscalls.Absent && c.When == nil {
+		if c := syscalls.Lookup(number); c.Kind > syscalls.Absent && c.When == nil && c.Kind != syscalls.ControlFile && c.Kind != syscalls.ControlDevice {
 			stopped = append(stopped, "?"+c.Name)
 		}
 	}

@@ -84,7 +84,7 @@ func isolate(packages []string) error {
 	}
 	repo := filepath.Dir(string(module))
 	if len(packages) > 0 {
-		build := exec.Command("go", append([]string{"build", "-ldflags=./cmd/ksupervise=-E main.checkLimits", "-o", bin + "/"}, packages...)...)
+		build := exec.Command("go", append([]string{"build", "-o", bin + "/"}, packages...)...)
 		build.Dir, build.Env, build.Stderr = repo, append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 		if err := build.Run(); err != nil {
 			return err

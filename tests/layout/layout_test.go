@@ -19,14 +19,14 @@ var groups = []struct{ name, imports string }{
 	{"internal/pathpattern", ""},
 	{"internal/autorun", "internal/system internal/pathpattern"},
 	{"decide", "diag internal/system internal/mounts internal/pathpattern internal/autorun"},
-	{"supervisor/internal", "diag syscalls internal/mounts decide"},
-	{"supervisor/inside", "diag decide supervisor/internal"},
-	{"supervisor", "diag syscalls decide supervisor/internal"},
+	{"supervisor/query", "diag syscalls"},
+	{"supervisor/inside", "diag decide supervisor/query"},
+	{"supervisor", "diag syscalls internal/mounts decide supervisor/query"},
 	{"internal/audit", "diag internal/system decide internal/autorun"},
 	{"mcpserver/wrap", "diag decide"},
 	{"internal/agent", "diag"},
 	{"internal/grant", "diag"},
-	{"internal/session", "internal/agent internal/grant diag internal/system syscalls decide supervisor supervisor/inside internal/audit mcpserver/wrap"},
+	{"internal/session", "internal/agent internal/grant diag internal/system syscalls decide supervisor supervisor/query supervisor/inside internal/audit mcpserver/wrap"},
 	{"internal/qualify", "diag decide supervisor internal/audit internal/session"},
 	{"cmd/ksupervise", "internal/agent internal/grant internal/qualify diag decide supervisor/inside internal/audit internal/session"},
 
@@ -90,6 +90,14 @@ func TestImportsRunOnlyDownwards(t *testing.T) {
 			if other := groupOf(imported); ours && other != own && imported != everywhere && (other < 0 || !slices.Contains(strings.Fields(groups[own].imports), groups[other].name)) {
 				t.Errorf("%s imports %s", importer, imported)
 			}
+		}
+	}
+}
+
+func TestThePathOfACallHasNoAdviceNoPolicyBuildingAndNoLog(t *testing.T) {
+	for _, name := range list(t, "-deps", "./supervisor") {
+		if slices.Contains([]string{"ksupervise/decide/advice", "ksupervise/decide/policy", "ksupervise/internal/audit"}, name) {
+			t.Errorf("the supervisor imports %s", name)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"ksupervise/decide/internal/credential"
 	"ksupervise/decide/internal/setting"
+	"ksupervise/decide/program"
 	"ksupervise/internal/files"
 )
 
@@ -44,7 +45,7 @@ func (f *Finder) addProgram(name string) {
 		return
 	}
 	f.addFound(npmPackage(l.Path))
-	f.addProgram(Interpreter(l.Path))
+	f.addProgram(program.Interpreter(l.Path))
 	for _, dir := range libraryPath(l.Path) {
 		f.addDirectory(dir)
 	}

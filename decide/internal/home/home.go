@@ -173,3 +173,11 @@ func IsSettings(name, home string) bool {
 	kind, _ := kindOf(rest)
 	return ok && kind == Settings && rest != ".config/git" // git may keep passwords in that directory
 }
+
+// Substitutes returns the directories that stand in for the real ones.
+func (m Map) Substitutes() (dirs []string) {
+	for _, p := range m {
+		dirs = append(dirs, p.scratch)
+	}
+	return dirs
+}

@@ -82,7 +82,7 @@ func (m move) link() *Finding {
 
 // list opens and reads the directory that is the entry name of parent. The caller closes it.
 func list(parent int, name, path string) (*os.File, []fs.DirEntry, error) {
-	fd, err := unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	fd, err := openAt(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -21,7 +21,7 @@ func refuseTellingScript(parent int, name, full string, stat *unix.Stat_t) error
 		return nil
 	}
 	var head [256]byte // all that the kernel reads
-	fd, err := unix.Openat(parent, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	fd, err := openAt(parent, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK)
 	if err == nil {
 		_, err = unix.Pread(fd, head[:], 0)
 		unix.Close(fd)

@@ -15,8 +15,10 @@ import (
 const tooDeep = "/…"
 
 const (
-	// climbLasts is how long the result of a climb is believed. Without this memory, a
-	// program that descends one level at a time would cost a climb at each level.
+	// climbLasts is how long the result of a climb is believed. Without this memory, a program that descends
+	// one level at a time would cost a climb at each level. A stale name is safe. The tree moves directories only
+	// among its writable roots, so it still lies in one; where patterns apply, nothing this deep can be changed;
+	// and what an outsider has moved out of the roots, the supervisor's own Landlock rules keep it from.
 	climbLasts = time.Second
 	// maxDeepNames bounds the memory. Forgetting a directory costs a climb; forgetting a file fails fchmod on it.
 	maxDeepNames = 1024

@@ -5,8 +5,6 @@ import (
 	"path"
 	"strings"
 
-	"ksupervise/internal/files"
-
 	"golang.org/x/sys/unix"
 )
 
@@ -27,10 +25,8 @@ func (w *Walker) fastPath(dirfd int, name string, follow bool) (Object, bool) {
 	if !w.ByName || name == "" {
 		return Object{}, false
 	}
-	dir, err := w.Cwd, error(nil)
-	if dirfd != unix.AT_FDCWD || dir == "" {
-		dir, err = readlink(unix.AT_FDCWD, w.directory(dirfd))
-	}
+	// This name is not believed: whatever it leads us to is judged as the file that it really is.
+	dir, err := readlink(unix.AT_FDCWD, w.directory(dirfd))
 	if err != nil || !path.IsAbs(dir) || strings.HasSuffix(dir, deleted) {
 		return Object{}, false
 	}
@@ -45,12 +41,12 @@ func (w *Walker) fastPath(dirfd int, name string, follow bool) (Object, bool) {
 
 // fromOwnRoot resolves a path that starts at the caller's root. With links, it also takes one that has links or "..".
 func (w *Walker) fromOwnRoot(name string, follow, links bool) (Object, bool) {
-	if o, ok := w.withoutLinks(unix.AT_FDCWD, "/", name, follow); ok || !links || w.Chrooted {
+	if o, ok := w.withoutLinks(unix.AT_FDCWD, "/", name, follow); ok || !links || w.Chrooted || w.mayBeRedirected(name) {
 		return o, ok
 	}
 	// Links and ".." mean the same to the caller as to the thread, except in /proc.
 	var how uint64 = unix.RESOLVE_NO_MAGICLINKS
-	if len(w.slow) > 0 {
+	if w.avoidsWaiting() {
 		how |= resolveCached
 	}
 	fd, err := openPath(unix.AT_FDCWD, name, follow, how)
@@ -58,18 +54,21 @@ func (w *Walker) fromOwnRoot(name string, follow, links bool) (Object, bool) {
 		return Object{}, false
 	}
 	reached, err := kernelName(fd)
-	if err != nil || files.Under(reached, "/proc") || strings.HasSuffix(reached, deleted) || w.slow.holds(reached) {
+	if err != nil || strings.HasSuffix(reached, deleted) || w.isSlow(reached) || w.mayBeRedirected(reached) {
 		unix.Close(fd)
 		return Object{}, false
 	}
 	o := opened(fd, reached, nil)
-	return o, o.Exists()
+	if w.mounts.markProcfs(&o); o.OnProcfs {
+		o.Close()
+	}
+	return o, o.Exists() && !o.OnProcfs
 }
 
 // withoutLinks takes a path that has no link and no ".." in one call. It starts at dirfd, whose path is dir.
 func (w *Walker) withoutLinks(dirfd int, dir, name string, follow bool) (Object, bool) {
 	whole := join(dir, name)
-	if strings.Contains(name, "..") || w.slow.holds(whole) {
+	if strings.Contains(name, "..") || w.isSlow(whole) || w.redirected(whole) != whole {
 		return Object{}, false
 	}
 	fd, err := openPath(dirfd, name, follow, unix.RESOLVE_NO_SYMLINKS)

@@ -2,9 +2,9 @@ package resolve
 
 import (
 	"slices"
+	"strconv"
 	"strings"
-	"sync"
-	"time"
+	"sync/atomic"
 
 	"golang.org/x/sys/unix"
 
@@ -22,44 +22,79 @@ var localTypes = strings.Fields(`
 // wouldWait is the result of a walk under NoWait that met such a file system.
 var wouldWait = Object{Err: unix.EAGAIN, FD: -1}
 
-// slowMounts are the mount points of the file systems that can hang.
-type slowMounts []string
-
-func (m slowMounts) holds(name string) bool {
-	return slices.ContainsFunc(m, func(point string) bool { return files.Under(name, point) })
+// ourMounts is what a walk needs to know of the calling process's mount table.
+type ourMounts struct {
+	table  []mounts.Mount
+	ids    map[uint64]bool
+	root   files.ID
+	slow   []string       // the mount points of the file systems that can hang
+	procfs []mounts.Mount // the longest mount point first
 }
 
-// mountsLast is how long one look at the mount table is believed.
-const mountsLast = time.Millisecond
+var latestMounts atomic.Pointer[ourMounts]
 
-var lastLook struct {
-	sync.Mutex // guards the fields below
-	table      []mounts.Mount
-	slow       slowMounts
-	at         time.Time
-}
-
-// currentSlowMounts returns the mount points at which a look-up may wait. If the mount table cannot be read, everything is slow.
-func currentSlowMounts() slowMounts {
-	lastLook.Lock()
-	defer lastLook.Unlock()
-	if time.Since(lastLook.at) >= mountsLast {
-		table, err := mounts.Table()
-		if err != nil {
-			lastLook.slow = slowMounts{"/"}
-		} else if !slices.Equal(table, lastLook.table) {
-			lastLook.slow = slowAmong(table)
-		}
-		lastLook.table, lastLook.at = table, time.Now()
+// currentMounts returns the mounts as they are now. If the table cannot be read, no mount is ours and all are slow.
+func currentMounts() *ourMounts {
+	table, err := mounts.Table()
+	if err != nil || len(table) == 0 {
+		return &ourMounts{slow: []string{"/"}}
 	}
-	return lastLook.slow
+	m := latestMounts.Load()
+	if m == nil || &m.table[0] != &table[0] {
+		m = newMounts(table)
+		latestMounts.Store(m)
+	}
+	return m
 }
 
-func slowAmong(table []mounts.Mount) (slow slowMounts) {
-	for _, m := range table {
-		if !slices.Contains(localTypes, m.Type) {
-			slow = append(slow, m.Point)
+func newMounts(table []mounts.Mount) *ourMounts {
+	m := &ourMounts{table: table, ids: map[uint64]bool{}}
+	var root unix.Statx_t
+	if unix.Statx(unix.AT_FDCWD, "/", unix.AT_STATX_DONT_SYNC, unix.STATX_INO|unix.STATX_MNT_ID, &root) == nil {
+		// After a chroot, the table may lack the mount on which the root lies.
+		m.ids[root.Mnt_id], m.root = true, files.ID{Device: unix.Mkdev(root.Dev_major, root.Dev_minor), Inode: root.Ino}
+	}
+	for _, mount := range table {
+		if m.ids[mount.ID] = true; mount.Type == "proc" {
+			m.procfs = append(m.procfs, mount)
+		} else if !slices.Contains(localTypes, mount.Type) {
+			m.slow = append(m.slow, mount.Point)
 		}
 	}
-	return slow
+	slices.SortFunc(m.procfs, func(a, b mounts.Mount) int { return len(b.Point) - len(a.Point) })
+	return m
+}
+
+// nameCounts reports whether the kernel's name for o is a path of ours. The kernel also gives a name that
+// starts with a slash to a memory file, and to a file on a mount of another namespace, whose owner can choose it.
+func (m *ourMounts) nameCounts(o *Object) bool {
+	var s unix.Statx_t
+	if unix.Statx(o.FD, "", unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_MNT_ID, &s) != nil {
+		return false
+	}
+	// The table is read again, since the id of a mount that has gone is soon given to another.
+	return currentMounts().ids[s.Mnt_id] && (o.Path != "/" || files.IDOf(&o.Stat) == m.root)
+}
+
+// OtherProcess is the Process of an object in a process's directory of any procfs but the one at /proc.
+// The numbers there may be those of another PID namespace.
+const OtherProcess = -1
+
+// markProcfs fills in o.OnProcfs and o.Process. A procfs is known by its device, wherever it is mounted.
+func (m *ourMounts) markProcfs(o *Object) {
+	for _, mount := range m.procfs {
+		if !o.Exists() || mount.Device != o.Stat.Dev {
+			continue
+		}
+		if o.OnProcfs, o.Process = true, OtherProcess; !files.Under(o.Path, mount.Point) {
+			continue
+		}
+		first, _, _ := strings.Cut(strings.TrimLeft(mount.Root+o.Path[len(mount.Point):], "/"), "/")
+		if pid, err := strconv.Atoi(first); err != nil {
+			o.Process = 0
+		} else if mount.Point == "/proc" {
+			o.Process = pid
+		}
+		return
+	}
 }

@@ -2,11 +2,14 @@ package resolve
 
 import (
 	"errors"
+	"os"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+
+	"ksupervise/internal/files"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,10 +17,14 @@ import (
 // deleted ends the kernel's name for a file that has none any more.
 const deleted = " (deleted)"
 
+// noPath starts the name of an object whose name from the kernel only looks like a path.
+const noPath = "(unreachable)"
+
 // An Object is what a path leads to. The zero Object holds no descriptor.
 type Object struct {
 	// Path is absolute and free of links. If the walk failed, it is where the walk
-	// stopped, joined with the rest unless that has a "..". A pipe or socket has the kernel's name for it.
+	// stopped, joined with the rest unless that has a "..". What has no path of
+	// ours, such as a pipe, a memory file or a file of another mount namespace, has a name that is not absolute.
 	Path string
 	// Err is what the kernel would say of the path; 0 means that the object exists.
 	Err  unix.Errno
@@ -25,12 +32,52 @@ type Object struct {
 	// FD is an O_PATH descriptor, if the object exists. Whatever happens to the
 	// path afterwards, it stays the object that was judged.
 	FD int
+	// Removed says that Path is a name which the file has lost. It may have others.
+	Removed bool
+	// OnProcfs says that it lies on a procfs. Process is then the process in whose directory it lies, 0 or OtherProcess.
+	OnProcfs bool
+	Process  int
+	// Redirected says that the kernel, given the same path, would not reach this object. See Redirect.
+	Redirected bool
+	// Link is the link of /proc that led straight to the object, such as /proc/7/fd/3, if one did.
+	Link string
 	// NoWait says that the object was resolved on a thread that must not wait, and
 	// that some mounted file system could make it wait.
 	NoWait bool
 
 	open     bool   // FD is ours to close
 	intended string // see Intended
+}
+
+// HasPath reports whether the object lies somewhere in our file system.
+func (o *Object) HasPath() bool { return path.IsAbs(o.Path) }
+
+// OpenModes reports how the descriptor at o.Link has the object open. One with O_PATH has it open in neither mode.
+func (o *Object) OpenModes() (read, write bool) {
+	process, number, _ := strings.Cut(o.Link, "/fd/")
+	// One read gives both the mode and the file, so a descriptor that is swapped meanwhile cannot lend its mode.
+	theirs, ours := descriptorInfo(process+"/fdinfo/"+number), descriptorInfo("/proc/self/fdinfo/"+strconv.Itoa(o.FD))
+	flags, err := strconv.ParseUint(theirs["flags:"], 8, 32)
+	if err != nil || flags&unix.O_PATH != 0 || ours["ino:"] == "" || theirs["ino:"] != ours["ino:"] || theirs["mnt_id:"] != ours["mnt_id:"] {
+		return false, false
+	}
+	return Modes(int(flags))
+}
+
+// Modes reports what a file that was opened with these flags can be used for.
+func Modes(flags int) (read, write bool) {
+	mode := flags & unix.O_ACCMODE
+	return mode == unix.O_RDONLY || mode == unix.O_RDWR, mode == unix.O_WRONLY || mode == unix.O_RDWR
+}
+
+// descriptorInfo returns the first fields of a file in /proc/PID/fdinfo, which every kind of descriptor has.
+func descriptorInfo(name string) map[string]string {
+	text, _ := os.ReadFile(name)
+	info := map[string]string{}
+	for words := strings.Fields(string(text)); len(words) >= 2 && len(info) < 4; words = words[2:] {
+		info[words[0]] = words[1]
+	}
+	return info
 }
 
 // Exists reports whether the walk reached something.
@@ -111,7 +158,7 @@ func kernelName(fd int) (string, error) {
 }
 
 // openAndName opens name, following it if it is a link, and asks the kernel where that is.
-func openAndName(dirfd int, name string) Object {
+func (w *Walker) openAndName(dirfd int, name string) Object {
 	o := open(dirfd, name, "", 0)
 	if !o.Exists() {
 		return o
@@ -123,8 +170,14 @@ func openAndName(dirfd int, name string) Object {
 	if err != nil {
 		return o.failed(errnoOf(err), "")
 	}
-	if o.Stat.Nlink == 0 {
-		o.Path = strings.TrimSuffix(o.Path, deleted)
+	if o.HasPath() && !w.mounts.nameCounts(&o) {
+		o.Path = noPath + o.Path
+	}
+	if name, marked := strings.CutSuffix(o.Path, deleted); marked { // which a file's real name can end with too
+		var named unix.Stat_t
+		if o.Removed = !o.HasPath() || unix.Lstat(o.Path, &named) != nil || files.IDOf(&named) != files.IDOf(&o.Stat); o.Removed {
+			o.Path = name
+		}
 	}
 	return o
 }
@@ -138,7 +191,7 @@ func readlink(dirfd int, name string) (string, error) {
 	return string(buffer[:n]), nil
 }
 
-// ProcessEntry splits /proc/PID/ENTRY.
+// ProcessEntry splits /proc/PID/ENTRY. It goes by the text alone, so it serves only to word a refusal.
 func ProcessEntry(name string) (pid int, entry string, ok bool) {
 	rest, ok := strings.CutPrefix(name, "/proc/")
 	if !ok {

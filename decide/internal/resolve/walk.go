@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 
+	"ksupervise/internal/files"
+
 	"golang.org/x/sys/unix"
 )
 
@@ -26,14 +28,17 @@ type Walker struct {
 	// ByName allows the fast paths that find the starting directory by its name. If
 	// the directory is replaced at that moment, the object may be its successor's.
 	ByName bool
-	// Cwd, if set, spares those fast paths asking for the name of the working directory.
-	Cwd string
 	// NoWait ends the walk with EAGAIN where it would enter a file system that can hang.
 	NoWait bool
 	// Processes says whose links under /proc/PID may be followed.
 	Processes interface{ HasProcess(pid int) bool }
+	// Redirects are the directories that the thread sees in place of others. Stays reports whether an
+	// entry of such a directory, given by its path, shows as it really is all the same.
+	Redirects []Redirect
+	Stays     func(entry string) bool
 
-	slow   slowMounts        // set for a walk under NoWait
+	mounts *ourMounts
+	jumped bool              // a redirect has been taken
 	onLink func(path string) // told of each symbolic link that is followed
 }
 
@@ -44,6 +49,9 @@ type Location struct {
 	Links []string
 }
 
+// Own returns the walker of the calling process.
+func Own() Walker { return Walker{PID: ownPID, TID: ownPID, Processes: ownProcess{}} }
+
 type ownProcess struct{}
 
 func (ownProcess) HasProcess(pid int) bool { return pid == ownPID }
@@ -53,7 +61,7 @@ var ownPID = os.Getpid()
 // Locate resolves name for the calling process, following every link.
 func Locate(name string) Location {
 	var l Location
-	w := Walker{PID: ownPID, TID: ownPID, Processes: ownProcess{}}
+	w := Own()
 	w.onLink = func(link string) { l.Links = append(l.Links, link) }
 	l.Object = w.Resolve(unix.AT_FDCWD, name, true)
 	l.Close()
@@ -67,7 +75,11 @@ func Locate(name string) Location {
 // The result has no Path only if the walk could not tell where it starts.
 func (w Walker) Resolve(dirfd int, name string, follow bool) Object {
 	w.prepare()
-	return w.finish(w.resolve(dirfd, name, follow))
+	o := w.resolve(dirfd, name, follow)
+	if name == "" { // a descriptor is the very file, and is not redirected
+		w.Redirects = nil
+	}
+	return w.finish(o)
 }
 
 // Entry is Resolve for a call that makes or removes a name. It also returns the
@@ -79,7 +91,7 @@ func (w Walker) Entry(dirfd int, name string, follow bool) (dir Object, last str
 	above, last := splitLast(name)
 	dir = w.resolve(dirfd, above, true)
 	for links := 1; ; links++ {
-		if !dir.Exists() {
+		if dir = w.redirectEnd(dir); !dir.Exists() {
 			return dir, last, w.finish(dir.failed(dir.Err, last))
 		}
 		component := strings.TrimRight(last, "/")
@@ -114,8 +126,8 @@ func splitLast(name string) (above, last string) {
 }
 
 func (w *Walker) prepare() {
-	if w.NoWait {
-		w.slow = currentSlowMounts()
+	if w.mounts == nil {
+		w.mounts = currentMounts()
 	}
 	if w.ByName && w.Chrooted {
 		root, _ := readlink(unix.AT_FDCWD, w.proc("root"))
@@ -123,8 +135,18 @@ func (w *Walker) prepare() {
 	}
 }
 
+// SlowMounts reports whether a file system that can hang is mounted.
+func SlowMounts() bool { return len(currentMounts().slow) > 0 }
+
+func (w *Walker) avoidsWaiting() bool { return w.NoWait && len(w.mounts.slow) > 0 }
+
+// isSlow reports whether the walk must end before it enters name.
+func (w *Walker) isSlow(name string) bool { return w.NoWait && files.UnderAny(name, w.mounts.slow) }
+
 func (w *Walker) finish(o Object) Object {
-	o.NoWait = len(w.slow) > 0
+	o = w.redirectEnd(o)
+	o.Redirected, o.NoWait = w.jumped, w.avoidsWaiting()
+	w.mounts.markProcfs(&o)
 	rememberDeepFile(&o)
 	return o
 }
@@ -144,7 +166,8 @@ func (w *Walker) start(dirfd int, name string) Object {
 	if path.IsAbs(name) {
 		return w.root()
 	}
-	o := w.followProcLink(unix.AT_FDCWD, w.directory(dirfd))
+	link := w.directory(dirfd)
+	o := w.followProcLink(unix.AT_FDCWD, link, link)
 	if o.Err == unix.ENOENT && dirfd != unix.AT_FDCWD {
 		o.Err = unix.EBADF
 	}
@@ -164,8 +187,8 @@ func (w *Walker) proc(entry string) string { return "/proc/" + strconv.Itoa(w.TI
 func (w *Walker) root() Object {
 	switch {
 	case w.Chrooted:
-		return w.followProcLink(unix.AT_FDCWD, w.proc("root"))
-	case w.slow.holds("/"):
+		return w.followProcLink(unix.AT_FDCWD, w.proc("root"), "")
+	case w.isSlow("/"):
 		return wouldWait
 	}
 	return open(unix.AT_FDCWD, "/", "/", 0)
@@ -213,23 +236,26 @@ func (w *Walker) walk(at Object, rest string, follow bool) Object {
 
 // step looks up one name in a directory. It does not follow a link.
 func (w *Walker) step(at Object, name string) Object {
-	if name != ".." {
-		child := join(at.Path, name)
-		if w.slow.holds(child) {
-			return wouldWait
-		}
-		return open(at.FD, name, child, unix.O_NOFOLLOW)
-	}
-	if w.Chrooted {
+	if name == ".." && w.Chrooted {
 		root := w.root()
 		if root.Path == at.Path || root.Err == unix.EAGAIN {
 			return root
 		}
 		root.Close()
 	}
+	if o, ok := w.redirectStep(at, name); ok {
+		return o
+	}
+	if name != ".." {
+		child := join(at.Path, name)
+		if w.isSlow(child) {
+			return wouldWait
+		}
+		return open(at.FD, name, child, unix.O_NOFOLLOW)
+	}
 	rememberDeepParent(&at)
 	// The directory may have moved since it was named, so the kernel names its parent.
-	parent := openAndName(at.FD, "..")
+	parent := w.openAndName(at.FD, "..")
 	if !parent.Exists() {
 		parent.Path = at.Path
 	}
@@ -250,24 +276,19 @@ func plantedLink(dir, link *Object) bool {
 // walk goes on, and the path to take from there.
 func (w *Walker) follow(dir, link Object, name string) (Object, string) {
 	defer link.Close()
-	if pid, _, ok := ProcessEntry(link.Path); ok {
-		if !w.Processes.HasProcess(pid) { // the walk ends on the link itself
+	if w.mounts.markProcfs(&link); link.Process != 0 {
+		if link.Process == OtherProcess || !w.Processes.HasProcess(link.Process) { // the walk ends on the link itself
 			return open(dir.FD, name, link.Path, unix.O_NOFOLLOW), ""
 		}
-		o := w.followProcLink(dir.FD, name)
+		o := w.followProcLink(dir.FD, name, link.Path)
 		if !o.Exists() {
 			o.Path = link.Path
 		}
 		return o, ""
 	}
-	target, err := readlink(link.FD, "")
-	switch {
-	case err != nil:
+	target, err := w.Target(&link)
+	if err != nil {
 		return opened(-1, link.Path, err), ""
-	case link.Path == "/proc/self":
-		target = strconv.Itoa(w.PID)
-	case link.Path == "/proc/thread-self":
-		target = strconv.Itoa(w.PID) + "/task/" + strconv.Itoa(w.TID)
 	}
 	if w.onLink != nil {
 		w.onLink(link.Path)
@@ -278,12 +299,25 @@ func (w *Walker) follow(dir, link Object, name string) (Object, string) {
 	return open(dir.FD, ".", dir.Path, 0), target
 }
 
-// followProcLink follows a link such as /proc/PID/cwd, which leads to an object and not to a name.
-func (w *Walker) followProcLink(dirfd int, name string) Object {
-	if len(w.slow) > 0 {
-		if target, err := readlink(dirfd, name); err != nil || w.slow.holds(target) {
+// Target returns the text of a symbolic link, as the thread would read it.
+func (w *Walker) Target(link *Object) (string, error) {
+	switch name := path.Base(link.Path); {
+	case link.OnProcfs && name == "self":
+		return strconv.Itoa(w.PID), nil
+	case link.OnProcfs && name == "thread-self":
+		return strconv.Itoa(w.PID) + "/task/" + strconv.Itoa(w.TID), nil
+	}
+	return readlink(link.FD, "")
+}
+
+// followProcLink follows a link such as /proc/PID/cwd, which leads to an object and not to a name. whole is the link's path.
+func (w *Walker) followProcLink(dirfd int, name, whole string) Object {
+	if w.avoidsWaiting() {
+		if target, err := readlink(dirfd, name); err != nil || w.isSlow(target) {
 			return wouldWait
 		}
 	}
-	return openAndName(dirfd, name)
+	o := w.openAndName(dirfd, name)
+	o.Link = whole
+	return o
 }

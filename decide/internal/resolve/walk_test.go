@@ -23,8 +23,6 @@ func tempDir(t *testing.T) string {
 	return dir
 }
 
-func own() Walker { return Walker{PID: ownPID, TID: ownPID, Processes: ownProcess{}} }
-
 // kernel opens a path, and returns the kernel's name for what it reached.
 func kernel(dirfd int, name string, flags int) (string, unix.Errno) {
 	fd, err := unix.Openat(dirfd, name, flags, 0o600)
@@ -73,7 +71,7 @@ func TestResolveAgreesWithTheKernel(t *testing.T) {
 		}
 		for range 300 {
 			name, from, flags := path(), []int{unix.AT_FDCWD, dirfd}[r.IntN(2)], []int{0, unix.O_NOFOLLOW}[r.IntN(2)]
-			view := own()
+			view := Own()
 			view.ByName, view.NoWait = r.IntN(2) == 0, r.IntN(2) == 0
 			got := view.Resolve(from, name, flags == 0)
 			got.Close()
@@ -126,9 +124,9 @@ func TestAZeroObjectHoldsNoDescriptor(t *testing.T) {
 func TestAWalkThatMustNotWaitStopsAtASlowMount(t *testing.T) {
 	dir := tempDir(t)
 	harness.Must(t, errors.Join(os.MkdirAll(dir+"/n fs/d", 0o755), os.Symlink("n fs/d", dir+"/link"), os.Mkdir(dir+"/local", 0o755)))
-	w := own()
-	w.ByName = true
-	w.slow = slowAmong([]mounts.Mount{{Point: "/", Type: "ext4"}, {Point: dir + "/n fs", Type: "nfs4"}})
+	w := Own()
+	w.ByName, w.NoWait = true, true
+	w.mounts = newMounts([]mounts.Mount{{Point: "/", Type: "ext4"}, {Point: dir + "/n fs", Type: "nfs4"}})
 	t.Chdir(dir + "/n fs")
 	for name, want := range map[string]unix.Errno{
 		dir + "/local": 0, dir + "/absent": unix.ENOENT,
@@ -150,8 +148,8 @@ func TestWhatLiesDeeperThanPathMaxKeepsItsRoot(t *testing.T) {
 	fd, err := unix.Open("f", unix.O_CREAT|unix.O_WRONLY, 0o600)
 	harness.Must(t, err)
 	defer unix.Close(fd)
-	byName := own().Resolve(unix.AT_FDCWD, "f", true)
-	byDescriptor := own().Resolve(fd, "", true)
+	byName := Own().Resolve(unix.AT_FDCWD, "f", true)
+	byDescriptor := Own().Resolve(fd, "", true)
 	defer byName.Close()
 	defer byDescriptor.Close()
 	want := top + strings.Repeat("/ddd", (unix.PathMax-1-len(top))/4) + "/…/f"

@@ -2,6 +2,7 @@
 package roots
 
 import (
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -18,53 +19,71 @@ const (
 	Implicit Kind = iota + 1 // read-only, and needed by programs in order to run
 	Readable                 // read-only, and asked for
 	Device
+	Private // writable, and the run's own: its /tmp and /dev/shm
 	Writable
 )
 
 // A Set holds roots by their resolved paths. Once nothing more is added, it is safe for concurrent use.
+// The fields are exported only so that a Set can be sent to another process.
 type Set struct {
-	kinds     map[string]Kind
-	ancestors map[string]bool
-	writable  []string // those roots again, the shortest first
-	longest   int      // the length of the longest root
+	Kinds     map[string]Kind
+	Ancestors map[string]bool
+	Writable  []string // those roots again, the shortest first
+	Longest   int      // the length of the longest root
 }
 
 // NewSet returns a set without roots.
-func NewSet() *Set { return &Set{kinds: map[string]Kind{}, ancestors: map[string]bool{"/": true}} }
+func NewSet() *Set { return &Set{Kinds: map[string]Kind{}, Ancestors: map[string]bool{"/": true}} }
+
+// Clone returns a copy to which more can be added.
+func (s *Set) Clone() *Set {
+	return &Set{maps.Clone(s.Kinds), maps.Clone(s.Ancestors), slices.Clone(s.Writable), s.Longest}
+}
+
+// All returns the roots of one kind, in order.
+func (s *Set) All(kind Kind) (paths []string) {
+	for path, its := range s.Kinds {
+		if its == kind {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
 
 // Add makes l a root.
 func (s *Set) Add(l resolve.Location, kind Kind) {
-	s.kinds[l.Path] = max(kind, s.kinds[l.Path])
+	s.Kinds[l.Path] = max(kind, s.Kinds[l.Path])
 	if kind == Writable {
-		s.writable = append(s.writable, l.Path)
-		slices.SortFunc(s.writable, func(a, b string) int { return len(a) - len(b) })
+		s.Writable = append(s.Writable, l.Path)
+		slices.SortFunc(s.Writable, func(a, b string) int { return len(a) - len(b) })
 	}
-	s.longest = max(s.longest, len(l.Path))
+	s.Longest = max(s.Longest, len(l.Path))
 	s.AddAncestors(l)
 }
 
 // AddAncestors records l, the links that led to it and the directories above them all.
 func (s *Set) AddAncestors(l resolve.Location) {
 	for _, name := range append(l.Links, l.Path) {
-		for ; path.IsAbs(name) && !s.ancestors[name]; name = path.Dir(name) {
-			s.ancestors[name] = true
+		for ; path.IsAbs(name) && !s.Ancestors[name]; name = path.Dir(name) {
+			s.Ancestors[name] = true
 		}
 	}
 }
 
 // IsAncestor reports whether name lies on the way to a root, so that it may be looked up and entered.
-func (s *Set) IsAncestor(name string) bool { return s.ancestors[name] }
+func (s *Set) IsAncestor(name string) bool { return s.Ancestors[name] }
 
 // Of returns the root that gives the most access to name, and of equal ones the outermost.
 func (s *Set) Of(name string) (root string, kind Kind) {
-	for _, root := range s.writable { // most paths lie in one, and no root gives more
+	for _, root := range s.Writable { // most paths lie in one, and no root gives more
 		if files.Under(name, root) {
 			return root, Writable
 		}
 	}
-	name = name[:min(len(name), s.longest+1)] // what lies deeper cannot be a root
+	name = name[:min(len(name), s.Longest+1)] // what lies deeper cannot be a root
 	for end := len(name); end > 0; end = strings.LastIndexByte(name[:end], '/') {
-		if k := s.kinds[name[:end]]; k >= kind && k != 0 {
+		if k := s.Kinds[name[:end]]; k >= kind && k != 0 {
 			root, kind = name[:end], k
 		}
 	}

@@ -40,7 +40,7 @@ type Options struct {
 
 	Version string
 	Argv    []string
-	Policy  any // a *decide.Policy; all of it is recorded
+	Policy  any // a *policy.Policy; all of it is recorded
 	Layers  diag.Layers
 
 	// Workspace and Writable are the roots in which the run can make changes.

@@ -16,7 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"ksupervise/decide"
+	"ksupervise/decide/policy"
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/audittest"
@@ -50,13 +50,13 @@ func TestTimerSignsWhatIsBuffered(t *testing.T) {
 
 func TestWholePolicyIsRecordedAndRead(t *testing.T) {
 	abi := 3
-	policy := &decide.Policy{Workspace: "/w/caf\xe9", Read: []string{"/r\xff"}, MaxLandlockABI: &abi}
-	start := audittest.Start(t, func(o *recorder.Options) { o.Policy = policy }).Records(audit.RunStart)[0]
+	whole := &policy.Policy{Workspace: "/w/caf\xe9", Read: []string{"/r\xff"}, MaxLandlockABI: &abi}
+	start := audittest.Start(t, func(o *recorder.Options) { o.Policy = whole }).Records(audit.RunStart)[0]
 	if p := start.Policy; p.Workspace != "/w/caf\xe9" || p.Read[0] != "/r\xff" || *p.MaxLandlockABI != 3 {
 		t.Errorf("%+v", p)
 	}
 	for written, read := range map[reflect.Type]reflect.Type{
-		reflect.TypeFor[decide.Policy](): reflect.TypeFor[audit.Policy](), reflect.TypeFor[diag.Layers](): reflect.TypeFor[audit.Layers](),
+		reflect.TypeFor[policy.Policy](): reflect.TypeFor[audit.Policy](), reflect.TypeFor[diag.Layers](): reflect.TypeFor[audit.Layers](),
 	} {
 		for field := range written.Fields() {
 			if twin, _ := read.FieldByName(field.Name); field.IsExported() && field.Tag.Get("json") != "-" && twin.Tag != field.Tag {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"ksupervise/decide"
+	"ksupervise/decide/policy"
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/audittest"
@@ -38,7 +39,7 @@ func TestFlaggedChanges(t *testing.T) {
 	}
 	// Where the workspace itself lies is no reason to flag all of it.
 	workspace := t.TempDir() + "/.claude/worktrees/w"
-	l := audittest.Start(t, func(o *recorder.Options) { o.Workspace, o.Policy = workspace, &decide.Policy{Workspace: workspace} })
+	l := audittest.Start(t, func(o *recorder.Options) { o.Workspace, o.Policy = workspace, &policy.Policy{Workspace: workspace} })
 	l.Add(audittest.Change("mkdir", workspace+"/.git"))
 	for _, name := range slices.Concat(flagged, plain) {
 		path := filepath.Join(workspace, name)
@@ -159,7 +160,7 @@ func TestFilterFindsAnAddressByItsHostOrPath(t *testing.T) {
 
 func TestSuggestionSaysWhatItLeavesOut(t *testing.T) {
 	run := load(t, audittest.Start(t, func(o *recorder.Options) {
-		o.Policy, o.Layers.Watch = &decide.Policy{Workspace: "/w", Read: []string{"/home"}, Write: []string{"/etc"}}, decide.WatchChanges
+		o.Policy, o.Layers.Watch = &policy.Policy{Workspace: "/w", Read: []string{"/home"}, Write: []string{"/etc"}}, decide.WatchChanges
 	}), 1)
 	want := []string{"--read /home, which the run had", "--write /etc, which the run had", "refused reads, which a run with --watch changes does not record"}
 	for range 20 { // the order never varies
@@ -188,8 +189,8 @@ func TestSuggestionIsNarrowAndSafe(t *testing.T) {
 	harness.Must(t, suggestion.Add(load(t, l.Add(probe), 0)))
 	file := t.TempDir() + "/policy.toml"
 	harness.Must(t, os.WriteFile(file, []byte(suggestion.TOML()), 0o644))
-	got, err := decide.ReadSettings(file)
-	want := decide.Settings{Workspace: l.Workspace, Read: []string{"/data/a", "/data/lib", "/odd/\"a\\\n#b"}, Write: []string{"/out"}, AllowConnect: []string{"192.0.2.7:27000"}}
+	got, err := policy.ReadSettings(file)
+	want := policy.Settings{Workspace: l.Workspace, Read: []string{"/data/a", "/data/lib", "/odd/\"a\\\n#b"}, Write: []string{"/out"}, AllowConnect: []string{"192.0.2.7:27000"}}
 	if err != nil || !reflect.DeepEqual(got, want) || len(suggestion.Withheld) != 12 {
 		t.Errorf("%v\n%s", err, suggestion.TOML())
 	}

@@ -10,7 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"ksupervise/decide"
+	"ksupervise/decide/policy"
 	"ksupervise/diag"
 	"ksupervise/internal/files"
 )
@@ -153,7 +153,7 @@ func (s *Suggestion) propose(r *Run, g diag.Grant, why string) bool {
 	log, _ := filepath.Abs(string(r.Verdict.File))
 	ok := utf8.ValidString(g.Value) && (g.Value == "" || !files.Under(log, g.Value) || slices.Contains(slices.Concat(r.Policy.Read, r.Policy.Write), Text(g.Value)))
 	for _, home := range []string{string(r.Policy.Home), s.home} {
-		ok = ok && decide.Suggestible(g, home)
+		ok = ok && policy.Suggestible(g, home)
 	}
 	if ok {
 		s.choose(g, why)

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"os"
 
-	"ksupervise/decide"
+	"ksupervise/decide/policy"
 	"ksupervise/diag"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/sandbox"
@@ -30,7 +30,7 @@ func diagnosed(err error) error {
 
 // offline is the error for something that would have to be loaded from a URL or a file.
 func offline(source, what, hint string) error {
-	if sandbox.IsRemote(source) && os.Getenv(decide.EnvSandbox) == "1" {
+	if sandbox.IsRemote(source) && os.Getenv(policy.EnvSandbox) == "1" {
 		return sandbox.RefuseURL("render "+what, source, hint)
 	}
 	return invalid(hint, "This build cannot load the %s %s: it has only those that are built in.", what, source)

@@ -14,7 +14,8 @@ import (
 	"regexp"
 	"strings"
 
-	"ksupervise/decide"
+	"ksupervise/decide/advice"
+	"ksupervise/decide/policy"
 	"ksupervise/diag"
 	"ksupervise/supervisor/inside"
 )
@@ -25,7 +26,7 @@ const NotBuilt = "cli.not-in-this-build"
 // A Guard checks arguments against the supervisor's policy. A nil *Guard stands
 // for sandbox mode being off, and allows everything.
 type Guard struct {
-	Policy *decide.Policy
+	Policy *policy.Policy
 }
 
 // Open returns the guard of a supervised process, and otherwise nil.
@@ -74,9 +75,9 @@ func (g *Guard) Asset(path string) error {
 }
 
 // Check says what would become of a path argument. It refuses nothing itself.
-func (g *Guard) Check(path string, write bool) (decide.Answer, error) {
+func (g *Guard) Check(path string, write bool) (advice.Answer, error) {
 	if IsRemote(path) {
-		return decide.Answer{Verdict: decide.Verdict{Reason: "sandbox mode refuses the network", Hint: g.fetchFirst()}, Resolved: withoutSecrets(path)}, nil
+		return advice.Answer{Reason: "sandbox mode refuses the network", Hint: g.fetchFirst(), Resolved: withoutSecrets(path)}, nil
 	}
 	return inside.Check(path, write)
 }

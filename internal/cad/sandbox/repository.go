@@ -5,7 +5,7 @@ import (
 	"os"
 	"slices"
 
-	"ksupervise/decide"
+	"ksupervise/decide/policy"
 	"ksupervise/diag"
 	"ksupervise/supervisor/inside"
 )
@@ -36,6 +36,6 @@ func (g *Guard) RefuseRepository(who, gitDir string) *diag.Diagnostic {
 	return refuse(diag.Event{
 		Code: diag.PathDenied, Op: "read", Path: gitDir, Given: gitDir, Grant: answer.Grant,
 		Reason: fmt.Sprintf("%s: the git repository %s lies outside the sandbox workspace %s.", who, gitDir, g.Policy.Workspace),
-		Hint:   fmt.Sprintf("Allow reading its history, which holds all of its files, with %s=%s or ksupervise --read %[2]s.", decide.EnvReadPaths, diag.ShellWord(gitDir)),
+		Hint:   fmt.Sprintf("Allow reading its history, which holds all of its files, with %s=%s or ksupervise --read %[2]s.", policy.EnvReadPaths, diag.ShellWord(gitDir)),
 	})
 }

@@ -1,14 +1,12 @@
-// Package creds lets the supervisor act with a tracee's privilege, ids and umask.
+// Package creds lets the supervisor act with a tracee's privilege and ids.
 //
 // Every tracee has the supervisor's user and groups, since it cannot change them. What
-// can differ is its capabilities, its user namespace and its umask.
+// can differ is its capabilities and its user namespace.
 package creds
 
 import (
 	"errors"
 	"fmt"
-	"os"
-	"runtime"
 	"strings"
 	"sync"
 
@@ -54,96 +52,60 @@ func Lower(tid int) (restore func(), err error) {
 	return func() { _ = own.apply() }, err
 }
 
-// OuterID turns a thread's user or group id into the supervisor's, by its uid_map or gid_map. -1 stays -1.
-func OuterID(tid int, idMap string, id uint32) (int, bool) {
-	if id == ^uint32(0) {
-		return -1, true
-	}
-	if proc.SharesNamespace(tid, "user") {
-		return int(id), true
-	}
-	for line := range strings.Lines(proc.Read(proc.Path(tid, idMap))) {
-		var inner, outer, count uint32
-		if _, err := fmt.Sscan(line, &inner, &outer, &count); err == nil && id >= inner && id-inner < count {
-			return int(outer + id - inner), true
-		}
-	}
-	return 0, false
-}
-
-// OwnUmask returns the supervisor's umask.
-func OwnUmask() uint32 {
-	mask, _ := proc.Status(os.Getpid()).Umask()
-	return mask
-}
-
-// ErrShared says that no thread can have a umask and a working directory of its own here.
-var ErrShared = errors.New("unshare(CLONE_FS) is denied")
-
-// A privateThread has a umask and a working directory of its own, and runs the functions that it is sent.
-type privateThread chan func()
-
-// idle holds private threads between uses. There are as many as were once needed at the same time.
-var idle struct {
-	sync.Mutex // guards the fields below
-	threads    []privateThread
-	denied     bool
-}
-
-// Privately runs f, as the thread tid would, on a thread whose umask and working directory
-// it may change. It fails with ErrShared, and does not run f, under Docker's default profile.
-func Privately(tid int, f func() error) error {
-	thread, err := takePrivateThread()
-	if err != nil {
+// Drop leaves the calling thread, and what it starts under no_new_privs, no capability.
+// With keep, those stay that the tree of a root user has, and the one to trace it.
+func Drop(keep bool) error {
+	own, err := capabilitiesOf(0)
+	if err != nil || own[0].Permitted|own[1].Permitted == 0 {
 		return err
 	}
-	done := make(chan error)
-	thread <- func() {
-		restore, err := Lower(tid)
-		if err == nil {
-			err = f()
-		}
-		restore()
-		done <- err
+	var kept capabilities
+	if keep {
+		kept[0].Permitted = own[0].Permitted & (stub.KeptCapabilities | 1<<unix.CAP_SYS_PTRACE)
+		kept[0].Effective, kept[0].Inheritable = kept[0].Permitted, kept[0].Permitted&own[0].Inheritable
 	}
-	err = <-done
-	idle.Lock()
-	defer idle.Unlock()
-	idle.threads = append(idle.threads, thread)
-	return err
+	return kept.apply()
 }
 
-func takePrivateThread() (privateThread, error) {
-	idle.Lock()
-	defer idle.Unlock()
-	if last := len(idle.threads) - 1; last >= 0 {
-		thread := idle.threads[last]
-		idle.threads = idle.threads[:last]
-		return thread, nil
+// An IDMap turns user or group ids between a thread's user namespace and ours.
+type IDMap []struct{ inner, outer, count uint32 }
+
+// MapsOf returns the maps of a thread's users and groups.
+func MapsOf(tid int) (users, groups IDMap) {
+	if proc.SharesNamespace(tid, "user") {
+		return Same, Same
 	}
-	if idle.denied {
-		return nil, ErrShared
+	return parseMap(proc.Read(proc.Path(tid, "uid_map"))), parseMap(proc.Read(proc.Path(tid, "gid_map")))
+}
+
+// Same is the map of our own namespace.
+var Same = IDMap{{0, 0, ^uint32(0)}}
+
+func parseMap(text string) IDMap {
+	m := make(IDMap, strings.Count(text, "\n"))
+	for i, line := range strings.Split(text, "\n")[:len(m)] {
+		_, _ = fmt.Sscan(line, &m[i].inner, &m[i].outer, &m[i].count) // the kernel wrote it
 	}
-	thread, started := make(privateThread), make(chan error)
-	var serve func()
-	serve = func() {
-		runtime.LockOSThread()
-		if unix.Gettid() == os.Getpid() {
-			// /proc/self shows the first thread's umask and directory, so that one must keep the process's.
-			go serve()
-			select {}
+	return m
+}
+
+// Outer returns our id for the thread's. -1, which leaves an owner as it is, stays -1.
+func (m IDMap) Outer(id uint32) (int, bool) {
+	for _, r := range m {
+		if id >= r.inner && id-r.inner < r.count {
+			return int(r.outer + id - r.inner), true
 		}
-		err := unix.Unshare(unix.CLONE_FS)
-		if started <- err; err != nil {
-			return
-		}
-		for work := range thread {
-			work()
+	}
+	return -1, id == ^uint32(0)
+}
+
+// Inner returns the thread's id for ours, or the one that the kernel shows for an id that is not mapped.
+func (m IDMap) Inner(id uint32) uint32 {
+	const overflow = 65534
+	for _, r := range m {
+		if id >= r.outer && id-r.outer < r.count {
+			return r.inner + id - r.outer
 		}
 	}
-	go serve()
-	if idle.denied = <-started != nil; idle.denied {
-		return nil, ErrShared
-	}
-	return thread, nil
+	return overflow
 }

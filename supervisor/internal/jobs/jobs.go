@@ -1,10 +1,11 @@
-// Package jobs makes the supervisor stand in for the command towards its parent:
-// signals are passed on, and when job control stops the command, the supervisor stops too.
+// Package jobs makes the keeper stand in for the command towards its parent: signals are passed on, and when job
+// control stops the command, the keeper stops too. The keeper calls Catch and StopSelf, and the supervisor has a Control.
 package jobs
 
 import (
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"time"
 
@@ -17,7 +18,7 @@ import (
 const (
 	// duplicateWindow is how soon after the original a relayed copy of a signal is taken for the same one.
 	duplicateWindow = 250 * time.Millisecond
-	// stopDelay lets the other tracees run their handlers for Ctrl-Z before the supervisor stops serving them.
+	// stopDelay lets the other tracees run their handlers for Ctrl-Z before the keeper stops answering for them.
 	stopDelay = 100 * time.Millisecond
 )
 
@@ -32,11 +33,11 @@ type Control struct {
 	Command int
 	// Post runs a function on the trace thread.
 	Post func(func())
-	// Quietly runs a function at a moment when the supervisor may safely be stopped.
-	Quietly func(func())
+	// StopKeeper has the keeper stop itself with a signal.
+	StopKeeper func(unix.Signal)
 
 	deliveries [32]delivery  // the latest of each signal to the command
-	askedStop  time.Time     // when the supervisor itself got a signal to stop
+	askedStop  time.Time     // when the keeper got a signal to stop
 	stopped    unix.Signal   // what has stopped the command; 0 while it runs
 	begun      bool          // the stub has become the command
 	early      []unix.Signal // what came before that
@@ -47,7 +48,8 @@ type delivery struct {
 	relayed bool
 }
 
-// Catch catches the signals that are to be passed on, and returns where they arrive.
+// Catch catches the signals that are to be passed on, and returns where they arrive. They stay
+// caught, so that a late one cannot cut the audit log short.
 func Catch() <-chan os.Signal {
 	signals := make(chan os.Signal, 32)
 	ignored := proc.Status(os.Getpid()).Signals("SigIgn")
@@ -59,28 +61,12 @@ func Catch() <-chan os.Signal {
 	return signals
 }
 
-// Relay passes the signals from Catch on to the command, until stop is called.
-func (c *Control) Relay(signals <-chan os.Signal) (stop func()) {
-	done := make(chan struct{})
-	go func() {
-		for {
-			select {
-			case sig := <-signals:
-				c.Post(func() { c.relay(sig.(unix.Signal)) })
-			case <-done:
-				return
-			}
-		}
-	}()
-	// The signals stay caught, so that a late one cannot cut the audit log short.
-	return func() { close(done) }
-}
-
 func isTerminalStop(sig unix.Signal) bool {
 	return sig == unix.SIGTSTP || sig == unix.SIGTTIN || sig == unix.SIGTTOU
 }
 
-func (c *Control) relay(sig unix.Signal) {
+// Relay passes a signal that the keeper got on to the command.
+func (c *Control) Relay(sig unix.Signal) {
 	switch {
 	case isTerminalStop(sig):
 		c.askedStop = time.Now()
@@ -101,7 +87,7 @@ func (c *Control) Begin() {
 	}
 	c.begun, c.deliveries = true, [32]delivery{}
 	for _, sig := range c.early {
-		c.relay(sig)
+		c.Relay(sig)
 	}
 }
 
@@ -121,7 +107,7 @@ func (c *Control) IsDuplicate(sig unix.Signal, sender int) bool {
 	return false
 }
 
-// Stopped stops the supervisor too if job control has stopped the command, so that the
+// Stopped stops the keeper too if job control has stopped the command, so that the
 // shell sees it. A plain SIGSTOP is left alone: a tracee may be about to undo it.
 func (c *Control) Stopped(pid int, sig unix.Signal) {
 	if pid != c.Command || c.stopped != 0 {
@@ -133,7 +119,7 @@ func (c *Control) Stopped(pid int, sig unix.Signal) {
 			asked := time.Since(c.askedStop) < stopDelay+time.Second
 			if c.stopped != 0 && (asked || isTerminalStop(c.stopped) && hasTerminal()) {
 				c.askedStop = time.Time{}
-				c.Quietly(func() { stopSelf(c.stopped) })
+				c.StopKeeper(c.stopped)
 			}
 		})
 	})
@@ -151,8 +137,13 @@ func hasTerminal() bool {
 	return err == nil && unix.Close(fd) == nil
 }
 
-// stopSelf returns when the process has been continued.
-func stopSelf(sig unix.Signal) {
+// StopSelf stops the calling process with a signal of job control, and returns when it has been continued.
+func StopSelf(sig unix.Signal) {
+	if !isTerminalStop(sig) {
+		sig = unix.SIGSTOP
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
 	var caught wake.Action
 	if wake.SwapAction(sig, &wake.Action{}, &caught) == nil { // SIGSTOP has no handler to take away
 		defer func() { _ = wake.SwapAction(sig, &caught, nil) }()

@@ -5,10 +5,12 @@ package landlock
 import (
 	"errors"
 	"fmt"
+	"os"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/decide"
 	"ksupervise/internal/mounts"
 )
 
@@ -21,12 +23,24 @@ const (
 	ReadFile    Rights = unix.LANDLOCK_ACCESS_FS_READ_FILE
 	Write       Rights = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	MakeFile    Rights = unix.LANDLOCK_ACCESS_FS_MAKE_REG
-	MakeSocket  Rights = unix.LANDLOCK_ACCESS_FS_MAKE_SOCK
 	DeviceIoctl Rights = unix.LANDLOCK_ACCESS_FS_IOCTL_DEV
+	ConnectUnix Rights = unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	// Everything is all but making a device, and connecting to an outsider's socket.
+	Everything = Read | Write | MakeFile | DeviceIoctl | unix.LANDLOCK_ACCESS_FS_REFER |
+		unix.LANDLOCK_ACCESS_FS_MAKE_DIR | unix.LANDLOCK_ACCESS_FS_MAKE_SYM | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK | unix.LANDLOCK_ACCESS_FS_MAKE_FIFO |
+		unix.LANDLOCK_ACCESS_FS_REMOVE_DIR | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE
 
 	// onFiles are the rights that make sense on something other than a directory.
 	onFiles = ReadFile | Write | DeviceIoctl | unix.LANDLOCK_ACCESS_FS_EXECUTE
 )
+
+// OnProcesses returns the rights on /proc of whoever opens its files for the tree. Root could write /proc/sys, and so gets no right to write.
+func OnProcesses() Rights {
+	if os.Geteuid() == 0 {
+		return Read
+	}
+	return Read | Write
+}
 
 // abis lists what each ABI adds to what a ruleset can deny.
 var abis = []struct {
@@ -42,20 +56,17 @@ var abis = []struct {
 	{version: 9, fs: unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX},
 }
 
-// Options say what a ruleset leaves alone.
-type Options struct {
-	// MaxABI is the newest ABI to use.
-	MaxABI int
-	// AllowConnect leaves connections by TCP and to Unix sockets with a path alone.
-	AllowConnect bool
-	// AllowAbstract leaves connections to abstract Unix sockets of outsiders alone.
-	AllowAbstract bool
-}
+// Network says whether a ruleset leaves TCP connections and abstract Unix sockets alone.
+type Network bool
+
+// The values of Network.
+const (
+	MayConnect   Network = true
+	NoConnection Network = false
+)
 
 // A Ruleset denies all that its ABI can, except what Allow has added.
 type Ruleset struct {
-	// ABI is the version in use, and Reported the one that the kernel claimed within MaxABI.
-	ABI, Reported int
 	// FD is for landlock_restrict_self.
 	FD int
 
@@ -64,27 +75,27 @@ type Ruleset struct {
 	is9p    map[uint64]bool // by device
 }
 
-// New makes a ruleset. It fails with an errno if the kernel has no Landlock.
-func New(o Options) (*Ruleset, error) {
+// Version returns the newest ABI up to limit that works, and the one that the kernel claims within that limit.
+// Some distributions claim a version whose attributes they reject. It fails with an errno if there is no Landlock.
+func Version(limit int) (abi, reported int, err error) {
 	version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
 	if errno != 0 {
-		return nil, errno
+		return 0, 0, errno
 	}
-	reported := min(int(version), o.MaxABI)
-	// Some distributions report a version whose attributes they reject.
-	for abi := reported; ; abi-- {
-		attr := attributes(abi, o)
-		fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
-		if errno == 0 {
-			return &Ruleset{ABI: abi, Reported: reported, FD: int(fd), handled: Rights(attr.Handled_access_fs)}, nil
-		}
-		if errno != unix.EINVAL && errno != unix.E2BIG || abi == 1 {
-			return nil, errno
+	reported = min(int(version), limit)
+	for abi = reported; ; abi-- {
+		r, err := New(abi, NoConnection)
+		if r.Close(); err == nil {
+			return abi, reported, nil
+		} else if !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.E2BIG) || abi == 1 {
+			return 0, 0, err
 		}
 	}
 }
 
-func attributes(version int, o Options) (attr unix.LandlockRulesetAttr) {
+// New makes a ruleset of one ABI.
+func New(version int, network Network) (*Ruleset, error) {
+	var attr unix.LandlockRulesetAttr
 	for _, abi := range abis {
 		if abi.version <= version {
 			attr.Handled_access_fs |= abi.fs
@@ -92,14 +103,46 @@ func attributes(version int, o Options) (attr unix.LandlockRulesetAttr) {
 			attr.Scoped |= abi.scoped
 		}
 	}
-	if o.AllowConnect {
-		attr.Handled_access_net = 0
-		attr.Handled_access_fs &^= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+	if network == MayConnect {
+		attr.Handled_access_net, attr.Scoped = 0, attr.Scoped&^unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
 	}
-	if o.AllowAbstract {
-		attr.Scoped &^= unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
+	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
+	if errno != 0 {
+		return nil, errno
 	}
-	return attr
+	return &Ruleset{FD: int(fd), handled: Rights(attr.Handled_access_fs)}, nil
+}
+
+// Enforce confines the calling thread, and all that it starts from now on. On nil it does nothing.
+func (r *Ruleset) Enforce() error {
+	if r == nil {
+		return nil
+	}
+	if _, _, errno := unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(r.FD), 0, 0); errno != 0 {
+		return fmt.Errorf("the Landlock rules were refused (%w); they need a container profile that allows them, and fewer than 15 Landlock sandboxes around them", errno)
+	}
+	return nil
+}
+
+// AllowIfThere is Allow for a path that the machine may lack. If it cannot be added, it stays denied.
+func (r *Ruleset) AllowIfThere(path string, rights Rights) { _ = r.Allow(path, rights) }
+
+// AllowStreams lets the standard streams be opened again, as /dev/stdin and the like: for reading if they
+// are open for that, and with mayWrite likewise for writing.
+func (r *Ruleset) AllowStreams(streams decide.Streams, mayWrite bool) error {
+	for _, stream := range streams {
+		rights := DeviceIoctl
+		if stream.Read {
+			rights |= ReadFile
+		}
+		if stream.Write && mayWrite {
+			rights |= Write
+		}
+		if err := r.addRule(stream.FD, &stream.Stat, rights); err != nil {
+			return fmt.Errorf("adding a standard stream to the Landlock rules: %w", err)
+		}
+	}
+	return nil
 }
 
 // Allow gives rights on a path and all beneath it. The path must hold no link: the
@@ -119,7 +162,7 @@ func (r *Ruleset) Allow(path string, rights Rights) error {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("adding %s to the Landlock floor: %w", path, err)
+		return fmt.Errorf("adding %s to the Landlock rules: %w", path, err)
 	}
 	return nil
 }
@@ -134,7 +177,7 @@ func (r *Ruleset) isOn9p(device uint64) bool {
 		table, _ := mounts.Table() // no run starts without it
 		for _, m := range table {
 			if m.Type == "9p" {
-				r.is9p[m.Device()] = true
+				r.is9p[m.Device] = true
 			}
 		}
 	}

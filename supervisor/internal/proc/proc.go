@@ -139,3 +139,39 @@ func isOpen(tid, fd int) bool {
 func SameMappedName(mapped, name string) bool {
 	return mapped == strings.ReplaceAll(name, "\n", `\012`)
 }
+
+// CanCopyDescriptors reports whether CopyDescriptor works here. Docker's default profile denies it.
+func CanCopyDescriptors() bool {
+	pidfd, err := unix.PidfdOpen(os.Getpid(), 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(pidfd)
+	fd, err := unix.PidfdGetfd(pidfd, pidfd, 0)
+	return err == nil && unix.Close(fd) == nil
+}
+
+// CopyDescriptor returns our own descriptor for what a thread has open as fd.
+func CopyDescriptor(pid, tid, fd int) (int, error) {
+	const ofThread = unix.O_EXCL // PIDFD_THREAD, from Linux 6.9
+	pidfd, err := unix.PidfdOpen(tid, ofThread)
+	if err != nil {
+		if tid != pid && !sameDescriptor(pid, tid, fd) {
+			return -1, ErrOwnTable
+		}
+		if pidfd, err = unix.PidfdOpen(pid, 0); err != nil {
+			return -1, err
+		}
+	}
+	defer unix.Close(pidfd)
+	return unix.PidfdGetfd(pidfd, fd, 0)
+}
+
+// ErrOwnTable says that a thread's descriptors are not those of its process's first thread, as when that one has ended.
+var ErrOwnTable = errors.New("the thread has descriptors of its own")
+
+func sameDescriptor(pid, tid, fd int) bool {
+	first, _ := os.Readlink(Descriptor(pid, fd))
+	own, _ := os.Readlink(Descriptor(tid, fd))
+	return first == own
+}

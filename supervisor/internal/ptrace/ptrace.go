@@ -62,7 +62,8 @@ type Syscall struct {
 	stage  uint8
 	_      [3]uint8
 	Arch   uint32
-	_, _   uint64
+	_      uint64
+	Stack  uint64 // the stack pointer
 	Number uint64
 	Args   [6]uint64
 }
@@ -110,5 +111,20 @@ func (t Tracee) Skip(result int64) error {
 	if err := t.SetNumber(-1); err != nil {
 		return err
 	}
-	return t.setResult(result)
+	return t.SetResult(result)
+}
+
+// BlockSignals has the tracee take no signal that can be blocked, until restore is called at a later stop.
+func (t Tracee) BlockSignals() (restore func(), err error) {
+	before, all := new(uint64), ^uint64(0)
+	if err = t.requestInto(unix.PTRACE_GETSIGMASK, 8, unsafe.Pointer(before)); err == nil {
+		err = t.requestInto(unix.PTRACE_SETSIGMASK, 8, unsafe.Pointer(&all))
+	}
+	return func() { _ = t.requestInto(unix.PTRACE_SETSIGMASK, 8, unsafe.Pointer(before)) }, err
+}
+
+// IsRestart reports whether a call's result is one of the kernel's requests to run it again.
+func IsRestart(result int64) bool {
+	const last = 516 // ERESTART_RESTARTBLOCK
+	return -last <= result && result <= -int64(RestartUnlessCaught)
 }

@@ -6,6 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// ResultIsArgument says that the result of a call takes the place of its first argument.
+const ResultIsArgument = false
+
 var registers unix.PtraceRegs // for its layout
 
 var argumentOffsets = [6]uintptr{
@@ -18,7 +21,8 @@ func (t Tracee) SetNumber(number int) error {
 	return t.request(unix.PTRACE_POKEUSR, unsafe.Offsetof(registers.Orig_rax), uintptr(number))
 }
 
-func (t Tracee) setResult(result int64) error {
+// SetResult sets what the call returns.
+func (t Tracee) SetResult(result int64) error {
 	return t.request(unix.PTRACE_POKEUSR, unsafe.Offsetof(registers.Rax), uintptr(result))
 }
 
@@ -33,6 +37,6 @@ func (t Tracee) RestartIfInterrupted(wanted func(number uint64, args *[6]uint64)
 	var r unix.PtraceRegs
 	if unix.PtraceGetRegs(int(t), &r) == nil && int64(r.Rax) == -int64(RestartUnlessCaught) &&
 		wanted(r.Orig_rax, &[6]uint64{r.Rdi, r.Rsi, r.Rdx, r.R10, r.R8, r.R9}) {
-		_ = t.setResult(-int64(RestartAlways))
+		_ = t.SetResult(-int64(RestartAlways))
 	}
 }

@@ -6,6 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// ResultIsArgument says that the result of a call takes the place of its first argument.
+const ResultIsArgument = true
+
 // The register sets of ptrace.
 const (
 	generalRegisters = 1     // NT_PRSTATUS
@@ -23,7 +26,8 @@ func (t Tracee) SetNumber(number int) error {
 	return t.registerSet(unix.PTRACE_SETREGSET, callNumber, unsafe.Pointer(&value), unsafe.Sizeof(value))
 }
 
-func (t Tracee) setResult(result int64) error { return t.SetArgument(0, uint64(result)) }
+// SetResult sets what the call returns.
+func (t Tracee) SetResult(result int64) error { return t.SetArgument(0, uint64(result)) }
 
 // SetArgument changes an argument of that call.
 func (t Tracee) SetArgument(arg int, value uint64) error {
@@ -36,5 +40,5 @@ func (t Tracee) SetArgument(arg int, value uint64) error {
 }
 
 // RestartIfInterrupted does nothing on arm64. There the kernel has taken the call's
-// result out of the registers before the tracer hears of the signal.
+// result out of the registers before the tracer hears of the signal, so no call is served by notification.
 func (Tracee) RestartIfInterrupted(func(number uint64, args *[6]uint64) bool) {}

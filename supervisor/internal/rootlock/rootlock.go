@@ -1,208 +1,196 @@
 // Package rootlock holds the directories in which the tree may make changes, each with a lock.
 //
-// A change is resolved, judged, logged and made under its root's lock. So the tree cannot
-// move anything between the decision and the act, and the log has the changes in their true order.
+// A change is resolved, judged, logged and made under its root's lock. So the tree cannot move anything
+// between the decision and the act, and the log has the changes in their true order. The lock also
+// holds between one user's runs on one machine, if their roots are the same or one lies in the other.
 package rootlock
 
 import (
+	"encoding/binary"
+	"errors"
+	"hash/fnv"
 	"os"
+	"path"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/internal/files"
 	"ksupervise/supervisor/internal/proc"
 )
 
 type root struct {
-	path string   // as the policy knows it
-	held *os.File // nil for a directory of the system
-	link *os.File // the link in /proc to held, which tells where it is now
+	path    string // as the policy knows it
+	link    int    // the link in /proc to our descriptor for it, which tells where it is now
+	movedTo atomic.Pointer[string]
 
-	mu         sync.Mutex
-	lastChange Moment // guarded by mu
-	movedTo    atomic.Pointer[string]
+	mu sync.Mutex
+	// Other runs see our locks on bytes of the lock file. The root's own byte is locked for writing, and that of each
+	// directory above it for reading. So two roots get in each other's way exactly if one is, or holds, the other.
+	lockFile int // -1 for a root that no other run can have
+	bytes    []int64
 }
 
 // A Set is the roots of one run. It is safe for concurrent use.
 type Set struct {
-	roots []*root // the longest path first
-	clock atomic.Uint64
-
-	opened       time.Time
-	inPlaceUntil atomic.Int64 // a time.Duration after opened; see Original
+	LockFile string
+	roots    atomic.Pointer[[]*root] // in the order in which every run locks them
 }
 
-// A Moment is a point in the order of changes.
-type Moment uint64
-
-func within(name, dir string) bool {
-	rest, ok := strings.CutPrefix(name, dir)
-	return ok && (rest == "" || rest[0] == '/')
-}
-
-// Open takes hold of the policy's writable roots, and adds the system's directories in
-// which the tree may make entries. A writable root inside another shares that one's lock.
-func Open(writable, system []string) (*Set, error) {
-	s := &Set{opened: time.Now()}
-	for i, path := range writable {
-		if slices.Contains(writable[:i], path) || slices.ContainsFunc(writable, func(outer string) bool { return outer != path && within(path, outer) }) {
-			continue
-		}
-		fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-		if err != nil {
-			s.Close()
-			return nil, &os.PathError{Op: "open", Path: path, Err: err}
-		}
-		r := &root{path: path, held: os.NewFile(uintptr(fd), path)}
-		s.roots = append(s.roots, r)
-		if r.link, err = os.OpenFile(proc.OwnDescriptor(fd), unix.O_PATH|unix.O_NOFOLLOW, 0); err != nil {
-			s.Close()
-			return nil, err
-		}
-	}
-	for _, path := range system {
-		if s.holding(path) == nil {
-			s.roots = append(s.roots, &root{path: path})
-		}
-	}
-	slices.SortFunc(s.roots, func(a, b *root) int { return len(b.path) - len(a.path) })
-	return s, nil
-}
-
-// Close waits a moment for the changes that are under way, and lets go of the roots.
-func (s *Set) Close() {
-	deadline := time.Now().Add(100 * time.Millisecond)
-	for _, r := range s.roots {
-		for time.Now().Before(deadline) {
-			if r.mu.TryLock() {
-				r.mu.Unlock()
-				break
-			}
-			time.Sleep(time.Millisecond)
-		}
-		_, _ = r.held.Close(), r.link.Close()
-	}
-}
-
-func (s *Set) holding(path string) *root {
-	for _, r := range s.roots {
-		if within(path, r.path) {
-			return r
-		}
+func (s *Set) all() []*root {
+	if roots := s.roots.Load(); roots != nil {
+		return *roots
 	}
 	return nil
 }
 
-// Holds reports whether path lies in one of the roots.
-func (s *Set) Holds(path string) bool { return s.holding(path) != nil }
+// Add takes hold of a writable root. A root inside another shares that one's lock, so add the outer one
+// first. shared says that other runs may have the root too. Two calls must not run at once.
+func (s *Set) Add(name string, shared bool) error {
+	if s.Holds(name) {
+		return nil
+	}
+	r := &root{path: name, lockFile: -1}
+	held, err := unix.Openat2(unix.AT_FDCWD, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	if err == nil {
+		r.link, err = unix.Open(proc.OwnDescriptor(held), unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	}
+	// A root that is granted later may hold earlier ones, and would then wait for them in the lock file.
+	holdsEarlier := slices.ContainsFunc(s.all(), func(inner *root) bool { return files.Under(inner.path, name) })
+	if err == nil && shared && !holdsEarlier {
+		r.lockFile, err = unix.Open(s.LockFile, unix.O_RDWR|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		r.bytes = bytesOf(name)
+	}
+	if err != nil {
+		return &os.PathError{Op: "taking hold of", Path: name, Err: err}
+	}
+	roots := append(slices.Clone(s.all()), r)
+	slices.SortFunc(roots, func(a, b *root) int { return strings.Compare(a.path+"/", b.path+"/") })
+	s.roots.Store(&roots)
+	return nil
+}
 
-// InSystemDirectory reports whether path lies below one of the system's directories, and in no writable root.
-func (s *Set) InSystemDirectory(path string) bool {
-	r := s.holding(path)
-	return r != nil && r.held == nil && path != r.path
+// bytesOf returns a place in the lock file for a directory, and then for each one above it. It goes by their identities.
+func bytesOf(dir string) (places []int64) {
+	for ; dir != "/"; dir = path.Dir(dir) {
+		var stat unix.Stat_t
+		if unix.Stat(dir, &stat) == nil {
+			hash := fnv.New64a()
+			_ = binary.Write(hash, binary.NativeEndian, files.IDOf(&stat)) // a hash takes everything
+			places = append(places, int64(hash.Sum64()>>2))
+		}
+	}
+	return places
+}
+
+// Holds reports whether name lies in one of the roots.
+func (s *Set) Holds(name string) bool {
+	return slices.ContainsFunc(s.all(), func(r *root) bool { return files.Under(name, r.path) })
 }
 
 // Paths returns the roots.
 func (s *Set) Paths() (paths []string) {
-	for _, r := range s.roots {
+	for _, r := range s.all() {
 		paths = append(paths, r.path)
 	}
 	return paths
 }
 
-// Now returns the present moment.
-func (s *Set) Now() Moment { return Moment(s.clock.Load()) }
-
 // A Lock holds some roots. The zero Lock holds none.
-type Lock struct {
-	set  *Set
-	held []*root
-}
+type Lock []*root
 
-// Lock locks the roots in which the paths lie. Unless mayWait is set, it reports false if one is taken.
-func (s *Set) Lock(paths []string, mayWait bool) (Lock, bool) {
-	l := Lock{set: s}
-	for _, r := range s.roots { // always in this order, so that two cannot wait for each other
-		if !slices.ContainsFunc(paths, func(path string) bool { return s.holding(path) == r }) {
+// ErrTaken says that a root is locked, and that the caller must not wait.
+var ErrTaken = errors.New("the root is locked")
+
+// Lock locks the roots in which the paths lie.
+func (s *Set) Lock(paths []string, mayWait bool) (l Lock, err error) {
+	for _, r := range s.all() {
+		if !r.holdsAny(paths) {
 			continue
 		}
 		if mayWait {
 			r.mu.Lock()
 		} else if !r.mu.TryLock() {
 			l.Release()
-			return Lock{}, false
+			return nil, ErrTaken
 		}
-		l.held = append(l.held, r)
+		l = append(l, r)
+		if err := r.lockAgainstOtherRuns(mayWait); err != nil {
+			l.Release()
+			return nil, err
+		}
 	}
-	return l, true
+	return l, nil
 }
 
-// Covers reports whether the lock holds the root of each path that has one.
-func (l *Lock) Covers(paths []string) bool {
-	return !slices.ContainsFunc(paths, func(path string) bool {
-		r := l.set.holding(path)
-		return r != nil && !slices.Contains(l.held, r)
-	})
+func (r *root) holdsAny(paths []string) bool {
+	return slices.ContainsFunc(paths, func(name string) bool { return files.Under(name, r.path) })
 }
 
-// ChangedSince reports whether the tree may have changed one of the locked roots after that moment.
-func (l *Lock) ChangedSince(m Moment) bool {
-	return slices.ContainsFunc(l.held, func(r *root) bool { return r.lastChange > m })
+func (r *root) lockAgainstOtherRuns(mayWait bool) error {
+	command := unix.F_OFD_SETLK
+	if mayWait {
+		command = unix.F_OFD_SETLKW
+	}
+	for i := len(r.bytes) - 1; i >= 0; { // from the top down, so that two runs cannot wait for each other
+		place := unix.Flock_t{Type: unix.F_RDLCK, Start: r.bytes[i], Len: 1}
+		if i == 0 {
+			place.Type = unix.F_WRLCK
+		}
+		switch err := unix.FcntlFlock(uintptr(r.lockFile), command, &place); {
+		case err == nil:
+			i--
+		case errors.Is(err, unix.EAGAIN), errors.Is(err, unix.EACCES):
+			return ErrTaken
+		case !errors.Is(err, unix.EINTR):
+			return os.NewSyscallError("locking out other runs", err)
+		}
+	}
+	return nil
 }
 
-// Release unlocks the roots, and notes that they may have changed. It may be called twice.
+// Covers reports whether the lock holds every root in which one of the paths lies.
+func (s *Set) Covers(l Lock, paths []string) bool {
+	return !slices.ContainsFunc(s.all(), func(r *root) bool { return r.holdsAny(paths) && !slices.Contains(l, r) })
+}
+
+// Release unlocks the roots. It may be called twice.
 func (l *Lock) Release() {
-	for _, r := range l.held {
-		r.lastChange = Moment(l.set.clock.Add(1))
+	for _, r := range *l {
+		if r.lockFile >= 0 {
+			_ = unix.FcntlFlock(uintptr(r.lockFile), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_UNLCK}) // the whole file
+		}
 		r.mu.Unlock()
 	}
-	l.held = nil
+	*l = nil
 }
 
-// A Move is a root that somebody outside the tree has renamed during the run.
-type Move struct{ From, To string }
-
-// inPlaceLasts is how long a look that found every root in place is believed of the paths under their names.
-// A root's new name is noticed at once; only a directory that takes its old name can pass for it meanwhile.
-const inPlaceLasts = 5 * time.Millisecond
-
-// Original returns the name by which the policy and the log know a path. That differs
-// only if its root has been renamed. It reports false for a path that has the name
-// which such a root had, and so is not in it. moved is told once of each rename.
-func (s *Set) Original(path string, moved func(Move)) (string, bool) {
-	now := time.Since(s.opened)
-	if s.Holds(path) && now < time.Duration(s.inPlaceUntil.Load()) {
-		return path, true
-	}
-	vacated, inPlace := false, true
-	defer func() {
-		if inPlace {
-			s.inPlaceUntil.Store(int64(now + inPlaceLasts))
-		}
-	}()
-	for _, r := range s.roots {
-		if r.held == nil {
+// Original returns the name by which the policy and the log know a path. That differs only if somebody
+// outside the tree has renamed its root. It reports false for a path that has the name which such a
+// root had, and so is not in it. moved is told once of each rename.
+func (s *Set) Original(name string, moved func(from, to string)) (string, bool) {
+	vacated := false
+	for _, r := range s.all() {
+		if r.bytes == nil && !files.Under(name, r.path) { // nobody renames a run's private directory in order to go on using it
 			continue
 		}
 		var buffer [unix.PathMax]byte
-		n, err := unix.Readlinkat(int(r.link.Fd()), "", buffer[:])
-		// A root that was removed or replaced stays known by its name, as for a single file that an editor saves.
+		n, err := unix.Readlinkat(r.link, "", buffer[:])
+		// A root that was removed or replaced stays known by its name.
 		if err != nil || string(buffer[:n]) == r.path || string(buffer[:n]) == r.path+" (deleted)" {
 			continue
 		}
 		place := string(buffer[:n])
-		inPlace = false
 		if before := r.movedTo.Swap(&place); before == nil || *before != place {
-			moved(Move{r.path, place})
+			moved(r.path, place)
 		}
-		if within(path, place) {
-			return r.path + path[len(place):], true
+		if files.Under(name, place) {
+			return r.path + name[len(place):], true
 		}
-		vacated = vacated || within(path, r.path)
+		vacated = vacated || files.Under(name, r.path)
 	}
-	return path, !vacated
+	return name, !vacated
 }

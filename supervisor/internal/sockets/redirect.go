@@ -29,7 +29,7 @@ func whoAnswers(to netip.AddrPort) Owner {
 	if err != nil {
 		return Outsider
 	}
-	defer unix.Close(fd)
+	defer Socket(fd).Reset()
 	level, option, address := unix.SOL_IPV6, unix.IPV6_MINHOPCOUNT, unix.Sockaddr(&unix.SockaddrInet6{Port: int(to.Port()), Addr: to.Addr().As16()})
 	if to.Addr().Is4() {
 		level, option, address = unix.SOL_IP, unix.IP_MINTTL, &unix.SockaddrInet4{Port: int(to.Port()), Addr: to.Addr().As4()}
@@ -40,7 +40,7 @@ func whoAnswers(to netip.AddrPort) Owner {
 	if err := unix.Connect(fd, address); err != nil && !errors.Is(err, unix.EINPROGRESS) {
 		return Outsider
 	}
-	from, _ := (&Socket{fd}).Local()
+	from, _ := Socket(fd).Local()
 	for began, limit := time.Now(), arrivalTime; ; time.Sleep(5 * time.Millisecond) {
 		late := time.Since(began) > limit
 		switch other, err := tcpReceiver(from, to); {

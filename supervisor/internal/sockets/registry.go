@@ -1,30 +1,23 @@
 package sockets
 
 import (
-	"fmt"
 	"net/netip"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/internal/mounts"
 	"ksupervise/supervisor/internal/proc"
 	"ksupervise/supervisor/internal/recent"
 )
 
-// A Registry is what the supervisor remembers of the tree's sockets, by inode. It holds
+// A Registry is what the supervisor remembers of the tree's sockets, by cookie. It holds
 // no descriptor, which would keep a closed port open. It is safe for concurrent use.
 type Registry struct {
-	// Datagram has the sockets that were asked for as UDP. Forgetting one only changes an explanation.
-	Datagram recent.Map[uint64, bool]
-	// Bound has the addresses that TCP sockets were bound to.
-	Bound recent.Map[uint64, netip.AddrPort]
-	// Ports has the ports on which the tree has listened.
-	Ports recent.Map[uint16, bool]
-
-	answers recent.Map[route, bool] // see TCPOwner
+	clients recent.Map[uint64, bool] // the tree's latest connections; one that is forgotten counts as another of this account
+	answers recent.Map[route, bool]  // see TCPOwner
 
 	mu        sync.Mutex      // guards the fields below
 	listening map[uint64]bool // true if seen since the last clean-up
@@ -33,13 +26,13 @@ type Registry struct {
 
 // AddListener notes a socket as the tree's, before it starts to listen. Now and
 // then it forgets those that have had their turn to start and are gone.
-func (r *Registry) AddListener(inode uint64) {
+func (r *Registry) AddListener(cookie uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.listening == nil {
 		r.listening = map[uint64]bool{}
 	}
-	r.listening[inode] = true
+	r.listening[cookie] = true
 	if r.listens++; r.listens%4096 != 0 {
 		return
 	}
@@ -49,13 +42,13 @@ func (r *Registry) AddListener(inode uint64) {
 		return
 	}
 	for _, l := range slices.Concat(tcp, local) {
-		if _, ours := r.listening[l.inode]; ours {
-			r.listening[l.inode] = true
+		if _, ours := r.listening[l.cookie]; ours {
+			r.listening[l.cookie] = true
 		}
 	}
-	for inode, fresh := range r.listening {
-		if r.listening[inode] = false; !fresh {
-			delete(r.listening, inode)
+	for cookie, fresh := range r.listening {
+		if r.listening[cookie] = false; !fresh {
+			delete(r.listening, cookie)
 		}
 	}
 }
@@ -73,7 +66,7 @@ const (
 
 // owner says whose the matching listeners are, and returns one of them. All must be
 // the tree's: with SO_REUSEPORT an outsider can share a port.
-func (r *Registry) owner(list func() ([]listener, error), matches func(listener) bool) (owner Owner, inode uint64) {
+func (r *Registry) owner(list func() ([]listener, error), matches func(listener) bool) (owner Owner, cookie uint64) {
 	listeners, err := list()
 	if err != nil {
 		return Outsider, 0
@@ -83,13 +76,13 @@ func (r *Registry) owner(list func() ([]listener, error), matches func(listener)
 	owner = Nobody
 	for _, l := range listeners {
 		if matches(l) {
-			if _, ours := r.listening[l.inode]; !ours {
+			if _, ours := r.listening[l.cookie]; !ours {
 				return Outsider, 0
 			}
-			owner, inode = Tree, l.inode
+			owner, cookie = Tree, l.cookie
 		}
 	}
-	return owner, inode
+	return owner, cookie
 }
 
 // A route is the way to one listener by one address.
@@ -107,12 +100,12 @@ func (r *Registry) TCPOwner(to netip.AddrPort) Owner {
 			return l.on.Port() == to.Port() && (on == to.Addr() || on.IsUnspecified() && (on.Is6() || to.Addr().Is4()))
 		})
 	}
-	owner, inode := find()
-	if owner != Tree || r.answers.Get(route{to, inode}) {
+	owner, cookie := find()
+	if owner != Tree || r.answers.Get(route{to, cookie}) {
 		return owner
 	}
 	if owner = whoAnswers(to); owner == Tree {
-		r.answers.Put(route{to, inode}, true)
+		r.answers.Put(route{to, cookie}, true)
 	} else if now, _ := find(); now == Nobody { // it was closed meanwhile
 		return Nobody
 	}
@@ -125,19 +118,44 @@ func (r *Registry) AbstractOwner(name string) Owner {
 	return owner
 }
 
-// FileOwner says who listens on the socket file that our descriptor fd holds, which the thread tid named.
-func (r *Registry) FileOwner(fd int, stat *unix.Stat_t, tid int) Owner {
+// FileOwner says who listens on the socket file that our descriptor fd holds.
+func (r *Registry) FileOwner(fd int, stat *unix.Stat_t) Owner {
 	file := socketFile{stat.Dev, uint32(stat.Ino)}
-	mount := proc.DescriptorInfo(os.Getpid(), fd).Text("mnt_id")
-	for _, table := range []string{"/proc/self/mountinfo", proc.Path(tid, "mountinfo")} {
-		if _, line, found := strings.Cut("\n"+proc.Read(table), "\n"+mount+" "); found {
-			var parent, major, minor uint32
-			if _, err := fmt.Sscanf(line, "%d %d:%d", &parent, &major, &minor); err == nil {
-				file.device = unix.Mkdev(major, minor)
-			}
-			break
-		}
+	table, _ := mounts.Table()
+	id := uint64(proc.DescriptorInfo(os.Getpid(), fd).Number("mnt_id"))
+	if i := slices.IndexFunc(table, func(m mounts.Mount) bool { return m.ID == id }); i >= 0 {
+		file.device = table[i].Device
 	}
 	owner, _ := r.owner(unixListeners, func(l listener) bool { return l.file == file })
 	return owner
+}
+
+// AddClient notes a socket as the tree's, before it connects.
+func (r *Registry) AddClient(cookie uint64) { r.clients.Put(cookie, true) }
+
+// A Peer is what is known of the other end of a connection that a listener of the tree has got.
+type Peer struct {
+	Tree bool
+	// Known says that it is on this machine, and belongs to the user UID.
+	Known bool
+	UID   uint32
+	// Found says that the kernel still has a socket for it. It has none for another machine's, or after a reset.
+	Found bool
+}
+
+// PeerOf examines a connection that came from an address.
+func (r *Registry) PeerOf(connection Socket, from Address) Peer {
+	if from.Family() == unix.AF_UNIX {
+		who, err := unix.GetsockoptUcred(int(connection), unix.SOL_SOCKET, unix.SO_PEERCRED)
+		if err != nil {
+			return Peer{}
+		}
+		return Peer{Tree: int(who.Pid) == os.Getpid(), Known: true, UID: who.Uid, Found: true} // we make the tree's connections
+	}
+	local, _ := connection.Local()
+	other, err := tcpReceiver(local, from.Inet())
+	if err != nil || other.listening {
+		return Peer{}
+	}
+	return Peer{Tree: r.clients.Get(other.cookie), Known: other.held, UID: other.uid, Found: true}
 }

@@ -11,7 +11,7 @@ import (
 
 // A listener is a listening socket in the supervisor's network namespace.
 type listener struct {
-	inode    uint64
+	cookie   uint64
 	on       netip.AddrPort // TCP
 	file     socketFile     // Unix
 	abstract string         // Unix: @NAME
@@ -41,7 +41,9 @@ func tcpRequest(family byte, states uint32) []byte {
 type receiver struct {
 	listening bool   // there is no such connection, and this listener would get its first packet
 	backlog   uint32 // of a listener
-	unread    uint32 // bytes, of a connection
+	cookie    uint64
+	uid       uint32
+	held      bool // some process has it open; otherwise uid says nothing
 }
 
 // tcpReceiver looks up the socket that gets what from sends to to.
@@ -52,17 +54,13 @@ func tcpReceiver(from, to netip.AddrPort) (r receiver, err error) {
 	binary.BigEndian.PutUint16(id[2:], from.Port())
 	copy(id[4:], to.Addr().AsSlice())
 	copy(id[20:], from.Addr().AsSlice())
+	binary.NativeEndian.PutUint32(id[36:], loopbackDevice)
 	binary.NativeEndian.PutUint64(id[40:], ^uint64(0)) // no cookie
 	err = askKernel(request, 0, tcpReplySize, func(m []byte) {
-		r = receiver{listening: m[1] == unix.BPF_TCP_LISTEN, unread: binary.NativeEndian.Uint32(m[56:]), backlog: binary.NativeEndian.Uint32(m[60:])}
+		word := binary.NativeEndian.Uint32
+		r = receiver{listening: m[1] == unix.BPF_TCP_LISTEN, cookie: binary.NativeEndian.Uint64(m[44:]), backlog: word(m[60:]), uid: word(m[64:]), held: word(m[68:]) != 0}
 	})
 	return r, err
-}
-
-// HasUnread reports whether some of what from has sent to to, on this machine, still waits to be read.
-func HasUnread(from, to netip.AddrPort) bool {
-	r, err := tcpReceiver(from, to)
-	return err == nil && !r.listening && r.unread > 0
 }
 
 func family(host netip.Addr) byte {
@@ -79,7 +77,7 @@ func tcpListeners() (found []listener, err error) {
 			if m[0] == unix.AF_INET {
 				host = netip.AddrFrom4([4]byte(m[8:]))
 			}
-			found = append(found, listener{inode: uint64(binary.NativeEndian.Uint32(m[68:])), on: netip.AddrPortFrom(host, binary.BigEndian.Uint16(m[4:]))})
+			found = append(found, listener{cookie: binary.NativeEndian.Uint64(m[44:]), on: netip.AddrPortFrom(host, binary.BigEndian.Uint16(m[4:]))})
 		}))
 	}
 	return found, err
@@ -92,7 +90,7 @@ func unixListeners() (found []listener, err error) {
 	binary.NativeEndian.PutUint32(request[4:], stateListen)
 	binary.NativeEndian.PutUint32(request[12:], showNameAndFile)
 	err = askKernel(request, unix.NLM_F_DUMP, 16, func(m []byte) { // unix_diag_msg, then attributes
-		l := listener{inode: uint64(binary.NativeEndian.Uint32(m[4:]))}
+		l := listener{cookie: binary.NativeEndian.Uint64(m[8:])}
 		for rest := m[16:]; len(rest) >= 4; {
 			length := max(4, int(binary.NativeEndian.Uint16(rest)))
 			switch kind, value := binary.NativeEndian.Uint16(rest[2:]), rest[4:length]; {

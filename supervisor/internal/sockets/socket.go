@@ -5,8 +5,8 @@ import (
 	"errors"
 	"net/netip"
 	"os"
-	"strconv"
 	"strings"
+	"sync"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -14,129 +14,123 @@ import (
 	"ksupervise/supervisor/internal/proc"
 )
 
-// Inode identifies the socket behind one of a thread's descriptors.
-func Inode(tid, fd int) (uint64, error) {
-	// The link is read, not followed: the descriptor may be that of a file on a hung file system.
-	target, err := os.Readlink(proc.Descriptor(tid, fd))
-	switch {
-	case errors.Is(err, unix.ENOENT):
-		return 0, unix.EBADF
-	case err == nil && strings.HasPrefix(target, "socket:["):
-		return strconv.ParseUint(strings.Trim(target, "socket:[]"), 10, 64)
-	case err == nil, errors.Is(err, unix.ENAMETOOLONG):
-		return 0, unix.ENOTSOCK
+// IsUDP reports whether one of a thread's descriptors is a UDP socket. It may be another a moment later.
+func IsUDP(tid, fd int) bool {
+	// The link is read before it is followed: the descriptor may be that of a file on a hung file system.
+	if target, _ := os.Readlink(proc.Descriptor(tid, fd)); !strings.HasPrefix(target, "socket:") {
+		return false
 	}
-	return 0, err
-}
-
-// IsUnix reports whether one of a thread's sockets is a Unix socket.
-func IsUnix(tid, fd int) bool {
 	protocol := make([]byte, 32)
 	_, _ = unix.Getxattr(proc.Descriptor(tid, fd), "system.sockprotoname", protocol)
-	return bytes.HasPrefix(protocol, []byte("UNIX"))
+	return bytes.HasPrefix(protocol, []byte("UDP"))
 }
 
-// CanCopy says why Copy cannot work here, as under Docker's default profile.
-func CanCopy() error {
-	pidfd, err := unix.PidfdOpen(os.Getpid(), 0)
-	if err != nil {
-		return err
-	}
-	defer unix.Close(pidfd)
-	fd, err := unix.PidfdGetfd(pidfd, pidfd, 0)
-	if err == nil {
-		unix.Close(fd)
-	}
-	return err
+// A Socket is our own descriptor for a socket.
+type Socket int
+
+// Option returns an option of the level SOL_SOCKET, or 0.
+func (s Socket) Option(name int) int {
+	value, _ := unix.GetsockoptInt(int(s), unix.SOL_SOCKET, name)
+	return value
 }
 
-// A Socket is our own descriptor for a socket of the tree.
-type Socket struct{ fd int }
-
-// Copy returns the socket behind a thread's descriptor, if that still has this inode. The caller closes it.
-func Copy(pid, tid, fd int, inode uint64) (*Socket, error) {
-	const ofThread = unix.O_EXCL // PIDFD_THREAD, from Linux 6.9
-	pidfd, err := unix.PidfdOpen(tid, ofThread)
-	if err != nil {
-		if pidfd, err = unix.PidfdOpen(pid, 0); err != nil {
-			return nil, err
-		}
-	}
-	defer unix.Close(pidfd)
-	copied, err := unix.PidfdGetfd(pidfd, fd, 0)
-	if err != nil {
-		return nil, err
-	}
-	if its, err := Inode(os.Getpid(), copied); err != nil || its != inode {
-		unix.Close(copied)
-		return nil, errors.New("its descriptor changed meanwhile")
-	}
-	return &Socket{copied}, nil
-}
-
-// Close releases our descriptor. It may be called on nil.
-func (s *Socket) Close() {
-	if s != nil {
-		unix.Close(s.fd)
-	}
+// Cookie returns the number by which the kernel knows the socket. No other ever gets it.
+func (s Socket) Cookie() (uint64, error) {
+	return unix.GetsockoptUint64(int(s), unix.SOL_SOCKET, unix.SO_COOKIE)
 }
 
 // Connect connects to an address exactly as it is given. It may block.
-func (s *Socket) Connect(to Address) error { return s.call(unix.SYS_CONNECT, to) }
+func (s Socket) Connect(to Address) error { return s.call(unix.SYS_CONNECT, to) }
 
 // Bind binds to an address exactly as it is given.
-func (s *Socket) Bind(to Address) error { return s.call(unix.SYS_BIND, to) }
+func (s Socket) Bind(to Address) error { return s.call(unix.SYS_BIND, to) }
 
-func (s *Socket) call(trap uintptr, a Address) error {
-	if _, _, errno := unix.Syscall(trap, uintptr(s.fd), uintptr(unsafe.Pointer(unsafe.SliceData(a))), uintptr(len(a))); errno != 0 {
+func (s Socket) call(trap uintptr, a Address) error {
+	if _, _, errno := unix.Syscall(trap, uintptr(s), uintptr(unsafe.Pointer(unsafe.SliceData(a))), uintptr(len(a))); errno != 0 {
 		return errno
 	}
 	return nil
 }
 
-// Unbound reports whether this is a TCP socket that has no address yet.
-func (s *Socket) Unbound() bool {
-	local, _ := s.Local()
-	return local.Addr().IsUnspecified() && local.Port() == 0
+// Accept takes a connection, and returns it with the peer's address. It may block.
+func (s Socket) Accept(flags int) (Socket, Address, error) {
+	peer, length := make(Address, unix.SizeofSockaddrAny), uint32(unix.SizeofSockaddrAny)
+	fd, _, errno := unix.Syscall6(unix.SYS_ACCEPT4, uintptr(s), uintptr(unsafe.Pointer(&peer[0])), uintptr(unsafe.Pointer(&length)), uintptr(flags|unix.SOCK_CLOEXEC), 0, 0)
+	if errno != 0 {
+		return -1, nil, errno
+	}
+	return Socket(fd), peer[:min(int(length), len(peer))], nil
+}
+
+// Reset closes a socket so that its peer gets an error, and no end that it could take for an answer.
+func (s Socket) Reset() {
+	_ = unix.SetsockoptLinger(int(s), unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
+	unix.Close(int(s))
+}
+
+// loopbackDevice is its index in every network namespace.
+const loopbackDevice = 1
+
+// TieToLoopback has the socket take only what comes through the loopback device, whatever its address is or
+// becomes. The tree cannot undo that: the option is refused to it, and changing it needs privilege.
+func (s Socket) TieToLoopback() error {
+	if s.Option(unix.SO_BINDTOIFINDEX) == loopbackDevice {
+		return nil
+	}
+	return unix.SetsockoptInt(int(s), unix.SOL_SOCKET, unix.SO_BINDTOIFINDEX, loopbackDevice)
 }
 
 // Loopback returns 127.0.0.1, or ::1 for a socket that takes only IPv6.
-func (s *Socket) Loopback() netip.Addr {
-	if only, err := unix.GetsockoptInt(s.fd, unix.IPPROTO_IPV6, unix.IPV6_V6ONLY); err == nil && only != 0 {
+func (s Socket) Loopback() netip.Addr {
+	if only, err := unix.GetsockoptInt(int(s), unix.IPPROTO_IPV6, unix.IPV6_V6ONLY); err == nil && only != 0 {
 		return netip.IPv6Loopback()
 	}
 	return netip.AddrFrom4([4]byte{127, 0, 0, 1})
 }
 
-// BindTCP binds to an address, written as the socket's family needs it.
-func (s *Socket) BindTCP(to netip.AddrPort) error {
-	if family, _ := unix.GetsockoptInt(s.fd, unix.SOL_SOCKET, unix.SO_DOMAIN); family == unix.AF_INET {
-		return unix.Bind(s.fd, &unix.SockaddrInet4{Addr: to.Addr().As4(), Port: int(to.Port())})
-	}
-	return unix.Bind(s.fd, &unix.SockaddrInet6{Addr: to.Addr().As16(), Port: int(to.Port())})
-}
-
-// ListenOn listens, unless the socket turns out to have another host than the one that was judged:
-// an address that an earlier connect chose can be given up.
-func (s *Socket) ListenOn(host netip.Addr, backlog int) error {
-	err := unix.Listen(s.fd, backlog)
-	if now, _ := s.Local(); err == nil && now.Addr() != host {
-		return errors.Join(unix.EACCES, unix.Shutdown(s.fd, unix.SHUT_RDWR))
-	}
-	return err
-}
-
-// Local returns the socket's own address: a TCP one, or @NAME, or neither.
-func (s *Socket) Local() (tcp netip.AddrPort, abstract string) {
-	switch name, _ := unix.Getsockname(s.fd); name := name.(type) {
+// Local returns the socket's own address: an Internet one, or the path or @NAME of a Unix socket, or neither.
+func (s Socket) Local() (inet netip.AddrPort, name string) {
+	switch own, _ := unix.Getsockname(int(s)); own := own.(type) {
 	case *unix.SockaddrInet4:
-		tcp = netip.AddrPortFrom(netip.AddrFrom4(name.Addr), uint16(name.Port))
+		inet = netip.AddrPortFrom(netip.AddrFrom4(own.Addr), uint16(own.Port))
 	case *unix.SockaddrInet6:
-		tcp = netip.AddrPortFrom(netip.AddrFrom16(name.Addr).Unmap(), uint16(name.Port))
+		inet = netip.AddrPortFrom(netip.AddrFrom16(own.Addr).Unmap(), uint16(own.Port))
 	case *unix.SockaddrUnix:
-		if strings.HasPrefix(name.Name, "@") {
-			abstract = name.Name
+		name = own.Name
+	}
+	return inet, name
+}
+
+// NewMuteUDP returns a UDP socket that takes options and an address, but can neither send nor receive, whoever holds it.
+func NewMuteUDP(family, flags int) (Socket, error) {
+	fd, err := unix.Socket(family, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC|flags, 0)
+	if err != nil {
+		return -1, err
+	}
+	// This reports ENOTCONN, but takes effect, and nothing undoes it. From now on a send fails with EPIPE.
+	_ = unix.Shutdown(fd, unix.SHUT_WR)
+	dropAll := unix.SockFprog{Len: 1, Filter: &unix.SockFilter{Code: unix.BPF_RET | unix.BPF_K}}
+	err = errors.Join(unix.SetsockoptSockFprog(fd, unix.SOL_SOCKET, unix.SO_ATTACH_FILTER, &dropAll), unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_LOCK_FILTER, 1))
+	if err != nil || !shutdownMutes() {
+		unix.Close(fd)
+		return -1, unix.EAFNOSUPPORT
+	}
+	return Socket(fd), nil
+}
+
+// shutdownMutes tries, once, whether this kernel refuses a send after such a shutdown. The send is to the socket itself.
+var shutdownMutes = sync.OnceValue(func() bool {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	_ = unix.Shutdown(fd, unix.SHUT_WR)
+	if unix.Bind(fd, &unix.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}) == nil {
+		self, _ := unix.Getsockname(fd)
+		if err := unix.Sendto(fd, []byte{0}, unix.MSG_NOSIGNAL, self); !errors.Is(err, unix.ENETUNREACH) {
+			return errors.Is(err, unix.EPIPE)
 		}
 	}
-	return tcp, abstract
-}
+	return true // loopback is down, so it cannot be tried; every kernel that we know of does
+})

@@ -2,69 +2,56 @@ package standin
 
 import (
 	"encoding/binary"
-	"net"
+	"io"
 	"net/netip"
 	"os"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
-
-	"ksupervise/supervisor/internal/sockets"
 )
 
-// maxQueries bounds the bytes of queries that have come and are not yet whole.
-const maxQueries = 4 << 10
+// maxQuery bounds the bytes of one query.
+const maxQuery = 4 << 10
 
 // ServeDNS answers queries until the program closes the connection. lookUp gives a host's
-// addresses, or nil to refuse it. With datagrams, the program takes its socket for a UDP one.
-// It reports whether any query came.
-func (c *Conn) ServeDNS(datagrams bool, lookUp func(host string) []netip.Addr) (asked bool) {
-	buffer := make([]byte, 0, maxQueries)
-	for len(buffer) < cap(buffer) {
-		n, err := c.tcp.Read(buffer[len(buffer):cap(buffer)])
-		if err != nil {
-			break
+// addresses, or nil to refuse it. It reports whether any query came.
+func (c *Conn) ServeDNS(lookUp func(host string) []netip.Addr) (asked bool) {
+	for {
+		query, ok := parseQuery(c.receive())
+		if !ok {
+			return asked
 		}
-		buffer = buffer[:len(buffer)+n]
-		for {
-			query, length := nextQuery(buffer, datagrams)
-			if length == 0 {
-				break
-			}
-			asked, buffer = true, buffer[:copy(buffer, buffer[length:])]
-			if !c.send(answer(query, lookUp(hostOf(query))), datagrams) {
-				return true
-			}
+		if asked = true; !c.send(answer(query, lookUp(hostOf(query)))) {
+			return true
 		}
 	}
-	return asked
 }
 
-// nextQuery returns the first query in a stream and its length there, which is 0 if it is not whole.
-func nextQuery(stream []byte, datagrams bool) (query dnsmessage.Message, length int) {
-	if !datagrams { // each has its length before it
-		if len(stream) < 2 || len(stream) < 2+int(binary.BigEndian.Uint16(stream)) {
-			return query, 0
-		}
-		length = 2 + int(binary.BigEndian.Uint16(stream))
-		stream = stream[2:length]
+// receive returns the next message, or nil. In a stream each has its length before it.
+func (c *Conn) receive() []byte {
+	message := make([]byte, maxQuery)
+	if c.datagrams {
+		n, _ := c.conn.Read(message)
+		return message[:n]
 	}
-	if query.Unpack(stream) != nil || len(query.Questions) != 1 {
-		return query, 0
+	var length uint16
+	if binary.Read(c.conn, binary.BigEndian, &length) != nil || length > maxQuery {
+		return nil
 	}
-	if datagrams { // several may have run together, and only the content says where one ends
-		packed, _ := query.Pack()
-		length = min(len(packed), len(stream))
-	}
-	return query, length
+	n, _ := io.ReadFull(c.conn, message[:length])
+	return message[:n]
+}
+
+func parseQuery(message []byte) (query dnsmessage.Message, ok bool) {
+	ok = query.Unpack(message) == nil && len(query.Questions) == 1
+	return query, ok
 }
 
 // HostInQuery returns the host that a DNS datagram asks about, or "".
 func HostInQuery(datagram []byte) string {
-	if query, length := nextQuery(datagram, true); length > 0 {
+	if query, ok := parseQuery(datagram); ok {
 		return hostOf(query)
 	}
 	return ""
@@ -129,19 +116,14 @@ func answer(query dnsmessage.Message, addresses []netip.Addr) dnsmessage.Message
 	return reply
 }
 
-func (c *Conn) send(reply dnsmessage.Message, datagrams bool) (ok bool) {
+func (c *Conn) send(reply dnsmessage.Message) (ok bool) {
 	packed, err := reply.Pack()
 	if err != nil {
 		return false
 	}
-	if !datagrams {
+	if !c.datagrams {
 		packed = append(binary.BigEndian.AppendUint16(nil, uint16(len(packed))), packed...)
 	}
-	// The program expects one answer from each read, so the last one must have been read first.
-	ours, theirs := c.tcp.LocalAddr().(*net.TCPAddr).AddrPort(), c.tcp.RemoteAddr().(*net.TCPAddr).AddrPort()
-	for began := time.Now(); datagrams && sockets.HasUnread(ours, theirs) && time.Since(began) < patience; {
-		time.Sleep(time.Millisecond)
-	}
-	_, err = c.tcp.Write(packed)
+	_, err = c.conn.Write(packed)
 	return err == nil
 }

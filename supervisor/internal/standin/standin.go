@@ -11,12 +11,14 @@ import (
 	"net"
 	"net/netip"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/supervisor/internal/fdpass"
 	"ksupervise/supervisor/internal/sockets"
 )
 
@@ -28,11 +30,31 @@ const (
 )
 
 // A Conn is our end of a connection that the program takes for one to its proxy or its DNS server.
-type Conn struct{ tcp *net.TCPConn }
+type Conn struct {
+	conn net.Conn
+	// datagrams says that each read and write is one message, as the program expects of UDP.
+	datagrams bool
+}
+
+// NewDatagrams returns our end of a pair of sockets, and the end that is to take the place of the program's UDP socket.
+func NewDatagrams() (c *Conn, theirs int, err error) {
+	ends, err := fdpass.Pair()
+	if err != nil {
+		return nil, -1, err
+	}
+	ours := os.NewFile(uintptr(ends[0]), "DNS")
+	defer ours.Close()
+	conn, err := net.FileConn(ours)
+	if err != nil {
+		unix.Close(ends[1])
+		return nil, -1, err
+	}
+	return &Conn{conn, true}, ends[1], conn.SetDeadline(time.Now().Add(patience))
+}
 
 // Accept connects a socket of the tree to a listener of our own, on loopback, and returns
 // our end. wanted is the address that the program gave, and says which family to use.
-func Accept(theirs *sockets.Socket, wanted sockets.Address) (*Conn, error) {
+func Accept(theirs sockets.Socket, wanted sockets.Address) (*Conn, error) {
 	host := netip.IPv6Loopback()
 	if wanted.Inet().Addr().Is4() {
 		host = netip.AddrFrom4([4]byte{127, 0, 0, 1})
@@ -61,7 +83,7 @@ func Accept(theirs *sockets.Socket, wanted sockets.Address) (*Conn, error) {
 			return nil, err
 		}
 		if conn.RemoteAddr().(*net.TCPAddr).Port == int(from.Port()) { // any local user could connect meanwhile
-			return &Conn{conn}, conn.SetDeadline(time.Now().Add(patience))
+			return &Conn{conn: conn}, conn.SetDeadline(time.Now().Add(patience))
 		}
 		conn.Close()
 	}
@@ -69,13 +91,15 @@ func Accept(theirs *sockets.Socket, wanted sockets.Address) (*Conn, error) {
 
 // Drop resets the connection, so that the program gets an error and never an answer that it could take for content.
 func (c *Conn) Drop() {
-	_ = c.tcp.SetLinger(0)
-	c.tcp.Close()
+	if tcp, ok := c.conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0)
+	}
+	c.conn.Close()
 }
 
 // ProxyRequest reads which host and port a request to an HTTP proxy is for. It reports false if none comes.
 func (c *Conn) ProxyRequest() (host string, port uint16, ok bool) {
-	lines := bufio.NewReader(io.LimitReader(c.tcp, maxRequestLine))
+	lines := bufio.NewReader(io.LimitReader(c.conn, maxRequestLine))
 	if first, err := lines.Peek(1); err != nil || first[0] < 'A' || first[0] > 'Z' { // SOCKS or TLS, which send no line
 		return "", 0, false
 	}

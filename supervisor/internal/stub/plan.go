@@ -10,8 +10,8 @@ import (
 // A Plan is what a stub is to do. None of its strings may hold a NUL.
 type Plan struct {
 	// These are descriptors. Floor is the Landlock ruleset, or -1.
-	Streams    [3]int
-	Dir, Floor int
+	Streams [3]int
+	Floor   int
 
 	Filter      []syscall.SockFilter
 	FilterFlags uint32 // if they ask for a listener, the stub sends it through the gate
@@ -28,7 +28,7 @@ type header struct {
 // Send gives the plan, with its descriptors, to the stub at the other end of gate.
 func (p *Plan) Send(gate int) error {
 	rest, err := p.encode()
-	descriptors := slices.DeleteFunc(append(p.Streams[:], p.Dir, p.Floor), func(fd int) bool { return fd < 0 })
+	descriptors := slices.DeleteFunc(append(p.Streams[:], p.Floor), func(fd int) bool { return fd < 0 })
 	for control := syscall.UnixRights(descriptors...); err == nil && len(rest) > 0; {
 		var n int
 		if n, err = syscall.SendmsgN(gate, rest, control, nil, syscall.MSG_NOSIGNAL); err == nil {
@@ -60,11 +60,11 @@ func memoryOf[T header | syscall.SockFilter](values []T) []byte {
 // readPlan reports false unless the whole plan came.
 func readPlan(fd int) (p Plan, ok bool) {
 	descriptors, first := readDescriptors(fd), make([]header, 1)
-	if len(descriptors) < 4 || !readFull(fd, memoryOf(first)) {
+	if len(descriptors) < 3 || !readFull(fd, memoryOf(first)) {
 		return p, false
 	}
 	h := first[0]
-	p.Streams, p.Dir, p.Floor = [3]int(descriptors), descriptors[3], append(descriptors, -1)[4]
+	p.Streams, p.Floor = [3]int(descriptors), append(descriptors, -1)[3]
 	p.FilterFlags, p.Filter = h.FilterFlags, make([]syscall.SockFilter, h.Instructions)
 	text := make([]byte, h.Length)
 	if !readFull(fd, memoryOf(p.Filter)) || !readFull(fd, text) {
@@ -81,7 +81,7 @@ func readPlan(fd int) (p Plan, ok bool) {
 
 // readDescriptors takes those that come with the plan's first byte, which it leaves to be read.
 func readDescriptors(fd int) []int {
-	control := make([]byte, syscall.CmsgSpace(5*4))
+	control := make([]byte, syscall.CmsgSpace(4*4))
 	for {
 		_, length, _, _, err := syscall.Recvmsg(fd, make([]byte, 1), control, syscall.MSG_PEEK|syscall.MSG_CMSG_CLOEXEC)
 		if errors.Is(err, syscall.EINTR) {

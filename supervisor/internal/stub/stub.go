@@ -67,9 +67,6 @@ func quit(status int, step string, err error) {
 // confine puts the calling thread under the floor and the filter, or says which
 // step failed. The process's other threads end at exec.
 func confine(plan *Plan) (step string, err error) {
-	if err := syscall.Fchdir(plan.Dir); err != nil {
-		return "entering the working directory", err
-	}
 	if err := closeInherited(); err != nil {
 		return "closing inherited descriptors", err
 	}

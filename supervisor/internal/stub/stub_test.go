@@ -43,16 +43,16 @@ func TestOnlyAWholePlanIsRead(t *testing.T) {
 		if length == len(encoded) {
 			err = want.Send(ends[1])
 		} else {
-			err = unix.Sendmsg(ends[1], encoded[:length], unix.UnixRights(0, 0, 0, 0), nil, 0)
+			err = unix.Sendmsg(ends[1], encoded[:length], unix.UnixRights(0, 0, 0), nil, 0)
 		}
 		unix.Close(ends[1])
 		got, ok := readPlan(ends[0])
-		for _, fd := range append(got.Streams[:], got.Dir, ends[0]) {
+		for _, fd := range append(got.Streams[:], ends[0]) {
 			if fd > 2 {
 				unix.Close(fd)
 			}
 		}
-		if got.Streams, got.Dir = want.Streams, want.Dir; err != nil || ok != (length == len(encoded)) || ok && !reflect.DeepEqual(got, want) {
+		if got.Streams = want.Streams; err != nil || ok != (length == len(encoded)) || ok && !reflect.DeepEqual(got, want) {
 			t.Errorf("from %d of %d bytes: %+v, %v, %v", length, len(encoded), got, ok, err)
 		}
 	}

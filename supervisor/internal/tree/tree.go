@@ -1,5 +1,4 @@
-// Package tree knows the supervised processes, and the files that belong to them
-// without lying in a root. It answers the questions of decide.Tree.
+// Package tree knows the supervised processes. It answers the questions of decide.Tree.
 package tree
 
 import (
@@ -13,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/decide"
 	"ksupervise/supervisor/internal/proc"
 	"ksupervise/supervisor/internal/sysv"
 )
@@ -22,8 +22,8 @@ type Process struct {
 	PID, PPID int
 	Started   time.Time
 	exe       atomic.Pointer[string]
-	// Refusals is nil unless this process or an ancestor has asked for its refusals to be kept.
-	Refusals atomic.Pointer[Refusals]
+	// Subtree is the nearest process, this one or one above it, that has asked for its refusals to be kept.
+	Subtree atomic.Int64
 }
 
 // Exe returns the program that the process runs.
@@ -43,35 +43,30 @@ func (p *Process) readExe() {
 // A Thread is a traced thread. It stands for one program: after an exec there is a new Thread.
 type Thread struct {
 	*Process
-	TID  int
-	Open OpenState
-	gone atomic.Bool
-	cwd  atomic.Pointer[directoryName]
+	TID int
+	// Interrupted says that a signal has cut short its call by notification, which waited for something other than us, such as a FIFO.
+	Interrupted atomic.Bool
+	// NeedsWorker says that its next call may have to wait.
+	NeedsWorker atomic.Bool
+	gone        atomic.Bool
 }
 
 // Gone reports whether the thread has ended or has started another program.
 func (t *Thread) Gone() bool { return t.gone.Load() }
 
-func (t *Thread) end() {
-	t.gone.Store(true)
-	t.Open.close()
-}
-
 // A Tree is the supervised processes. It is safe for concurrent use; only the trace thread adds and removes threads.
 type Tree struct {
-	Streams Streams
-	Shared  Shared
-	IPC     sysv.Set
-	Cwd     WorkingDirectories
+	decide.Streams
+	IPC sysv.Set
 
 	// These only ever turn on, and before the call that they are about has run.
 
 	// Chrooted says that some thread may have a root of its own.
 	Chrooted atomic.Bool
-	// OtherUmask says that some thread may have another umask than the supervisor.
+	// OtherUmask says that some thread may have another umask than the command began with.
 	OtherUmask atomic.Bool
-	// SharedDescriptors says that two processes may have one table of descriptors.
-	SharedDescriptors atomic.Bool
+	// OtherPrivilege says that some thread may have given up capabilities, or have a user namespace of its own.
+	OtherPrivilege atomic.Bool
 
 	tracer  int
 	mu      sync.RWMutex // guards threads
@@ -104,7 +99,7 @@ func (t *Tree) Add(tid int) *Thread {
 	p := &Process{PID: status.Number("Tgid"), PPID: status.Number("PPid"), Started: time.Now()}
 	if parent := t.Thread(p.PPID); parent != nil {
 		p.exe.Store(parent.exe.Load())
-		p.Refusals.Store(parent.Refusals.Load())
+		p.Subtree.Store(parent.Subtree.Load())
 	} else {
 		p.readExe()
 	}
@@ -120,8 +115,7 @@ func (t *Tree) put(tid int, p *Process) *Thread {
 
 // Executed returns the thread that takes leader's place now that the process runs another program.
 func (t *Tree) Executed(leader *Thread) *Thread {
-	leader.end()
-	t.Cwd.Seen(leader)
+	leader.gone.Store(true)
 	leader.readExe()
 	return t.put(leader.TID, leader.Process)
 }
@@ -132,8 +126,7 @@ func (t *Tree) Remove(tid int) *Thread {
 	defer t.mu.Unlock()
 	thread := t.threads[tid]
 	if thread != nil {
-		thread.end()
-		t.Cwd.Seen(thread)
+		thread.gone.Store(true)
 		delete(t.threads, tid)
 	}
 	return thread

@@ -1,0 +1,68 @@
+// Package advice puts a refusal into words: how loudly it is told, why it happened and what would help.
+// It comes after the decision, in the keeper, and cannot allow anything.
+package advice
+
+import (
+	"cmp"
+
+	"golang.org/x/sys/unix"
+
+	"ksupervise/decide"
+	"ksupervise/decide/internal/hint"
+	"ksupervise/decide/internal/probe"
+	"ksupervise/decide/internal/roots"
+	"ksupervise/decide/policy"
+	"ksupervise/diag"
+)
+
+// An Adviser words the refusals of one policy. It is safe for concurrent use.
+type Adviser struct {
+	policy   *policy.Policy
+	rules    decide.Rules
+	roots    *roots.Set
+	searches probe.Searches
+}
+
+// New returns the adviser for a policy and the rules that were made from it.
+func New(p *policy.Policy, rules decide.Rules) *Adviser {
+	return &Adviser{policy: p, rules: rules, roots: rules.Roots}
+}
+
+// words say why something was refused, and what to do about it.
+type words struct {
+	reason, hint string
+	grant        diag.Grant
+}
+
+var codes = map[diag.Kind]string{diag.File: diag.PathDenied, diag.Net: diag.NetworkDenied, diag.Syscall: diag.SyscallDenied}
+
+// Explain returns the event of a refusal, and the errno for the program. The event has no
+// Decision if there is nothing to record: a file was missed that the user does not have either.
+func (a *Adviser) Explain(r decide.Refusal) (diag.Event, unix.Errno) {
+	e := r.Event
+	e.Code = codes[e.Kind]
+	if e.Kind == diag.File && r.Verdict.Cause != decide.Stated {
+		return a.explainFile(e, &r)
+	}
+	if e.Kind == diag.Syscall {
+		e.Hint = cmp.Or(e.Hint, hint.ForCall(string(e.Op)))
+	} else if r.Verdict.Cause != decide.Stated {
+		w := a.aboutAddress(&e, r.Verdict.Cause)
+		e.Reason, e.Hint, e.Grant = w.reason, w.hint, w.grant
+	}
+	if e.Decision == diag.Deny || e.Exists {
+		if why := a.harmless(&e); why != "" {
+			e.Decision, e.Reason, e.Hint, e.Grant = diag.Probe, "harmless: "+why, "", diag.Grant{}
+		}
+	}
+	return e, r.Errno
+}
+
+// proposing completes a hint with the flag that would help, if that may be proposed.
+func (a *Adviser) proposing(w words, g diag.Grant, what string) words {
+	if a.policy.MayPropose(g) {
+		w.grant, w.hint = g, w.hint+", or allow "+what+" with ksupervise "+g.Flag()
+	}
+	w.hint += "."
+	return w
+}

@@ -1,0 +1,54 @@
+package advice
+
+import (
+	"path"
+
+	"ksupervise/decide"
+	"ksupervise/decide/internal/hint"
+	"ksupervise/decide/internal/home"
+	"ksupervise/decide/internal/resolve"
+	"ksupervise/diag"
+)
+
+// aboutFile words why the tree may not have a file.
+func (a *Adviser) aboutFile(r *decide.Refusal) words {
+	o, v, workspace := &r.Object, r.Verdict, a.policy.Workspace
+	w := words{hint: "Use a path inside the workspace " + workspace}
+	_, _, process := resolve.ProcessEntry(o.Path)
+	switch {
+	case v.Cause == decide.Protected:
+		w.reason, w.hint = hint.Protected(v.Finding)
+		return w
+	case v.Cause == decide.NotHeld:
+		return words{reason: "the command has no descriptor that has it open in that way", hint: "Use a standard stream only in the direction in which it was given."}
+	case v.Cause == decide.NameRemoved:
+		return words{reason: "that name has been removed, and the file's other names may lie outside the sandbox", hint: "Use a name that the file still has."}
+	case v.Cause == decide.GrantedLate:
+		return a.proposing(words{reason: "a program in a directory that was granted during a run can only be run by the next run", hint: "Copy it into the workspace"},
+			diag.Grant{Setting: "read", Value: v.Root}, "it from the start")
+	case v.Cause == decide.RootItself:
+		w.reason = "it is a root of the sandbox, whose own name lies outside"
+	case v.Cause == decide.ReadOnly:
+		w.reason = v.Root + " is read-only in the sandbox"
+	case v.Cause == decide.OtherProcess, process && r.Access <= decide.Read:
+		w.reason = "that process is outside the supervised tree"
+	default:
+		w.reason = "it is outside the sandbox workspace " + workspace
+	}
+	g := hint.ToRead(o)
+	if r.Access > decide.Read {
+		g = hint.ToWrite(o, r.Access == decide.Rename)
+	}
+	if file, ok := a.policy.Homes().Real(o.Path); ok && g.Setting == "read" {
+		if g.Value = file.Unit; file.Kind == home.Credentials {
+			g = diag.Grant{}
+		}
+	}
+	inTmp := o.Path == decide.Temporary || !o.Exists() && path.Dir(o.Path) == decide.Temporary
+	if r.Access > decide.Read && v.Kind == 0 && !a.policy.PrivateTmp && inTmp {
+		w.grant = diag.Grant{Setting: "private-tmp"}
+		w.hint += ". If this is a temporary file of a program that ignores TMPDIR, use ksupervise --private-tmp, which removes it at the end."
+		return w
+	}
+	return a.proposing(w, g, "it")
+}

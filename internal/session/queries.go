@@ -1,0 +1,94 @@
+package session
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"ksupervise/diag"
+	"ksupervise/supervisor/inside"
+	"ksupervise/supervisor/keeper"
+	"ksupervise/supervisor/query"
+)
+
+var kindsOfCode = map[string]diag.Kind{diag.PathDenied: diag.File, diag.NetworkDenied: diag.Net, diag.CommandRefused: diag.Syscall}
+
+// answer replies to a question from package inside. No question changes the policy, and what one says is logged as only reported.
+func (s *Session) answer(q keeper.Query) ([]byte, error) {
+	var reply inside.Reply
+	var e diag.Event
+	now, told := s.now.Load(), &q.Request.Event
+	switch q.Request.Op {
+	case query.Policy:
+		reply.Policy = now.policy
+	case query.Refusals:
+		reply.Events, reply.Mark = s.refusals.since(q.Asker.Subtree, q.Request.Mark)
+	case query.Check:
+		if reply.Answer = now.adviser.Answer(q.Checked); !reply.Answer.Allowed { // the answer tells where an outside link leads
+			e = diag.Event{
+				Kind: diag.File, Op: diag.OpStat, Path: reply.Answer.Resolved, Given: string(q.Request.Path),
+				Decision: diag.Probe, Code: diag.PathDenied, Reason: reply.Answer.Reason,
+			}
+		}
+	case query.Notice:
+		e = diag.Event{Kind: diag.Notice, Reason: told.Reason, Reported: true}
+	case query.Report:
+		e = diag.Event{
+			Kind: kindsOfCode[told.Code], Decision: diag.Deny, Reported: true, Code: told.Code, Op: told.Op,
+			Path: told.Path, Given: told.Given, Address: told.Address, Write: told.Write, Reason: told.Reason, Hint: told.Hint, Grant: told.Grant,
+		}
+		if e.Kind == "" {
+			return nil, errors.New("unknown code")
+		}
+	default:
+		return nil, errors.New("unknown question")
+	}
+	if e.Kind != "" {
+		e.Time, e.PID, e.Exe, e.Subtree = time.Now(), q.Asker.PID, q.Asker.Exe, q.Asker.Subtree
+		if err := s.fromTree(e); err != nil {
+			s.supervisor.Kill(err)
+			return nil, err
+		}
+	}
+	return query.Encode(reply)
+}
+
+const keptRefusals = 64
+
+// subtreeRefusals keeps the latest refusals below each process that has asked for that. It is safe for concurrent use.
+type subtreeRefusals struct {
+	mu    sync.Mutex
+	lists map[int]refusalList
+}
+
+type refusalList struct {
+	count  int
+	latest []diag.Event
+}
+
+// note keeps e if it could explain a failure.
+func (r *subtreeRefusals) note(e *diag.Event) {
+	if e.Subtree == 0 {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if e.Kind == diag.Exit && e.PID == e.Subtree {
+		delete(r.lists, e.Subtree)
+	} else if !e.Reported && (e.Decision == diag.Deny || e.MayExplainFailure()) {
+		if r.lists == nil {
+			r.lists = map[int]refusalList{}
+		}
+		l := r.lists[e.Subtree]
+		r.lists[e.Subtree] = refusalList{l.count + 1, append(l.latest[max(0, len(l.latest)-keptRefusals+1):], *e)}
+	}
+}
+
+// since returns a subtree's refusals after the first mark of them, and how many there have been.
+func (r *subtreeRefusals) since(subtree, mark int) (events []diag.Event, count int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	l := r.lists[subtree]
+	return slices.Clone(l.latest[len(l.latest)-min(max(l.count-mark, 0), len(l.latest)):]), l.count
+}

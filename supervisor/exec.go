@@ -1,0 +1,113 @@
+package supervisor
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"ksupervise/decide"
+	"ksupervise/decide/program"
+	"ksupervise/diag"
+	"ksupervise/internal/files"
+	"ksupervise/supervisor/internal/proc"
+	"ksupervise/supervisor/internal/tree"
+)
+
+var running = attempt{op: diag.OpExec, access: decide.Read}
+
+// exec can only be made by the program. If it wins a race, the floor refuses what lies outside the policy.
+func (c *call) exec() (ruling, error) {
+	flags := c.flags()
+	name, err := c.operand(c.Path, followUnless(has(flags, unix.AT_SYMLINK_NOFOLLOW)), has(flags, unix.AT_EMPTY_PATH))
+	if err != nil {
+		return ruling{}, err
+	}
+	t, err := c.resolve(name)
+	if err != nil {
+		return ruling{}, err
+	}
+	v := c.mayRun(t)
+	if r, stops := c.stops(t, running, v); stops {
+		return r, nil
+	}
+	r := ruling{act: func() reply { return c.letThroughTo(t) }}
+	if v.Record {
+		r.after = []diag.Event{t.event(running, diag.Allow)}
+	}
+	if !t.Is(unix.S_IFREG) || t.Stat.Mode&0o111 == 0 { // the kernel will say what is wrong with it
+		return r, nil
+	}
+	if unix.Access(t.held(), unix.R_OK) != nil {
+		return refuseProgram(t, "it can be run but not read, which would hide its calls from the supervisor", "Make it readable: chmod +r."), nil
+	}
+	// The floor would refuse an interpreter outside the roots too, but without a word.
+	const longestChain = 6 // the kernel runs five scripts in a row, and then a program's loader
+	for file, depth := t, 0; file.Is(unix.S_IFREG) && depth < longestChain; depth++ {
+		start := program.ReadFile(file.held())
+		if start.Interpreter == "" {
+			break
+		}
+		next, err := c.resolve(operand{dir: unix.AT_FDCWD, given: start.Interpreter})
+		if errors.Is(err, errWouldWait) {
+			return ruling{}, err
+		} else if err != nil {
+			break
+		}
+		switch v := c.mayRun(next); {
+		case !v.Allowed:
+			return c.refuse(next, running, v), nil
+		case next.Redirected && next.Exists() && depth == 0 && start.IsScript && t.given != "":
+			r.act = func() reply { return c.letInterpreterRun(next, start.Argument, t) }
+		case next.Redirected && next.Exists():
+			return refuseProgram(next, "the kernel would look for this interpreter in the real directory, and not in the sandbox's own", "Put it under $TMPDIR, or into the workspace."), nil
+		}
+		file = next
+	}
+	return r, nil
+}
+
+// mayRun is the decision on reading a program, narrowed to what the floor has. The floor cannot be widened by a grant.
+func (c *call) mayRun(t *target) decide.Verdict {
+	v := c.ask(t, decide.Read)
+	if v.Allowed && t.Exists() && files.UnderAny(t.Path, c.policy.Granted) && c.floorRoots.KindOf(t.Path) == 0 {
+		v.Allowed, v.Cause = false, decide.GrantedLate
+	}
+	return v
+}
+
+func refuseProgram(t *target, reason, hint string) ruling {
+	e := t.event(running, diag.Deny)
+	e.Reason, e.Hint = reason, hint
+	return ruling{refusal: &decide.Refusal{Event: e, Errno: unix.EACCES}}
+}
+
+// checkLoaded judges the program and the loader that an exec has really put into memory, and kills a process that has won
+// a race. --watch strict needs that, since the floor cannot leave out a hidden file. It may wait for a file system.
+func (r *run) checkLoaded(thread *tree.Thread) (ok bool) {
+	c := &call{run: r, thread: thread, policy: r.policy.Load(), mayWait: true}
+	// The kernel's names are from our own root, whatever the tracee's is.
+	walker := c.policy.Walker(thread.PID, thread.TID, r.tree)
+	readable := func(name string) (inode uint64, ok bool) {
+		t := &target{Object: walker.Resolve(unix.AT_FDCWD, name, true)}
+		defer t.Close()
+		return t.Stat.Ino, c.followMovedRoot(t) == nil && t.Exists() && c.ask(t, decide.Read).Allowed
+	}
+	reached, _ := os.Readlink(proc.Path(thread.TID, "exe"))
+	program, ok := readable(proc.Path(thread.TID, "exe"))
+	mappings := proc.Mappings(thread.TID)
+	for _, m := range mappings {
+		if ok && (m.Inode != program || !proc.SameMappedName(m.Path, reached)) {
+			if loader, mayRead := readable(m.Path); !mayRead || loader != m.Inode {
+				reached, ok = m.Path, false
+			}
+		}
+	}
+	if ok = ok && len(mappings) > 0; !ok && stoppedForUs(thread) { // or it has been killed, which is why it could not be examined
+		_, _ = c.recordRefusal(*refuseProgram(&target{Object: decide.Object{Path: reached}},
+			"the call reached another file than the one that was judged, so the process was killed before it could use it",
+			"Do not change a path, or the links on it, while another thread or process runs it.").refusal)
+		_ = unix.Kill(thread.PID, unix.SIGKILL)
+	}
+	return ok
+}

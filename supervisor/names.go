@@ -1,0 +1,223 @@
+package supervisor
+
+import (
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ksupervise/decide"
+	"ksupervise/diag"
+	"ksupervise/supervisor/internal/act"
+	"ksupervise/syscalls"
+)
+
+// The calls that make, remove and move names. The supervisor makes each in the directory that it holds, so no path is walked a second time.
+
+const setIDReason = "a set-ID file of root's would give its powers to others, outside the sandbox"
+
+// makesRootSetID reports whether a file with this mode would make root of whoever runs it later.
+func makesRootSetID(mode uint32) bool { return ownUID == 0 && mode&(unix.S_ISUID|unix.S_ISGID) != 0 }
+
+// lockedEntry resolves the name that a call makes or removes.
+func (c *call) lockedEntry() (*target, error) {
+	name, err := c.operand(c.Path, entry, false)
+	if err != nil {
+		return nil, err
+	}
+	targets, err := c.resolveLocked(name)
+	if err != nil {
+		return nil, err
+	}
+	return targets[0], nil
+}
+
+// makeName is the ruling for a call that makes a file of the type in how.Mode.
+func (c *call) makeName(op diag.Op, how act.Call) (ruling, error) {
+	t, err := c.lockedEntry()
+	if err != nil {
+		return ruling{}, err
+	}
+	if c.visible(t) { // mkdir -p tries every ancestor
+		return failWith(unix.EEXIST), nil
+	}
+	how.Dir, how.Name, how.Umask = t.dir.FD, t.name, c.threadUmask()
+	v := c.policy.Create(&t.Object, how.Mode&unix.S_IFMT, c.tree)
+	r := c.change(t, attempt{op: op, access: decide.Rename, creates: true}, v, how.Run)
+	if r.change != nil {
+		r.change.Target = how.Other
+	}
+	return r, nil
+}
+
+func (c *call) mkdir() (ruling, error) {
+	return c.makeName(diag.OpMkdir, act.Call{Op: act.Mkdir, Mode: unix.S_IFDIR | uint32(c.args[c.Value])&0o7777})
+}
+
+func (c *call) mknod() (ruling, error) {
+	mode := uint32(uint16(c.args[c.Value]))
+	switch format := mode & unix.S_IFMT; {
+	case makesRootSetID(mode):
+		return c.forbid(setIDReason), nil
+	case format == unix.S_IFCHR, format == unix.S_IFBLK:
+		return failWith(unix.EPERM), nil
+	case format == 0:
+		mode |= unix.S_IFREG
+	}
+	return c.makeName(diag.OpMknod, act.Call{Op: act.Mknod, Mode: mode})
+}
+
+func (c *call) symlink() (ruling, error) {
+	text, err := c.memory().ReadString(c.args[0])
+	if err != nil {
+		return ruling{}, err
+	} else if text == "" {
+		return ruling{}, unix.ENOENT
+	}
+	return c.makeName(diag.OpSymlink, act.Call{Op: act.Symlink, Mode: unix.S_IFLNK, Other: text})
+}
+
+func (c *call) remove() (ruling, error) {
+	flags := c.flags()
+	if c.Kind == syscalls.RemoveDirectory {
+		flags = unix.AT_REMOVEDIR
+	} else if flags&^unix.AT_REMOVEDIR != 0 {
+		return ruling{}, unix.EINVAL
+	}
+	t, err := c.lockedEntry()
+	if err != nil {
+		return ruling{}, err
+	}
+	v := c.ask(t, decide.Rename)
+	if !v.Allowed && flags == unix.AT_REMOVEDIR && c.isKnownNotEmpty(t, v) { // rmdir -p climbs until it fails
+		return failWith(unix.ENOTEMPTY), nil
+	}
+	return c.change(t, attempt{op: diag.OpRemove, access: decide.Rename}, v, func() error {
+		t.Close() // NFS keeps a removed file under another name for as long as anyone holds it
+		return act.Call{Op: act.Unlink, Dir: t.dir.FD, Name: t.name, Flags: flags}.Run()
+	}), nil
+}
+
+// isKnownNotEmpty reports whether t is a root with entries, or a directory above a root.
+func (c *call) isKnownNotEmpty(t *target, v decide.Verdict) bool {
+	if !t.Is(unix.S_IFDIR) || !c.policy.Roots.IsAncestor(t.Path) {
+		return false
+	}
+	if v.Kind == 0 {
+		return true
+	}
+	dir, err := os.Open(t.held())
+	if err != nil {
+		return false
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(1)
+	return len(names) > 0
+}
+
+// A move gives the file from the name to.
+type move struct {
+	*call
+	op       diag.Op
+	from, to *target
+	// source is the access that it needs to from. Both ends must be writable: a new name in the workspace would make a file from elsewhere writable.
+	source             decide.Access
+	keepsOld, exchange bool
+}
+
+func (c *call) rename() (ruling, error) {
+	flags := c.flags()
+	if flags != 0 && flags != unix.RENAME_NOREPLACE && flags != unix.RENAME_EXCHANGE { // RENAME_WHITEOUT would make a device
+		return ruling{}, unix.EINVAL
+	}
+	m := move{call: c, op: diag.OpRename, source: decide.Rename, keepsOld: flags == unix.RENAME_NOREPLACE, exchange: flags == unix.RENAME_EXCHANGE}
+	if err := m.resolveEnds(entry, false); err != nil {
+		return ruling{}, err
+	}
+	if (m.from.Is(unix.S_IFDIR) || m.exchange && m.to.Is(unix.S_IFDIR)) && !c.mayWait { // the decision may read all that a directory holds
+		return ruling{}, errWouldWait
+	}
+	return m.decide(m.from.dir.Err, func() error {
+		m.from.Close() // as in remove
+		m.to.Close()
+		return act.Call{Op: act.Rename, File: m.from.dir.FD, Other: m.from.name, Dir: m.to.dir.FD, Name: m.to.name, Flags: flags}.Run()
+	}), nil
+}
+
+func (c *call) link() (ruling, error) {
+	flags := c.flags()
+	if flags&^(unix.AT_SYMLINK_FOLLOW|unix.AT_EMPTY_PATH) != 0 {
+		return ruling{}, unix.EINVAL
+	}
+	m := move{call: c, op: diag.OpLink, source: decide.Alter, keepsOld: true}
+	if err := m.resolveEnds(followUnless(!has(flags, unix.AT_SYMLINK_FOLLOW)), has(flags, unix.AT_EMPTY_PATH)); err != nil {
+		return ruling{}, err
+	}
+	return m.decide(m.from.Err, func() error {
+		return act.Call{Op: act.Link, File: m.from.FD, Dir: m.to.dir.FD, Name: m.to.name}.Run()
+	}), nil
+}
+
+func (m *move) resolveEnds(last lastPart, mayBeEmpty bool) error {
+	from, err := m.operand(m.Path, last, mayBeEmpty)
+	if err != nil {
+		return err
+	}
+	to, err := m.operand(m.Other, entry, false)
+	if err != nil {
+		return err
+	}
+	ends, err := m.resolveLocked(from, to)
+	if err == nil {
+		m.from, m.to = ends[0], ends[1]
+	}
+	return err
+}
+
+// decide rules on a move that perform makes. sourceErrno is how it fails before the kernel looks at the new name.
+func (m *move) decide(sourceErrno unix.Errno, perform func() error) ruling {
+	from, to := m.from, m.to
+	source, destination := attempt{op: m.op, access: m.source}, attempt{op: m.op, access: decide.Rename, creates: true}
+	if v := m.ask(from, m.source); !v.Allowed {
+		return m.refuse(from, source, v)
+	} else if sourceErrno != 0 {
+		return failWith(sourceErrno)
+	}
+	v := m.ask(to, decide.Rename)
+	switch {
+	case m.keepsOld && !v.Allowed && m.visible(to): // mv and ln try a directory as the new name first
+		return failWith(unix.EEXIST)
+	case v.Allowed && to.dir.Exists() && !from.Exists():
+		return failWith(m.errnoOfMovingNothing())
+	}
+	if r, stops := m.stops(to, destination, v); stops {
+		return r
+	} else if m.op == diag.OpLink && to.Exists() {
+		return failWith(unix.EEXIST)
+	}
+	if v := m.policy.Move(&from.Object, &to.Object, m.tree); !v.Allowed {
+		return m.refuse(to, destination, v)
+	}
+	if m.exchange && to.Exists() {
+		if v := m.policy.Move(&to.Object, &from.Object, m.tree); !v.Allowed {
+			return m.refuse(from, source, v)
+		}
+	}
+	r := performed(perform)
+	r.change = new(from.event(source, diag.Allow))
+	if r.change.To, r.change.Exchange = to.Path, m.exchange; to.Exists() {
+		r.change.ToState = diag.StateOf(&to.Stat)
+	}
+	return r
+}
+
+// errnoOfMovingNothing returns the errno of a rename whose source is not there. The kernel looks at the new name's form first.
+func (m *move) errnoOfMovingNothing() unix.Errno {
+	switch last := strings.TrimRight(m.to.name, "/"); {
+	case last != "." && last != "..":
+		return m.from.Err
+	case m.keepsOld:
+		return unix.EEXIST
+	}
+	return unix.EBUSY
+}

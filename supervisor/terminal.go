@@ -1,0 +1,93 @@
+package supervisor
+
+import (
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"ksupervise/decide"
+	"ksupervise/supervisor/internal/act"
+	"ksupervise/supervisor/internal/proc"
+)
+
+// The floor has no /dev/pts, since the user's other terminals are there. So the supervisor opens the tree's, and
+// must make up for what the kernel does by who the opener is.
+
+// isOwnTerminal reports whether t is /dev/tty, which means the terminal of whoever opens it.
+func isOwnTerminal(t *target) bool { return t.Is(unix.S_IFCHR) && t.Stat.Rdev == unix.Mkdev(5, 0) }
+
+// pseudoTerminals is their major number.
+const pseudoTerminals = 136
+
+func (o *opening) openOwnTerminal(flags int, closeOnExec bool) reply {
+	_, theirs := proc.Session(o.thread.TID)
+	_, ours := proc.Session(os.Getpid())
+	var fd int
+	var err error = unix.ENXIO
+	if theirs != 0 && theirs == ours {
+		fd, err = act.Call{Op: act.Reopen, File: o.FD, Flags: flags}.Do()
+	} else if unix.Major(theirs) == pseudoTerminals {
+		fd, err = unix.Open("/dev/pts/"+strconv.Itoa(int(unix.Minor(theirs))), flags, 0)
+	}
+	return descriptorOf(fd, err, closeOnExec)
+}
+
+// givesTerminal reports whether the open would have given the process its controlling terminal, had it made it itself.
+func (o *opening) givesTerminal() bool {
+	if reads, _ := decide.Modes(o.flags); !reads || has(o.flags, unix.O_NOCTTY) || !o.Is(unix.S_IFCHR) || unix.Major(o.Stat.Rdev) != pseudoTerminals {
+		return false
+	}
+	session, terminal := proc.Session(o.thread.TID)
+	return session == o.thread.PID && terminal == 0
+}
+
+// openTerminalOfMaster serves TIOCGPTPEER as an open of the terminal's name.
+func (c *call) openTerminalOfMaster() (ruling, error) {
+	if !c.machine.HandsOver() {
+		return allowed, nil
+	}
+	number := proc.DescriptorInfo(c.thread.TID, c.int(0)).Text("tty-index")
+	if number == "" || strings.Trim(number, "0123456789") != "" {
+		return failWith(unix.ENOTTY), nil
+	}
+	t, err := c.resolve(operand{dir: unix.AT_FDCWD, given: "/dev/pts/" + number})
+	if err != nil {
+		return ruling{}, err
+	}
+	return (&opening{call: c, target: t, flags: c.int(2) & (unix.O_ACCMODE | unix.O_NOCTTY | unix.O_NONBLOCK | unix.O_CLOEXEC)}).decide()
+}
+
+// setForeground serves TIOCSPGRP. On the user's terminal the supervisor makes it, since the group's number lies in memory.
+// The tree may move the foreground among its own groups and the keeper's, but not to or from any other.
+func (c *call) setForeground() (ruling, error) {
+	theirs, _ := proc.Session(c.thread.TID)
+	if ours, _ := proc.Session(os.Getpid()); theirs != ours || !proc.SharesNamespace(c.thread.TID, "pid") { // all the groups that it can name are the tree's
+		return allowed, nil
+	}
+	group, err := c.readInt(c.args[2])
+	if err != nil {
+		return ruling{}, err
+	}
+	terminal, err := c.copyOf(c.int(0))
+	if err != nil {
+		return ruling{}, err
+	}
+	present, err := unix.IoctlGetInt(terminal, unix.TIOCGPGRP)
+	if err != nil {
+		return failWith(unix.ENOTTY), nil
+	}
+	for _, g := range []int{group, int(int32(present))} {
+		if g > 0 && g != unix.Getpgrp() && !c.isOwnGroup(g) {
+			return c.onGroup(g), nil
+		}
+	}
+	return performed(func() error {
+		// We may be in the background ourselves, and the kernel would then signal our whole group.
+		var before unix.Sigset_t
+		_ = unix.PthreadSigmask(unix.SIG_BLOCK, &unix.Sigset_t{Val: [16]uint64{1 << (unix.SIGTTOU - 1)}}, &before)
+		defer func() { _ = unix.PthreadSigmask(unix.SIG_SETMASK, &before, nil) }()
+		return unix.IoctlSetPointerInt(terminal, unix.TIOCSPGRP, group)
+	}), nil
+}
