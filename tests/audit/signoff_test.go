@@ -64,16 +64,18 @@ func TestWhatNeedsAttention(t *testing.T) {
 		ksupervise audit prune --older-than 0s --reason space
 		run notes sh -c 'echo text >AGENTS.md'
 		echo made elsewhere | run piped bin/kernelcad export -o part.step
+		run weaker --landlock-abi 0 true
+		run temporary sh -c 'cp bin/kernelcad /tmp/k; date | /tmp/k - - date'
 		run binary bin/copy new copy
 		run deleted true; rm $(grep -l '"reason":"deleted"' $LOGS/*.jsonl)
 		run cut true; sed -i '$d' $(grep -l '"reason":"cut"' $LOGS/*.jsonl)`).Exit(0)
-	wantList(l, "--attention", "/missing", "cut/not intact", "binary/unknown program", "piped/unknown program", "space/pruned", "notes/flagged", "remove/destroyed", "undo/restored", "peek/refused", "false/failed")
+	wantList(l, "--attention", "/missing", "cut/not intact", "binary/unknown program", "temporary/unknown program", "piped/unknown program", "space/pruned", "notes/flagged", "remove/destroyed", "weaker/best effort", "undo/restored", "peek/refused", "false/failed")
 	l.Sh("ksupervise audit list").Exit(0).Prints("ATTENTION", "REASON", "destroyed")
 	l.Sh("sha256sum bin/kernelcad | tr a-f A-F | sed 's/$/\r/' >$O/known").Exit(0)
 	wantList(l, "--known-programs $O/known --reason PIPE", "piped")
 	l.Sh("ksupervise audit list --known-programs bin/kernelcad").Exit(125).Says("line 2 of")
 
-	wantList(l, "--reason o --user nobody --since 1h", "routine", "commit", "remove/destroyed", "undo/restored", "notes/flagged")
+	wantList(l, "--reason t --user nobody --since 1h", "routine", "commit", "notes/flagged", "temporary/unknown program", "cut/not intact")
 	wantList(l, "--user somebody")
 	wantList(l, "--until 2001-01-01")
 	wantList(l, "--attention --user somebody", "/missing") // it may be anybody's
