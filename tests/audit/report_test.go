@@ -3,6 +3,7 @@ package audit_test
 import (
 	"bytes"
 	"context"
+	"net"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -76,6 +77,9 @@ func TestReportOfARealRun(t *testing.T) {
 		copyIn(l, "tests/audit/testdata/"+name, name)
 	}
 	l.Write(l.O+"/notes.txt", "private")
+	listener, err := net.Listen("tcp", "127.0.0.1:8443") // a connection to a port where nobody listens is only a probe
+	harness.Must(t, err)
+	defer listener.Close()
 	l.Write("old.png", "an earlier picture")
 	l.Sh("ksupervise --audit $O/logs.jsonl sh job.sh $O && ksupervise audit report -o report.html $O/logs.jsonl").Exit(0).Prints("report.html")
 	hashOf := func(name string) string { return l.Run("sha256sum", name).Exit(0).Stdout[:64] }

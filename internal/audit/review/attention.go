@@ -161,12 +161,19 @@ func (r *Run) concerns(changes Sorted) []Concern {
 		add(BestEffort, Brief(cmp.Or(Text(Join(r.Layers.Weaker, "; ")), "a protection was missing")).String())
 	}
 	add(WasGranted, r.attention.grants...)
-	add(WasRefused, describeAll(r.Refusals.Rows, func(a *Attempt) string { return strings.TrimSpace(fmt.Sprint(Brief(a.Op), " ", r.brief(a.Target))) })...)
+	add(WasRefused, describeAll(r.Refusals.Rows, r.describeRefusal)...)
 	if r.Status != nil && *r.Status != 0 {
 		add(HasFailed, Ending(*r.Status))
 	}
 	slices.SortStableFunc(all, func(a, b Concern) int { return a.Kind.Rank() - b.Kind.Rank() })
 	return all
+}
+
+func (r *Run) describeRefusal(a *Attempt) string {
+	if a.Target == "" {
+		return fmt.Sprintf("%s (%s)", Brief(a.Op), Brief(a.Reason))
+	}
+	return fmt.Sprint(Brief(a.Op), " ", r.brief(a.Target))
 }
 
 // worthAttention leaves out the files in .git that were replaced or overwritten, as they are by every commit.
