@@ -86,7 +86,7 @@ func (c *call) listen() (ruling, error) {
 	switch {
 	case socket.Option(unix.SO_TYPE) == unix.SOCK_DGRAM:
 		return failWith(unix.EOPNOTSUPP), nil
-	case !on.IsValid() && len(name) <= 1: // it is not bound, or is no Unix socket. Another thread could bind it before we listen
+	case !on.IsValid() && (name == "" || name == "@"): // it is not bound, or is no Unix socket. Another thread could bind it before we listen
 		return failWith(unix.EINVAL), nil
 	case !on.IsValid():
 		r := performed(listen)

@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"os"
 	"strings"
 
@@ -180,8 +181,8 @@ func (m *move) decide(sourceErrno unix.Errno, perform func() error) ruling {
 	source, destination := attempt{op: m.op, access: m.source}, attempt{op: m.op, access: decide.Rename, creates: true}
 	if v := m.ask(from, m.source); !v.Allowed {
 		return m.refuse(from, source, v)
-	} else if sourceErrno != 0 {
-		return failWith(sourceErrno)
+	} else if sourceErrno != 0 || to.Err == unix.EBADF {
+		return failWith(cmp.Or(sourceErrno, to.Err))
 	}
 	v := m.ask(to, decide.Rename)
 	switch {

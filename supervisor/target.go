@@ -141,9 +141,11 @@ func (c *call) resolveLocked(operands ...operand) (targets []*target, err error)
 			return nil, err
 		}
 		targets, paths = targets[:0], paths[:0]
-		for _, o := range operands {
+		for i, o := range operands {
 			t, err := c.resolve(o)
-			if err != nil {
+			if i > 0 && errors.Is(err, unix.EBADF) { // the kernel reports that only after it has looked at the first
+				t = &target{Object: decide.Object{Err: unix.EBADF}}
+			} else if err != nil {
 				return nil, err
 			}
 			targets, paths = append(targets, t), append(paths, t.Path)
