@@ -65,7 +65,7 @@ func newAuditRestore() *cobra.Command {
 // addOwnLogFlags adds the flags of a command that leaves a log of its own.
 func addOwnLogFlags(cmd *cobra.Command, s *policy.Settings) {
 	flags := cmd.Flags()
-	flags.StringVar(&s.Audit, "audit", "", "write this command's own log to this `FILE`")
+	flags.StringVar(&s.AuditFile, "audit", "", "write this command's own log to this `FILE`")
 	flags.StringVar(&s.AuditKey, "audit-key", "", "sign that log with the key in this `FILE`")
 	flags.StringVar(&s.AuditSyslog, "audit-syslog", "", "send that log's heads to this `SOCKET`")
 	flags.StringVar(&s.Collector, "collector", "", "give that log to the collector at this `SOCKET`")

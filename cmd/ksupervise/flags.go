@@ -28,6 +28,7 @@ func (o *options) addPolicyFlags(cmd *cobra.Command) {
 	o.flags.AddFlags(f)
 	f.StringVar(&o.policyFile, "policy", "", "a TOML `FILE` of settings, whose keys are these flags' names")
 	f.BoolVar(&o.output.JSON, "json", false, "print JSON")
+	_ = f.SetAnnotation("policy", policy.GroupAnnotation, []string{policy.GroupCommon}) // the flag is there
 	f.VisitAll(func(flag *pflag.Flag) {
 		if choices := flag.Annotations["choices"]; choices != nil {
 			_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp))

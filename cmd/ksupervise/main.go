@@ -52,5 +52,6 @@ func newRoot() *cobra.Command {
 	})
 	root.AddCommand(newRun(), newMCP(), newStatus(), newCheck(), newAudit(), newCollect())
 	root.AddCommand(buildCommands...)
+	groupFlagsInHelp(root)
 	return root
 }

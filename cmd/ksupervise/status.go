@@ -43,7 +43,7 @@ func newStatus() *cobra.Command {
 			var err error
 			if s.Policy, err = o.policy(cmd); err == nil {
 				state, _ := audit.StateDir()
-				s.Audit, s.Warnings = cmp.Or(s.Policy.Audit.File, s.Policy.Audit.Dir, state), s.Policy.Warnings
+				s.Audit, s.Warnings = cmp.Or(s.Policy.AuditFile, s.Policy.AuditDir, state), s.Policy.Warnings
 				s.Layers, s.SelfTest, err = session.SelfTest(s.Policy)
 			}
 			if err == nil {
@@ -86,13 +86,16 @@ func (s *status) print() {
 	row("Protected", p.Protect...)
 	row("Autorun files", either(p.ProtectAutorun, "protected", ""))
 	row("Hidden", p.Hide...)
-	row("/tmp", either(p.PrivateTmp, "private: only what the tree makes, removed at the end", ""))
+	row("/tmp", either(p.PrivateTmp, "private, and removed at the end", "out of reach"))
+	row("Home", p.ScratchHome)
 	row("Old content", either(p.Keep, "kept beside the logs", ""))
-	row("Secrets", either(p.DropSecrets, "dropped from the environment: "+cmp.Or(strings.Join(p.Dropped, " "), "none is set"), ""))
+	row("Secrets", either(p.DropSecrets, "dropped from the environment: "+cmp.Or(strings.Join(p.Dropped, " "), "none is set"), "passed on"))
 	row("For programs", wrapWords(p.Implicit, 100)...)
 	row("Network", "outbound refused, except to the tree's own listeners", either(p.AllowLoopback, "loopback allowed", ""))
 	row("Exceptions", p.AllowConnect...)
-	row("Listeners", either(p.ListenLoopbackOnly, "loopback only", "allowed and recorded")+either(p.BindLoopback, "; loopback in place of every address", ""))
+	row("Listeners", either(p.ListenLoopbackOnly, "loopback only, for this account", "allowed and recorded")+either(p.BindLoopback, "; loopback in place of every address", ""))
+	row("Open ports", p.AllowListen...)
+	row("Best effort", either(p.BestEffort, "a run starts even if a layer is missing", ""))
 	row("Watch", p.Watch)
 	row("Site policy", cmp.Or(p.Site, "none"))
 	row("Audit log", s.Audit)

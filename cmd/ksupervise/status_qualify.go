@@ -63,7 +63,7 @@ func (q *qualifyOptions) run(cmd *cobra.Command, o *options) error {
 	if err != nil {
 		return err
 	}
-	key, err := audit.SigningKey(policy.Audit.Key)
+	key, err := audit.SigningKey(policy.AuditKey)
 	if err != nil {
 		return err
 	}

@@ -4,11 +4,14 @@ package advice
 
 import (
 	"cmp"
+	"slices"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"ksupervise/decide"
 	"ksupervise/decide/internal/hint"
+	"ksupervise/decide/internal/home"
 	"ksupervise/decide/internal/probe"
 	"ksupervise/decide/internal/roots"
 	"ksupervise/decide/policy"
@@ -21,6 +24,8 @@ type Adviser struct {
 	rules    decide.Rules
 	roots    *roots.Set
 	searches probe.Searches
+	// proposable remembers the answers of mayPropose, and told which program has been told of which directory of keys.
+	proposable, told sync.Map
 }
 
 // New returns the adviser for a policy and the rules that were made from it.
@@ -41,6 +46,9 @@ var codes = map[diag.Kind]string{diag.File: diag.PathDenied, diag.Net: diag.Netw
 func (a *Adviser) Explain(r decide.Refusal) (diag.Event, unix.Errno) {
 	e := r.Event
 	e.Code = codes[e.Kind]
+	if e.Address == "unix:"+policy.AbsentAgent {
+		return aboutAgent(e), cmp.Or(r.Errno, unix.ENOENT)
+	}
 	if e.Kind == diag.File && r.Verdict.Cause != decide.Stated {
 		return a.explainFile(e, &r)
 	}
@@ -58,9 +66,29 @@ func (a *Adviser) Explain(r decide.Refusal) (diag.Event, unix.Errno) {
 	return e, r.Errno
 }
 
+// mayPropose remembers the policy's answers, for which it may look through a directory.
+func (a *Adviser) mayPropose(g diag.Grant) bool {
+	if answer, known := a.proposable.Load(g); known {
+		return answer == true
+	}
+	answer := a.policy.MayPropose(g)
+	if file, _ := a.policy.Homes().Real(g.Value); file.Kind != home.Data && file.Unit == g.Value { // the others are many, and quickly judged
+		a.proposable.Store(g, answer)
+	}
+	return answer
+}
+
+// firstProposable returns the zero Grant if none is.
+func (a *Adviser) firstProposable(grants []diag.Grant) diag.Grant {
+	if i := slices.IndexFunc(grants, a.mayPropose); i >= 0 {
+		return grants[i]
+	}
+	return diag.Grant{}
+}
+
 // proposing completes a hint with the flag that would help, if that may be proposed.
 func (a *Adviser) proposing(w words, g diag.Grant, what string) words {
-	if a.policy.MayPropose(g) {
+	if a.mayPropose(g) {
 		w.grant, w.hint = g, w.hint+", or allow "+what+" with ksupervise "+g.Flag()
 	}
 	w.hint += "."

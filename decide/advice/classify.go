@@ -34,13 +34,17 @@ type situation struct {
 	known     bool       // it is in the table of known attempts
 
 	machine     bool // the file describes the machine
+	hardware    bool // the call looks for network cards or devices
+	siteLogins  bool // the file has a site's settings for a client, which may hold a password
 	projectFile bool // it is a project's usual file, in a directory above a root
 	passing     bool // the call lists a directory above a root, as one step of a search through all of them
 
 	missed        bool      // the program looked for it in the scratch home, and the real home has it
 	private       bool      // it was the run's own /tmp or /dev/shm, where a program mostly asks whether a name is free
+	leftInTmp     bool      // it was one of those, but the real one has a file of the user's under that name
 	kind          home.Kind // of a file in the real home; Data for any other
 	hollow        bool      // what was missed is a program's own directory, with nothing of the user's in it
+	toldBefore    bool      // the program has missed another file of that directory of keys
 	savesOwnState bool      // the program would save its settings or its cache where --read has lent it the real ones
 }
 
@@ -67,10 +71,12 @@ func classify(s situation) (class, unix.Errno) {
 		return refusal, errno
 	case s.hollow, s.private && !s.known:
 		return probeShownOnFailure, errno
-	case s.missed && s.kind == home.Credentials, (s.missed || s.known) && s.kind == home.Settings:
+	case s.missed && s.kind == home.Logins, (s.missed || s.known) && s.kind == home.Settings:
 		return notice, unix.ENOENT
-	case s.known:
+	case s.known, s.toldBefore:
 		return silentProbe, unix.ENOENT
+	case s.missed && s.kind == home.Profile, s.hardware, s.siteLogins, s.leftInTmp && s.looksUp:
+		return notice, unix.ENOENT
 	case s.passing:
 		return probeShownOnFailure, errno
 	case s.machine, s.projectFile, s.missed && s.kind == home.Cache:

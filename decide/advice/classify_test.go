@@ -29,13 +29,16 @@ func TestClassify(t *testing.T) {
 		"passing a directory above":      {situation{passing: true}, probeShownOnFailure, unix.EACCES},
 		"missing data at home":           {situation{missed: true}, refusal, unix.ENOENT},
 		"missing settings":               {situation{missed: true, kind: home.Settings}, notice, unix.ENOENT},
-		"missing credentials":            {situation{missed: true, kind: home.Credentials}, notice, unix.ENOENT},
+		"missing credentials":            {situation{missed: true, kind: home.Logins}, notice, unix.ENOENT},
+		"missing a profile":              {situation{missed: true, kind: home.Profile}, notice, unix.ENOENT},
+		"missing keys":                   {situation{missed: true, kind: home.Keys}, refusal, unix.ENOENT},
+		"looking for a GPU":              {situation{looksUp: true, machine: true, hardware: true}, notice, unix.ENOENT},
 		"missing a hollow directory":     {situation{missed: true, hollow: true}, probeShownOnFailure, unix.ENOENT},
 		"saving lent settings":           {situation{changes: true, savesOwnState: true}, probeShownOnFailure, unix.EACCES},
 		"missing a cache":                {situation{missed: true, kind: home.Cache}, probeShownOnFailure, unix.ENOENT},
 		"a known read of real settings":  {situation{known: true, kind: home.Settings}, notice, unix.ENOENT},
 		"going for the real settings":    {situation{kind: home.Settings}, refusal, unix.EACCES},
-		"going for the real credentials": {situation{kind: home.Credentials}, refusal, unix.EACCES},
+		"going for the real credentials": {situation{kind: home.Logins}, refusal, unix.EACCES},
 		"going for the real history":     {situation{kind: home.Irrelevant}, refusal, unix.EACCES},
 	} {
 		if class, errno := classify(c.situation); class != c.class || errno != c.errno {

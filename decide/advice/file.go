@@ -2,10 +2,14 @@ package advice
 
 import (
 	"path"
+	"slices"
+
+	"golang.org/x/sys/unix"
 
 	"ksupervise/decide"
 	"ksupervise/decide/internal/hint"
 	"ksupervise/decide/internal/home"
+	"ksupervise/decide/internal/probe"
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/diag"
 )
@@ -35,20 +39,36 @@ func (a *Adviser) aboutFile(r *decide.Refusal) words {
 	default:
 		w.reason = "it is outside the sandbox workspace " + workspace
 	}
-	g := hint.ToRead(o)
-	if r.Access > decide.Read {
-		g = hint.ToWrite(o, r.Access == decide.Rename)
-	}
-	if file, ok := a.policy.Homes().Real(o.Path); ok && g.Setting == "read" {
-		if g.Value = file.Unit; file.Kind == home.Credentials {
-			g = diag.Grant{}
-		}
-	}
 	inTmp := o.Path == decide.Temporary || !o.Exists() && path.Dir(o.Path) == decide.Temporary
 	if r.Access > decide.Read && v.Kind == 0 && !a.policy.PrivateTmp && inTmp {
 		w.grant = diag.Grant{Setting: "private-tmp"}
 		w.hint += ". If this is a temporary file of a program that ignores TMPDIR, use ksupervise --private-tmp, which removes it at the end."
 		return w
 	}
-	return a.proposing(w, g, "it")
+	file, inHome := a.policy.Homes().Real(o.Path)
+	switch {
+	case inHome && file.Kind == home.Keys:
+		w.hint = keysHint(file)
+		return w
+	case inHome && file.Kind >= home.Profile && r.Access > decide.Read && hint.NearestExisting(file.Unit) != file.Unit:
+		w.hint = "Have the program use $HOME or the workspace. Java takes its home from the user database, unless it gets -Duser.home=$HOME."
+		return w
+	}
+	return a.proposing(w, a.firstProposable(a.grantsFor(r)), "it")
+}
+
+// grantsFor returns the grants that would allow a refused access, the most useful first.
+func (a *Adviser) grantsFor(r *decide.Refusal) []diag.Grant {
+	o, setting, grants := &r.Object, "read", hint.ToRead(&r.Object, a.policy.Workspace)
+	if r.Access > decide.Read {
+		setting, grants = "write", hint.ToWrite(o, r.Access == decide.Rename)
+	}
+	if g := probe.Hardware(r.Event.Given, o.Path, o.Stat.Mode); g.Setting == "write" || g.Setting == setting {
+		return []diag.Grant{g}
+	}
+	// Only a program's own directory is proposed for writing as a whole.
+	if file, ok := a.policy.Homes().Real(o.Path); ok && (setting == "read" || file.Kind == home.Store || file.Kind >= home.Profile && (file.Unit != o.Path || o.Is(unix.S_IFDIR))) {
+		return slices.Insert(grants, len(grants)-1, diag.Grant{Setting: setting, Value: file.Unit})
+	}
+	return grants
 }

@@ -2,6 +2,7 @@ package advice
 
 import (
 	"os"
+	"slices"
 
 	"ksupervise/decide"
 	"ksupervise/decide/internal/home"
@@ -27,21 +28,58 @@ func (a *Adviser) missed(o *decide.Object) (w words, real string) {
 	if _, err := os.Stat(file.Path); err != nil {
 		return w, ""
 	}
-	if _, err := os.Stat(file.Library); err == nil {
-		file.Unit = file.Library
-	}
 	w.reason = "the sandbox has a home directory of its own, and that file is in the real one"
-	g, target := diag.Grant{Setting: "read", Value: file.Unit}, resolve.Locate(file.Unit).Path
-	// The name that the program knows may be a link, so what it leads to must be fit to propose as well.
-	switch {
-	case a.roots.KindOf(target) == roots.Writable:
+	switch g := a.lending(file); {
+	case a.roots.KindOf(resolve.Locate(file.Path).Path) == roots.Writable:
 		w.hint = "Give the full path, " + resolve.Locate(file.Path).Path + ", in place of one that starts at home."
-	case file.Kind != home.Credentials && policy.Suggestible(g, a.policy.Home) && a.policy.MayPropose(diag.Grant{Setting: "read", Value: target}):
+	case file.Kind == home.Keys:
+		w.hint = keysHint(file)
+	case g != diag.Grant{}:
 		w.grant, w.hint = g, "If the program needs it, make it appear in the sandbox's home with ksupervise "+g.Flag()+"."
-	default:
+	case file.Kind == home.Logins:
 		w.hint = "If the program needs it, put a copy without secrets at " + o.Path + "."
+	default:
+		w.hint = "If the program needs it, look whether it holds a secret, and then allow it with --read."
 	}
 	return w, file.Path
+}
+
+// lending returns the grant that would make a missed file appear, with all that belongs to it, if one may be proposed.
+func (a *Adviser) lending(file home.File) diag.Grant {
+	for _, name := range []string{file.Library, file.Unit, file.Path} {
+		// The name that the program knows may be a link, so what it leads to must be fit to propose as well.
+		g, target := diag.Grant{Setting: "read", Value: name}, resolve.Locate(name)
+		if real, _ := a.policy.Homes().Real(name); real.Kind == home.Store {
+			g.Setting = "write"
+		}
+		if name != "" && target.Exists() && file.Kind != home.Logins && a.mayPropose(diag.Grant{Setting: g.Setting, Value: target.Path}) &&
+			(target.Path == name || policy.Suggestible(g, a.policy.Home)) {
+			return g
+		}
+	}
+	return diag.Grant{}
+}
+
+func keysHint(file home.File) string {
+	return file.Unit + " holds credentials, which stay outside the sandbox. Sign, decrypt or log in outside it. A public key can be put into the workspace."
+}
+
+// Remade reports whether a notice is about a file that the command has since made for itself, as
+// programs do with their profile when they first start, and with their files in /tmp.
+func (a *Adviser) Remade(e *diag.Event) bool {
+	var own []string
+	if file, _ := a.policy.Homes().Real(e.Path); file.Kind == home.Profile {
+		own = a.policy.Homes().InScratch(e.Path)
+	}
+	for _, r := range a.rules.Redirects {
+		if files.Under(e.Path, r.From) {
+			own = append(own, r.To+e.Path[len(r.From):])
+		}
+	}
+	return slices.ContainsFunc(own, func(name string) bool {
+		_, err := os.Lstat(name)
+		return err == nil
+	})
 }
 
 func (a *Adviser) missedInPrivate(dir, real string) (words, string) {

@@ -3,6 +3,7 @@ package advice
 import (
 	"net"
 	"net/netip"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,7 +24,8 @@ func (a *Adviser) aboutAddress(e *diag.Event, cause decide.Cause) words {
 	case cause == decide.OthersListener && isUnix && hint.IsGateway(socket):
 		return connection("that service would act for the program outside the sandbox")
 	case cause == decide.OthersListener && isUnix:
-		return connection("no listener of the supervised tree is there")
+		w := words{reason: "no listener of the supervised tree is there", hint: "Work with files in the workspace"}
+		return a.proposing(w, diag.Grant{Setting: "allow-connect", Value: e.Address}, "this one socket, whose server then acts for the command outside the sandbox,")
 	case cause == decide.OthersListener:
 		return connection("the supervised tree did not open that port, and other local services can lead out")
 	case cause == decide.Collector:
@@ -47,6 +49,15 @@ func (a *Adviser) aboutAddress(e *diag.Event, cause decide.Cause) words {
 		return a.aboutClient(e)
 	}
 	return connection("the sandbox refuses outbound network")
+}
+
+// aboutAgent words the attempt to reach the user's ssh-agent, by the name that the command was given in place of the real one.
+func aboutAgent(e diag.Event) diag.Event {
+	e.Decision, e.Address = diag.Deny, "unix:"+os.Getenv("SSH_AUTH_SOCK")
+	e.Reason = "that is the ssh-agent of SSH_AUTH_SOCK, whose keys stay outside the sandbox"
+	e.Hint = "Sign or log in outside the sandbox; git commits unsigned with -c commit.gpgsign=false. ksupervise " +
+		diag.Grant{Setting: "allow-connect", Value: e.Address}.Flag() + " lets the command use every key that the agent holds."
+	return e
 }
 
 func (a *Adviser) aboutHost(host string) words {

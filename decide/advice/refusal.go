@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"os"
 	"path"
+	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -24,6 +26,9 @@ func (a *Adviser) explainFile(e diag.Event, r *decide.Refusal) (diag.Event, unix
 			return diag.Event{}, unix.ENOENT
 		}
 		e.Exists, s.private = true, r.Verdict.Kind == roots.Private
+		if s.private && isUsersFile(e.Path) {
+			s.private, s.leftInTmp = false, true
+		}
 	} else if w = a.aboutFile(r); !r.Creates {
 		s.absent = r.Object.Err
 	}
@@ -34,7 +39,7 @@ func (a *Adviser) explainFile(e diag.Event, r *decide.Refusal) (diag.Event, unix
 	harmless := a.harmless(&e)
 	s.known = harmless != ""
 	if !byPattern {
-		a.describe(&s, &e)
+		a.describe(&s, &e, &r.Object)
 	}
 
 	class, errno := classify(s)
@@ -52,17 +57,37 @@ func (a *Adviser) explainFile(e diag.Event, r *decide.Refusal) (diag.Event, unix
 	return e, cmp.Or(r.Errno, errno)
 }
 
+// isUsersFile reports whether a file in the real /tmp or /dev/shm looks like one that the user put there, and not like a program's lock or socket.
+func isUsersFile(name string) bool {
+	var stat unix.Stat_t
+	return unix.Stat(name, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Size > 0 && int(stat.Uid) == os.Geteuid() &&
+		!strings.Contains(name, "/.") && !slices.Contains([]string{".lock", ".pid"}, path.Ext(name))
+}
+
+// siteLogins are files of /etc that a client reads at every start, and does without.
+var siteLogins = []string{"pip.conf", "npmrc", "wgetrc", "condarc", "conda", "gemrc", "uv", "yarnrc"}
+
 // describe fills in what follows from where the file lies.
-func (a *Adviser) describe(s *situation, e *diag.Event) {
+func (a *Adviser) describe(s *situation, e *diag.Event, o *decide.Object) {
 	s.machine = probe.DescribesMachine(e.Path, s.looksUp)
+	s.hardware = s.machine && probe.Hardware(e.Given, e.Path, o.Stat.Mode) != diag.Grant{}
+	s.siteLogins = path.Dir(e.Path) == "/etc" && slices.Contains(siteLogins, path.Base(e.Path))
 	s.projectFile = !s.missed && probe.FoundOnTheWayUp(e.Path, s.looksUp, a.roots)
+	for _, r := range a.rules.Redirects { // the run's own /tmp can be listed, so a search passes it unseen
+		if e.Op == diag.OpList && path.Dir(e.Path) == r.From {
+			a.searches.Passes(e.Exe, r.From)
+		}
+	}
 	s.passing = e.Op == "list" && a.roots.IsAncestor(e.Path) && a.searches.Passes(e.Exe, e.Path)
 	if file, ok := a.policy.Homes().Real(e.Path); ok {
 		s.kind = file.Kind
-		s.hollow = s.missed && file.OfProgram && a.policy.Homes().IsHollow(e.Path)
+		ofProgram := file.Kind >= home.Settings
+		s.hollow = s.missed && ofProgram && a.policy.Homes().IsHollow(e.Path)
 		_, throughScratch := a.policy.Homes().Behind(e.Given)
-		s.savesOwnState = throughScratch && file.OfProgram && a.roots.KindOf(e.Path) == roots.Readable &&
-			file.Kind != home.Data && file.Kind != home.Credentials
+		s.savesOwnState = throughScratch && ofProgram && a.roots.KindOf(e.Path) == roots.Readable
+		if s.missed && file.Kind == home.Keys {
+			_, s.toldBefore = a.told.LoadOrStore([2]string{e.Exe, file.Unit}, true)
+		}
 	}
 }
 

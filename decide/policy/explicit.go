@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -10,7 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/decide"
-	"ksupervise/decide/internal/home"
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/roots"
 	"ksupervise/internal/files"
@@ -38,10 +38,7 @@ func (p *Policy) addExplicit(s Settings) error {
 			return err
 		}
 	}
-	p.homes, p.homeLinks = home.NewMap(p.Workspace+"/"+Scratch, p.Home), map[string]string{}
-	for _, r := range requests {
-		p.addHomeLinks(r)
-	}
+	p.chooseScratchHome(s, requests)
 	for _, r := range requests {
 		if err := p.refuseWritableLink(r); err != nil {
 			return err
@@ -86,17 +83,26 @@ func (p *Policy) addRoot(r request) error {
 		return refuse("%w; it must exist before the run", r.Err)
 	case r.setting == "workspace" && !r.Is(unix.S_IFDIR):
 		return refuse("%w", unix.ENOTDIR)
+	case r.Path == p.Home && r.setting == "workspace":
+		return refuse("that is HOME, and would open all of %s to the sandbox; name a project's own directory with --workspace DIR. "+
+			"If a container engine has set HOME to the working directory, as podman does, give it another: -e HOME=DIR", r.Path)
 	case r.Path == "/" || !readOnly && files.Under(p.Home, r.Path):
 		return refuse("that would open all of %s to the sandbox; name a project's own directory with --%s DIR", r.Path, r.setting)
 	case !path.IsAbs(r.Path) || files.Under(r.Path, "/proc") && !readOnly:
 		return refuse("that is not a place for files")
 	case readOnly && inWritable && p.site != nil && slices.Contains(p.site.defaults.Read, r.given):
 		return nil // the user works in what the site offers for reading, and cannot leave the default out
+	case readOnly && inWritable && !files.Under(r.Path, p.Workspace): // as after one hint for reading and one for writing
+		if !slices.Contains(p.Write, r.Path) {
+			p.Warnings = append(p.Warnings, r.Path+" is writable in spite of --read, since it lies in a --write root; --protect PATTERN makes it read-only")
+		}
+		return nil
 	case readOnly && inWritable:
-		return refuse("it lies in the workspace or a --write root, where --read cannot make anything read-only; use --protect PATTERN for that")
+		return refuse("it lies in the workspace, where --read cannot make anything read-only; use --protect PATTERN for that")
 	case readOnly:
 		p.Read = append(p.Read, r.Path)
 		p.roots.Add(r.Location, roots.Readable)
+		p.addDevicesOfClass(r.Path)
 		return nil
 	case r.setting == "workspace":
 		p.Workspace = r.Path
@@ -105,6 +111,19 @@ func (p *Policy) addRoot(r request) error {
 	}
 	p.roots.Add(r.Location, roots.Writable)
 	return nil
+}
+
+// addDevicesOfClass makes a root such as /sys/class/net useful. It holds only links, to the directories of its devices.
+func (p *Policy) addDevicesOfClass(dir string) {
+	if path.Dir(dir) != "/sys/class" {
+		return
+	}
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if l := resolve.Locate(dir + "/" + entry.Name()); l.Exists() && files.Under(l.Path, "/sys/devices") {
+			p.roots.Add(l, roots.Readable)
+		}
+	}
 }
 
 // keepOutOfReach fails if the tree could reach the audit log, its key or the syslog socket, or could write
@@ -116,7 +135,7 @@ func (p *Policy) keepOutOfReach(stateDir string, entrances []roots.Entrance) err
 			return fmt.Errorf("%s is a bind mount of %s, and would open all of home to the sandbox; name a project's own directory with --workspace DIR", e.Path, same)
 		}
 	}
-	for _, place := range []string{stateDir, p.Audit.Dir, p.Audit.File, p.Audit.Key} {
+	for _, place := range []string{stateDir, p.AuditDir, p.AuditFile, p.AuditKey} {
 		if place == "" {
 			continue
 		}
@@ -125,13 +144,23 @@ func (p *Policy) keepOutOfReach(stateDir string, entrances []roots.Entrance) err
 			return fmt.Errorf("the audit log and its key must be out of the sandbox's reach, but %s can be reached through %s; "+
 				"choose another place with --audit, --audit-key or XDG_STATE_HOME, or a narrower root", place, way)
 		}
+		if files.Under(l.Path, p.ScratchHome) {
+			return fmt.Errorf("the audit log and its key must be out of the sandbox's reach, but %s lies in its home directory", place)
+		}
 		p.private = append(p.private, l.Path)
 	}
-	if p.Audit.Syslog != "" && p.Writable(p.Audit.Syslog) {
-		return badValue("audit-syslog", p.Audit.Syslog, "the sandbox could replace that socket")
+	if !p.homeIsTemporary {
+		homes := resolve.Locate(path.Dir(p.ScratchHome))
+		if way := p.wayTo(homes, entrances); way != "" {
+			return fmt.Errorf("%s leads to %s, where each policy has a home directory that no other may reach; copy what you need from there", way, homes.Path)
+		}
+		p.private = append(p.private, homes.Path)
 	}
-	if p.Audit.Collector != "" && p.Writable(p.Audit.Collector) {
-		return badValue("collector", p.Audit.Collector, "the sandbox could replace that socket")
+	if p.AuditSyslog != "" && p.Writable(p.AuditSyslog) {
+		return badValue("audit-syslog", p.AuditSyslog, "the sandbox could replace that socket")
+	}
+	if p.Collector != "" && p.Writable(p.Collector) {
+		return badValue("collector", p.Collector, "the sandbox could replace that socket")
 	}
 	return nil
 }

@@ -4,6 +4,8 @@
 package policy
 
 import (
+	"cmp"
+	"fmt"
 	"net/netip"
 	"path"
 	"slices"
@@ -16,72 +18,48 @@ import (
 	"ksupervise/diag"
 )
 
-// Scratch is the directory in the workspace that stands in for the user's home,
-// temporary, cache and settings directories.
+// Scratch is the directory in the workspace for temporary files, and for kernelcad's cache and results.
 const Scratch = ".kernelcad-sandbox"
 
-// A Policy is settings made final: checked, resolved and held under the site
-// policy. Its exported fields are what the log and `status` show, and must not be changed.
+// A Policy is settings made final, with what was found for them on this machine. Its exported
+// fields are what the log and `status` show. Nothing changes it once New has returned it.
 type Policy struct {
-	Workspace     string   `json:"workspace"`
-	Read          []string `json:"read"`
-	Write         []string `json:"write"`
-	AllowLoopback bool     `json:"allowLoopback"`
-	AllowConnect  []string `json:"allowConnect"`
+	// Settings have their defaults and the site's requirements, and their roots are resolved.
+	Settings
+
 	// Hosts has the addresses of each host that AllowConnect names, as they were at the start.
-	Hosts              map[string][]netip.Addr `json:"hosts,omitempty"`
-	ListenLoopbackOnly bool                    `json:"listenLoopbackOnly"`
-	Watch              string                  `json:"watch"`
-	// BindLoopback gives a TCP socket a loopback address where it asks for every address.
-	BindLoopback bool `json:"bindLoopback,omitempty"`
-	// AllowListen has the ports on which a listener is open to other machines and accounts.
-	AllowListen []string `json:"allowListen,omitempty"`
-	// BestEffort lets the run start on a machine that lacks a layer.
-	BestEffort bool `json:"bestEffort,omitempty"`
-	// Protect and Hide hold patterns as in .gitignore. What matches cannot be changed, and under Hide not read.
-	Protect []string `json:"protect,omitempty"`
-	Hide    []string `json:"hide,omitempty"`
-	// ProtectAutorun protects the files that make other programs run code, such as git's hooks.
-	ProtectAutorun bool `json:"protectAutorun,omitempty"`
-	// PrivateTmp lets the tree make entries in /tmp, and reach only those.
-	PrivateTmp bool `json:"privateTmp,omitempty"`
-	// Keep saves what a change would destroy, beside the logs.
-	Keep      bool   `json:"keep,omitempty"`
-	KeepLimit string `json:"keepLimit,omitempty"`
-	// DropSecrets withholds variables that look secret, except those in KeepEnv.
-	DropSecrets bool     `json:"dropSecrets,omitempty"`
-	KeepEnv     []string `json:"keepEnv,omitempty"`
-	// Dropped are the names of the variables withheld. Whoever starts the command fills it in.
-	Dropped       []string `json:"dropped,omitempty"`
-	FailOnRefusal bool     `json:"failOnRefusal,omitempty"`
+	Hosts map[string][]netip.Addr `json:"hosts,omitempty"`
+	// Dropped are the names of the variables that DropSecrets withholds.
+	Dropped []string `json:"dropped,omitempty"`
 	// Implicit are the read-only roots that programs need in order to run.
 	Implicit []string `json:"implicit"`
 	// Devices may be read and written.
-	Devices        []string `json:"devices"`
-	Home           string   `json:"home"`
-	MaxLandlockABI *int     `json:"maxLandlockAbi,omitempty"`
-	MinLandlockABI int      `json:"minLandlockAbi,omitempty"`
-	// Site is the site policy's file, if there is one.
-	Site string `json:"site,omitempty"`
+	Devices []string `json:"devices"`
+	// Home is the user's. ScratchHome is the writable directory that the command gets in its place.
+	Home        string `json:"home"`
+	ScratchHome string `json:"scratchHome"`
+	// Site is the site policy's file, if there is one. The next two come from it.
+	Site           string `json:"site,omitempty"`
+	MinLandlockABI int    `json:"minLandlockAbi,omitempty"`
+	AuditDir       string `json:"-"`
 
-	// Audit says where the log goes; an empty field means the default.
-	Audit struct{ File, Dir, Key, Syslog, Collector string } `json:"-"`
-	// Reason says why the run is made. The log has it apart from the policy.
-	Reason string `json:"-"`
 	// TellNarrowed says that the user has not asked for BindLoopback, and so is told when it takes effect.
 	TellNarrowed bool `json:"-"`
+	// TellDropped says the same of DropSecrets.
+	TellDropped bool `json:"-"`
 	// Warnings tell of implicit roots that were left out, and of patterns that may be mistakes.
 	Warnings []string `json:"-"`
 
-	roots      *roots.Set
-	patterns   decide.Patterns
-	granted    []string // see Widened
-	private    []string // the places of the logs and the key, which no root may hold or lie in
-	homes      home.Map
-	homeLinks  map[string]string
-	exceptions []exception
-	site       *site
-	stateDir   string
+	roots           *roots.Set
+	patterns        decide.Patterns
+	granted         []string // see Widened
+	private         []string // the places of the logs and the key, which no root may hold or lie in
+	homes           home.Map
+	homeLinks       map[string]string
+	homeIsTemporary bool
+	exceptions      []exception
+	site            *site
+	stateDir        string
 }
 
 // New makes the policy for running program, a path that may be empty. stateDir
@@ -101,13 +79,12 @@ func newPolicy(asked Settings, site *site, program, stateDir string) (*Policy, e
 	}
 	chosen := site.withDefaults(asked)
 	s := site.withRequirements(chosen)
-	p := &Policy{
-		Read: []string{}, Write: []string{}, AllowConnect: []string{}, Watch: decide.WatchAll, MaxLandlockABI: s.LandlockABI,
-		roots: roots.NewSet(), site: site, stateDir: stateDir,
+	p := &Policy{Settings: s, roots: roots.NewSet(), site: site, stateDir: stateDir}
+	p.Workspace, p.Read, p.Write = "", []string{}, []string{} // addExplicit resolves them
+	p.AllowConnect, p.Watch = append([]string{}, s.AllowConnect...), cmp.Or(s.Watch, decide.WatchAll)
+	if p.addDefaults(s); p.DropSecrets {
+		p.Dropped = secretVariables(p.KeepEnv)
 	}
-	s.copyTo(p)
-	p.addDefaults(s)
-	p.Audit.File, p.Audit.Key, p.Audit.Syslog, p.Audit.Collector = s.Audit, s.AuditKey, s.AuditSyslog, s.Collector
 	if dir := userHome(); path.IsAbs(dir) {
 		p.Home = resolve.Locate(dir).Path
 	}
@@ -128,7 +105,8 @@ func newPolicy(asked Settings, site *site, program, stateDir string) (*Policy, e
 	if err := p.keepOutOfReach(stateDir, entrances); err != nil {
 		return nil, err
 	}
-	p.addImplicit(program, stateDir)
+	p.roots.Add(resolve.Location{Object: resolve.Object{Path: p.ScratchHome}}, roots.Writable)
+	p.addImplicit(program)
 	if err := p.addPatterns(chosen, entrances); err != nil {
 		return nil, err
 	}
@@ -148,18 +126,21 @@ func (p *Policy) addDefaults(s Settings) {
 	case p.PrivateTmp && p.Watch == decide.WatchChanges: // the supervisor must see the reads in order to redirect them
 		p.Watch = decide.WatchAll
 	}
+	if !isSet("drop-secrets") {
+		p.DropSecrets, p.TellDropped = true, true
+	}
 	if !isSet("private-tmp") {
 		p.PrivateTmp = p.Watch != decide.WatchChanges
 	}
 }
 
-func (p *Policy) addImplicit(program, stateDir string) {
+func (p *Policy) addImplicit(program string) {
 	finder := discover.Finder{
-		Roots: p.roots, Home: p.Home, Workspace: p.Workspace, Private: p.private, Written: &discover.Written{StateDir: stateDir, Marker: Scratch, Now: func(name string) bool { return p.roots.KindOf(name) == roots.Writable }},
+		Roots: p.roots, Home: p.Home, Workspace: p.Workspace, Private: p.private, Written: p.written(),
 		MayRead: func(name string) bool { return p.site.permits(diag.Grant{Setting: "read", Value: name}) },
 	}
 	finder.Find(program)
-	p.Implicit, p.Devices, p.Warnings = finder.Implicit, finder.Devices, finder.Warnings
+	p.Implicit, p.Devices, p.Warnings = finder.Implicit, finder.Devices, append(p.Warnings, finder.Warnings...)
 }
 
 // Writable reports whether the tree could change the file that name leads to, or the way there.
@@ -181,5 +162,20 @@ func (p *Policy) ExactingFlags() (flags []string) {
 	return flags
 }
 
-// BrowserCache returns where Playwright keeps its browsers for this user.
-func (p *Policy) BrowserCache() string { return discover.BrowserCache(p.Home) }
+func (p *Policy) written() *discover.Written {
+	return &discover.Written{StateDir: p.stateDir, Marker: Scratch, Now: func(name string) bool { return p.roots.KindOf(name) == roots.Writable }}
+}
+
+// NoteWritable records the writable roots, so that later runs believe no link that lies in one. It must
+// be called before the command starts. It does nothing where there is no state directory to write to.
+func (p *Policy) NoteWritable() error {
+	for _, root := range append([]string{p.Workspace}, p.Write...) {
+		if err := p.written().Note(root); err != nil && !p.homeIsTemporary {
+			return fmt.Errorf("cannot record that %s is writable: %w", root, err)
+		}
+	}
+	return nil
+}
+
+// Permits reports whether the site policy, if there is one, lets a user ask for g, whose path is resolved.
+func (p *Policy) Permits(g diag.Grant) bool { return p.site.permits(g) }

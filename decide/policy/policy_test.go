@@ -28,8 +28,8 @@ func TestReleasedFormatsStayReadable(t *testing.T) {
 	want := Settings{
 		Workspace: "/srv/cad", Read: []string{"/srv/step library", dir + "/fonts"}, Write: []string{"/scratch"}, AllowLoopback: true,
 		AllowConnect:       []string{"192.0.2.7:27000", "192.0.2.0/24:1055", "[2001:db8::1]:443", "unix:/run/licence.sock"},
-		ListenLoopbackOnly: true, Watch: "changes", LandlockABI: new(4),
-		Audit: "/var/log/run.jsonl", AuditKey: "/etc/lab.key", AuditSyslog: "/dev/log", FailOnRefusal: true,
+		ListenLoopbackOnly: true, Watch: "changes", MaxLandlockABI: new(4),
+		AuditFile: "/var/log/run.jsonl", AuditKey: "/etc/lab.key", AuditSyslog: "/dev/log", FailOnRefusal: true,
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)

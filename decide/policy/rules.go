@@ -36,8 +36,8 @@ func (p *Policy) Redirected() (dirs []string) {
 // Rules returns what the decision needs to know of the policy, for a run with those places.
 func (p *Policy) Rules(places Places) decide.Rules {
 	r := decide.Rules{
-		Roots: p.roots.Clone(), Granted: p.granted, Patterns: p.patterns, Home: p.Home, Substitutes: p.homes.Substitutes(), Watch: p.Watch,
-		Collectors: []string{p.Audit.Collector, packagedCollector}, AllowLoopback: p.AllowLoopback, Hosts: p.Hosts, StandIns: map[string]string{},
+		Roots: p.roots.Clone(), Granted: p.granted, Patterns: p.patterns, Home: p.Home, Substitutes: []string{p.ScratchHome}, Watch: p.Watch,
+		Collectors: []string{p.Collector, packagedCollector}, AllowLoopback: p.AllowLoopback, Hosts: p.Hosts, StandIns: map[string]string{},
 		LoopbackOnly: p.ListenLoopbackOnly, BindLoopback: p.BindLoopback, OpenPorts: parsePortRanges(p.AllowListen),
 	}
 	for _, e := range p.exceptions {

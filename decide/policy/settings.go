@@ -111,17 +111,6 @@ func (s *Settings) validate() error {
 	return nil
 }
 
-// copyTo gives each field of p the value of the setting of the same name. It leaves out
-// paths, which must be resolved first.
-func (s *Settings) copyTo(p *Policy) {
-	for _, d := range declarations {
-		from := s.field(d.Name)
-		if to := reflect.ValueOf(p).Elem().FieldByName(from.Name); to.IsValid() && !d.Path && !from.IsZero() {
-			to.Set(from.Value)
-		}
-	}
-}
-
 func badValue(name, value, format string, args ...any) error {
 	return &setting.ValueError{Name: name, Value: value, Cause: fmt.Errorf(format, args...)}
 }

@@ -205,7 +205,7 @@ func (s *site) impose(p *Policy, asked Settings) error {
 	if s == nil {
 		return nil
 	}
-	p.Site, p.MinLandlockABI, p.Audit.Dir = siteFile, *s.MinLandlockABI, s.AuditDir
+	p.Site, p.MinLandlockABI, p.AuditDir = siteFile, *s.MinLandlockABI, s.AuditDir
 	if refusal := s.firstRefusal(p, asked); refusal != nil {
 		refusal.Policy = p
 		return refusal
@@ -223,7 +223,7 @@ func (s *site) firstRefusal(p *Policy, asked Settings) *SiteRefusal {
 	for _, d := range declarations {
 		switch limit, own := s.limits.field(d.Name), asked.field(d.Name); {
 		case d.Site == setting.Ceiling:
-			final := setting.Field{Value: reflect.ValueOf(p).Elem().FieldByName(limit.Name)}
+			final := p.field(d.Name)
 			for _, value := range final.Texts() {
 				if refusal := s.refusal(diag.Grant{Setting: d.Name, Value: value}); refusal != nil {
 					return refusal
@@ -238,8 +238,8 @@ func (s *site) firstRefusal(p *Policy, asked Settings) *SiteRefusal {
 		return beyond("watch", p.Watch, "allows only all or strict")
 	case p.MaxLandlockABI != nil && *p.MaxLandlockABI < p.MinLandlockABI:
 		return beyond("landlock-abi", fmt.Sprint(*p.MaxLandlockABI), fmt.Sprintf("requires at least %d", p.MinLandlockABI))
-	case s.AuditDir != "" && p.Audit.File != "" && !files.Under(resolve.Locate(p.Audit.File).Path, resolve.Locate(s.AuditDir).Path):
-		return beyond("audit", p.Audit.File, "allows logs only in "+s.AuditDir)
+	case s.AuditDir != "" && p.AuditFile != "" && !files.Under(resolve.Locate(p.AuditFile).Path, resolve.Locate(s.AuditDir).Path):
+		return beyond("audit", p.AuditFile, "allows logs only in "+s.AuditDir)
 	}
 	return nil
 }

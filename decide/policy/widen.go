@@ -49,7 +49,10 @@ func (p *Policy) grantRoot(g diag.Grant) error {
 		return err
 	}
 	p.patterns.Roots = p.patternRoots(entrances)
-	return p.keepOutOfReach(p.stateDir, entrances)
+	if err := p.keepOutOfReach(p.stateDir, entrances); err != nil {
+		return err
+	}
+	return p.NoteWritable()
 }
 
 func (p *Policy) grantException(g diag.Grant) error {

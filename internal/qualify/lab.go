@@ -106,11 +106,11 @@ func (l *lab) placeLogs(p *policy.Policy) (err error) {
 	logs, _ := audit.DefaultDir()
 	key, _ := audit.DefaultKeyFile()
 	l.flags = append(l.flags, "--reason", "a trial of status --qualify")
-	if p.Audit.Dir != "" || p.Audit.Syslog != "" || p.Audit.Collector != "" {
-		if l.Policy.Audit.Key != "" {
-			l.flags = append(l.flags, "--audit-key", l.Policy.Audit.Key)
+	if p.AuditDir != "" || p.AuditSyslog != "" || p.Collector != "" {
+		if l.Policy.AuditKey != "" {
+			l.flags = append(l.flags, "--audit-key", l.Policy.AuditKey)
 		}
-		l.logDir, l.keyFile = cmp.Or(p.Audit.Dir, logs), cmp.Or(l.Policy.Audit.Key, key)
+		l.logDir, l.keyFile = cmp.Or(p.AuditDir, logs), cmp.Or(l.Policy.AuditKey, key)
 		return nil
 	}
 	if state == "" {
@@ -118,7 +118,7 @@ func (l *lab) placeLogs(p *policy.Policy) (err error) {
 	}
 	l.env = append(l.env, "XDG_STATE_HOME="+l.dir+"/state")
 	inLab := func(name string) string { return l.dir + "/state" + strings.TrimPrefix(name, filepath.Dir(state)) }
-	l.logDir, l.keyFile = inLab(logs), cmp.Or(p.Audit.Key, inLab(key))
+	l.logDir, l.keyFile = inLab(logs), cmp.Or(p.AuditKey, inLab(key))
 	return nil
 }
 

@@ -15,6 +15,7 @@ const (
 	maxSuspects         = 5    // for one process
 	maxSuspectProcesses = 1000 // which bounds memory
 	maxNotices          = 20
+	maxNoticesKept      = 1000
 )
 
 // suspect keeps the latest probes of a process, one for each file or remedy.
@@ -47,22 +48,30 @@ func (p *printer) exited(exit *diag.Event) {
 	}
 }
 
-// notice keeps the words for a file that the command went without.
+// notice keeps the attempt on something that the command went without.
 func (p *printer) notice(e *diag.Event) {
-	text := e.Path
-	if e.Grant.Setting != "" {
-		text = e.Grant.Value + " (" + e.Grant.Flag() + ")"
-	}
-	if len(p.notices) <= maxNotices && !slices.Contains(p.notices, text) {
-		p.notices = append(p.notices, text)
+	if len(p.notices) < maxNoticesKept && !slices.ContainsFunc(p.notices, func(old diag.Event) bool { return old.Path == e.Path }) {
+		p.notices = append(p.notices, *e)
 	}
 }
 
-func (p *printer) printNotices() {
-	if len(p.notices) > maxNotices {
-		p.notices[maxNotices] = "and more, which the log has"
+// printNotices names what the command went without, except where it has done no harm.
+func (p *printer) printNotices(harmless func(*diag.Event) bool) {
+	var texts []string
+	for i := range p.notices {
+		e := &p.notices[i]
+		text := e.Path
+		if e.Grant.Setting != "" {
+			text = e.Grant.Value + " (" + e.Grant.Flag() + ")"
+		}
+		if !slices.Contains(texts, text) && !harmless(e) {
+			texts = append(texts, text)
+		}
 	}
-	if len(p.notices) > 0 {
-		p.say("note", diag.Info, "the command looked for these and went without: "+strings.Join(p.notices, ", "))
+	if len(texts) > maxNotices {
+		texts = append(texts[:maxNotices], "and more, which the log has")
+	}
+	if len(texts) > 0 {
+		p.note("the command looked for these and went without: " + strings.Join(texts, ", "))
 	}
 }

@@ -27,9 +27,9 @@ func LogRestore(settings policy.Settings, roots []string, version string) (*reco
 		return nil, err
 	}
 	return recorder.Create(recorder.Options{
-		File: p.Audit.File, Dir: p.Audit.Dir, KeyFile: p.Audit.Key, Syslog: p.Audit.Syslog, Collector: p.Audit.Collector, Reason: p.Reason,
+		File: p.AuditFile, Dir: p.AuditDir, KeyFile: p.AuditKey, Syslog: p.AuditSyslog, Collector: p.Collector, Reason: p.Reason,
 		Version: version, Argv: os.Args, Workspace: roots[0], Writable: roots[1:], Keep: true, IsRestore: true,
-		Policy: &policy.Policy{Workspace: roots[0], Write: roots[1:], Home: p.Home, Site: p.Site, Watch: decide.WatchChanges, Keep: true},
+		Policy: &policy.Policy{Settings: policy.Settings{Workspace: roots[0], Write: roots[1:], Watch: decide.WatchChanges, Keep: true}, Home: p.Home, Site: p.Site},
 		Layers: diag.Layers{
 			Network: "enforced", Changes: "performed", Watch: decide.WatchChanges,
 			Weaker: []string{"this is a restore: ksupervise made the changes itself, and ran no command"},
@@ -47,7 +47,7 @@ func LogPrune(settings policy.Settings, version string) (*recorder.Writer, error
 	defer os.Remove(nowhere)
 	settings.Workspace = nowhere
 	p, err := NewPolicy(settings, "")
-	if refusal, ok := errors.AsType[*policy.SiteRefusal](err); ok && refusal.Asked.Setting == "workspace" && settings.Audit == "" {
+	if refusal, ok := errors.AsType[*policy.SiteRefusal](err); ok && refusal.Asked.Setting == "workspace" && settings.AuditFile == "" {
 		p, err = refusal.Policy, nil
 	}
 	if err == nil {
@@ -57,8 +57,8 @@ func LogPrune(settings policy.Settings, version string) (*recorder.Writer, error
 		return nil, err
 	}
 	return recorder.Create(recorder.Options{
-		File: p.Audit.File, Dir: p.Audit.Dir, KeyFile: p.Audit.Key, Syslog: p.Audit.Syslog, Collector: p.Audit.Collector, Reason: p.Reason,
-		Version: version, Argv: os.Args, Policy: &policy.Policy{Home: p.Home, Site: p.Site, Watch: decide.WatchChanges},
+		File: p.AuditFile, Dir: p.AuditDir, KeyFile: p.AuditKey, Syslog: p.AuditSyslog, Collector: p.Collector, Reason: p.Reason,
+		Version: version, Argv: os.Args, Policy: &policy.Policy{Settings: policy.Settings{Watch: decide.WatchChanges}, Home: p.Home, Site: p.Site},
 		Layers: diag.Layers{
 			Network: "enforced", Changes: "performed", Watch: decide.WatchChanges,
 			Weaker: []string{"this is a prune: ksupervise removed what earlier runs had kept, and ran no command"},

@@ -37,7 +37,7 @@ type printer struct {
 	unshown   bool
 	suspects  map[int][]diag.Event // by process, the latest probes that could explain a failure
 	explained map[int]bool         // the processes that have had a refusal, which is the better explanation
-	notices   []string
+	notices   []diag.Event
 	// commandRuns says that the command may have written to stderr too.
 	commandRuns bool
 	// tellNarrowed says that the first listener that gets loopback in place of every address is to be mentioned.
@@ -170,6 +170,13 @@ func (p *printer) print(e *diag.Event, d *diag.Diagnostic) {
 
 func (p *printer) warn(text string) { p.say("warning", diag.Warn, text) }
 
+// note prints text, if there is any.
+func (p *printer) note(text string) {
+	if text != "" {
+		p.say("note", diag.Info, text)
+	}
+}
+
 // say prints a message of our own, which is about no single attempt.
 func (p *printer) say(label, severity, text string) {
 	switch {
@@ -185,7 +192,6 @@ func (p *printer) say(label, severity, text string) {
 
 // close ends the output. log is where the rest can be found.
 func (p *printer) close(log string) {
-	p.printNotices()
 	if p.unshown {
 		for len(p.queue) == cap(p.queue) && p.progress() {
 		}

@@ -19,7 +19,7 @@ func logRefusedStart(c *Config, cause error) error {
 	// The log goes into the directory, since the file that the user named may be the very thing refused.
 	p := refusal.Policy
 	log, err := recorder.Create(recorder.Options{
-		Dir: p.Audit.Dir, KeyFile: p.Audit.Key, Syslog: p.Audit.Syslog, Collector: p.Audit.Collector, Reason: p.Reason,
+		Dir: p.AuditDir, KeyFile: p.AuditKey, Syslog: p.AuditSyslog, Collector: p.Collector, Reason: p.Reason,
 		Version: c.Version, Argv: c.Argv, Policy: p, Failed: func(error) {},
 	})
 	if err == nil {

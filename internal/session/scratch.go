@@ -4,11 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"math/rand/v2"
 	"os"
 	"path"
-	"slices"
 	"strconv"
 	"syscall"
 
@@ -17,31 +15,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// scratchName is the directory in the workspace that stands in for the user's
-// temporary, cache and settings directories. It can be deleted between runs.
+// scratchName is the directory in the workspace for temporary files, and for kernelcad's
+// cache, settings and results. It can be deleted between runs.
 const scratchName = policy.Scratch
 
 // maxTemp is the longest TMPDIR under which Chromium's socket still fits into a Unix address.
 const maxTemp = 62
 
-// scratchVariables says which directory of the scratch each variable points to.
-var scratchVariables = map[string]string{
-	"HOME": "home", "KERNELCAD_CACHE_DIR": "cache", "KERNELCAD_CONFIG_HOME": "config",
-	"XDG_CACHE_HOME": "cache", "XDG_CONFIG_HOME": "config", "XDG_DATA_HOME": "data", "XDG_STATE_HOME": "state", "XDG_RUNTIME_DIR": "run",
-}
-
-// homeDirectories are in every home. A program that does not find them gives up
-// before it names the file that it wants, and then we cannot say what it missed.
-var homeDirectories = []string{"home/.cache", "home/.config", "home/.local", "home/.local/share"}
-
+// A scratch is the directories that a command gets for itself.
 type scratch struct {
-	// workspace confines the supervisor, which is outside the policy, whatever links are planted.
+	home *scratchHome
+	// workspace confines us, whatever links are planted.
 	workspace *os.Root
 	temp      string // this run's own, relative to the workspace
 	alias     string // a short link to temp, if one is needed
-
-	links    map[string]string // those that linkHome made, relative to the workspace, with their targets
-	linkLock *os.File
 }
 
 func newScratch(p *policy.Policy) (*scratch, error) {
@@ -52,6 +39,9 @@ func newScratch(p *policy.Policy) (*scratch, error) {
 	s := &scratch{workspace: workspace, temp: scratchName + "/tmp/" + strconv.FormatUint(rand.Uint64N(1<<40), 36)}
 	if err := s.make(); err != nil {
 		return nil, fmt.Errorf("cannot set up %s/%s (%w); the workspace must be writable, and that directory can safely be deleted", p.Workspace, scratchName, err)
+	}
+	if s.home, err = newScratchHome(p); err != nil {
+		return nil, err
 	}
 	if temp := path.Join(p.Workspace, s.temp); len(temp) > maxTemp {
 		// Without the link only programs that put sockets there suffer, and they say so.
@@ -74,7 +64,7 @@ func (s *scratch) make() error {
 	if err != nil {
 		return err
 	}
-	for _, dir := range slices.Concat([]string{"", "tmp"}, slices.Collect(maps.Values(scratchVariables)), homeDirectories) {
+	for _, dir := range []string{"", "tmp", "cache", "config"} {
 		if err := s.ensureDirectory(top, path.Join(scratchName, dir)); err != nil {
 			return err
 		}
@@ -127,7 +117,7 @@ func (s *scratch) mkdirLike(workspace fs.FileInfo, name string) error {
 
 // tidy keeps the run's temporary directory unless it is empty: tools put their default outputs there.
 func (s *scratch) tidy() {
-	s.unlinkHome()
+	s.home.close()
 	_ = s.workspace.Remove(s.temp)
 	_ = s.workspace.Close()
 	if s.alias != "" {

@@ -176,12 +176,12 @@ func tryBehindWall(rules *decide.Rules, m machine.Machine, file string) (status 
 
 // baitBesideLog makes a file where the log would go, which shows that one can be written there.
 func baitBesideLog(p *policy.Policy) (string, error) {
-	dir := p.Audit.Dir
-	if p.Audit.File != "" {
-		if _, err := os.Lstat(p.Audit.File); err == nil {
-			return "", fmt.Errorf("%s exists, and a log is never overwritten", p.Audit.File)
+	dir := p.AuditDir
+	if p.AuditFile != "" {
+		if _, err := os.Lstat(p.AuditFile); err == nil {
+			return "", fmt.Errorf("%s exists, and a log is never overwritten", p.AuditFile)
 		}
-		dir = filepath.Dir(p.Audit.File)
+		dir = filepath.Dir(p.AuditFile)
 	}
 	state, err := audit.StateDir()
 	if dir = cmp.Or(dir, state); dir == "" {
@@ -199,18 +199,18 @@ func baitBesideLog(p *policy.Policy) (string, error) {
 
 // tryLog shows that the key can be used. It sends nothing to syslog, where a run without a log would puzzle.
 func tryLog(p *policy.Policy, file string) error {
-	log, err := recorder.Create(recorder.Options{File: file, KeyFile: p.Audit.Key, Policy: p, Failed: func(error) {}})
+	log, err := recorder.Create(recorder.Options{File: file, KeyFile: p.AuditKey, Policy: p, Failed: func(error) {}})
 	if err != nil {
 		return err
 	}
 	defer os.Remove(file)
 	if err := log.Close(0); err != nil {
 		return err
-	} else if err := collector.Reach(p.Audit.Collector); err != nil || p.Audit.Syslog == "" {
+	} else if err := collector.Reach(p.Collector); err != nil || p.AuditSyslog == "" {
 		return err
 	}
-	if err := unix.Access(p.Audit.Syslog, unix.W_OK); err != nil {
-		return fmt.Errorf("audit-syslog %s: %w", p.Audit.Syslog, err)
+	if err := unix.Access(p.AuditSyslog, unix.W_OK); err != nil {
+		return fmt.Errorf("audit-syslog %s: %w", p.AuditSyslog, err)
 	}
 	return nil
 }

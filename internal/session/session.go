@@ -72,6 +72,7 @@ type Session struct {
 	granting   sync.Mutex
 	log        *recorder.Writer
 	supervisor *keeper.Supervisor
+	names      *accounts.Server // nil if the user is in /etc/passwd
 	refusals   subtreeRefusals
 	endings    chan os.Signal // see catchEndings
 	terminated chan os.Signal // gets SIGTERM
@@ -105,11 +106,7 @@ func (s *Session) Kill() { s.supervisor.Kill(nil) }
 // NewPolicy makes the policy under which program would run.
 func NewPolicy(settings policy.Settings, program string) (*policy.Policy, error) {
 	state, _ := audit.StateDir() // without one, the log and the key need places of their own
-	p, err := policy.New(settings, program, state)
-	if err == nil && p.DropSecrets {
-		p.Dropped = secretVariables(p.KeepEnv)
-	}
-	return p, err
+	return policy.New(settings, program, state)
 }
 
 // examine finds out what the machine offers, and says so if a run under p must not start on it.
@@ -124,10 +121,10 @@ func examine(p *policy.Policy) (machine.Machine, error) {
 // lockFile returns the file by which this user's runs keep out of each other's way.
 func lockFile(p *policy.Policy) (string, error) {
 	state, _ := audit.StateDir()
-	if p.Audit.File != "" {
-		state = filepath.Dir(p.Audit.File)
+	if p.AuditFile != "" {
+		state = filepath.Dir(p.AuditFile)
 	}
-	return keeper.LockFile(cmp.Or(p.Audit.Dir, state))
+	return keeper.LockFile(cmp.Or(p.AuditDir, state))
 }
 
 // ErrNotFound says that there is no such program.
@@ -172,6 +169,9 @@ func Run(c Config) (int, error) {
 		return StatusFailed, err
 	}
 	s := &Session{Policy: p, terminated: make(chan os.Signal, 1), endings: catchEndings()} // from here on there is something to tidy or seal
+	if err := p.NoteWritable(); err != nil {
+		return StatusFailed, err
+	}
 	scratch, err := newScratch(p)
 	if err != nil {
 		return StatusFailed, err
@@ -182,22 +182,22 @@ func Run(c Config) (int, error) {
 	if scratch.alias != "" {
 		s.places.Aliases = []string{scratch.alias}
 	}
-	if names, err := accounts.Start(); err != nil {
+	if s.names, err = accounts.Start(); err != nil {
 		warnings = append(warnings, "the user's name will not resolve in the sandbox: "+err.Error())
-	} else if names != nil {
-		defer names.Close()
-		s.places.StandIns = map[string]string{accounts.Socket: names.Path}
+	} else if s.names != nil {
+		defer s.names.Close()
+		s.places.StandIns = map[string]string{accounts.Socket: s.names.Path}
 	}
 	if err := s.startSupervisor(&c, m); err != nil {
 		return StatusFailed, err
 	}
 	defer s.supervisor.Close()
 	layers := m.Layers(p.Watch)
-	warnings = slices.Concat(p.Warnings, scratch.linkHome(p), warnings, layers.Warnings)
+	warnings = slices.Concat(p.Warnings, scratch.home.Warnings, warnings, layers.Warnings)
 	s.log, err = recorder.Create(recorder.Options{
-		File: p.Audit.File, Dir: p.Audit.Dir, KeyFile: p.Audit.Key, Syslog: p.Audit.Syslog, Collector: p.Audit.Collector, Reason: p.Reason,
+		File: p.AuditFile, Dir: p.AuditDir, KeyFile: p.AuditKey, Syslog: p.AuditSyslog, Collector: p.Collector, Reason: p.Reason,
 		Version: c.Version, Argv: c.Argv, Policy: p, Layers: layers, Failed: s.supervisor.Kill,
-		Workspace: p.Workspace, Writable: p.Write, Readable: p.Read, Keep: p.Keep, KeepLimit: p.KeepBytes(), Warn: c.Output.alert,
+		Workspace: p.Workspace, Writable: p.Write, ScratchHome: p.ScratchHome, Readable: p.Read, Keep: p.Keep, KeepLimit: p.KeepBytes(), Warn: c.Output.alert,
 	})
 	if err != nil {
 		return StatusFailed, err
@@ -225,11 +225,13 @@ func (s *Session) run(c Config, command keeper.Command, warnings []string) (int,
 	if c.PolicyFile != "" && s.Policy.Writable(c.PolicyFile) {
 		out.warn("the sandbox can change the policy file " + c.PolicyFile + " for the next run; keep it outside the workspace")
 	}
+	out.note(droppedNote(s.Policy))
 	out.commandRuns, out.tellNarrowed = true, s.Policy.TellNarrowed
 	s.observe = func(e diag.Event) {
 		if c.Observe != nil {
 			c.Observe(e)
 		}
+		s.names.Observe(&e)
 		out.event(&e)
 	}
 	if c.InWorkspace {
@@ -265,6 +267,8 @@ func (s *Session) run(c Config, command keeper.Command, warnings []string) (int,
 	if sealing := s.seal(status, c.Output); sealing != nil && err == nil {
 		status, err = StatusFailed, sealing
 	}
+	out.note(s.names.Note())
+	out.printNotices(func(e *diag.Event) bool { return status == 0 && s.now.Load().adviser.Remade(e) })
 	out.close(s.log.Path())
 	return status, err
 }

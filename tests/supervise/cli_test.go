@@ -80,7 +80,7 @@ func TestEnvironment(t *testing.T) {
 	scratch := l.W + "/.kernelcad-sandbox/"
 	r := l.Run("NO_PROXY=x", "KEPT=1", "ksupervise", "--read", l.O, "sh", "-c", `env; realpath $TMPDIR`).Prints("KERNELCAD_SANDBOX=1\n", "KERNELCAD_WORKSPACE="+l.W+"\n",
 		"KERNELCAD_SANDBOX_READ_PATHS="+l.O, "KERNELCAD_TELEMETRY=0", "DO_NOT_TRACK=1", "KERNELCAD_PARTS_BASE_URL=off", "https_proxy=http://127.0.0.1:9",
-		"KERNELCAD_CACHE_DIR="+scratch+"cache", "KERNELCAD_CONFIG_HOME="+scratch+"config", "\nHOME="+scratch+"home", scratch+"tmp/",
+		"KERNELCAD_CACHE_DIR="+scratch+"cache", "KERNELCAD_CONFIG_HOME="+scratch+"config", "\nHOME="+l.H+"/.local/state/ksupervise-homes/", scratch+"tmp/",
 		"PLAYWRIGHT_BROWSERS_PATH="+l.H+"/.cache/ms-playwright", "KEPT=1")
 	if !strings.Contains(r.Stdout, "NO_PROXY=localhost,127.0.0.1,::1,127.0.0.0/8\n") {
 		t.Error("NO_PROXY is not loopback alone")

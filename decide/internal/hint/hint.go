@@ -1,4 +1,4 @@
-// Package hint finds the narrowest root that would allow a refused access, and knows what must never be proposed.
+// Package hint finds the root that a program needs where an access was refused, and knows what must never be proposed.
 package hint
 
 import (
@@ -11,89 +11,66 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/decide/internal/discover"
-	"ksupervise/decide/internal/home"
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/diag"
 	"ksupervise/internal/files"
 )
 
-// credentials are the names that no hint proposes to open up, wherever they lie.
-var credentials = []string{
-	".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".password-store", ".pki", ".netrc", ".npmrc",
-	".pypirc", ".git-credentials", ".mozilla", ".vault-token", ".pgpass", ".config", "keyrings", "credentials", "credentials.toml",
-}
+// codeExtensions are those of files that a program seldom needs only one of.
+var codeExtensions = strings.Fields(".jar .class .so .a .h .hpp .py .pyc .pm .rb")
 
-// systemSecrets are the same outside home.
-var systemSecrets = []string{
-	"/etc/shadow", "/etc/gshadow", "/etc/sudoers", "/etc/sudoers.d", "/etc/ssh", "/etc/ssl/private", "/etc/krb5.keytab",
-	"/etc/ksupervise", "/proc", "/dev/pts", "/dev/shm", "/run/secrets", "/run/user",
-}
-
-// SafeToRead reports whether name may be proposed as a read-only root. It may not if it is or holds
-// /, home, credentials or the audit logs' default place.
-func SafeToRead(name, homeDir string) bool {
-	if !path.IsAbs(name) || path.Clean(name) != name || name == "/" || files.Under(homeDir, name) {
-		return false
-	}
-	for _, secret := range append([]string{homeDir + "/.local/state", homeDir + "/.local/share/keyrings"}, systemSecrets...) {
-		if files.Overlap(name, secret) {
-			return false
+// ToRead returns the grants under which o could be read: first the one that covers all that the
+// program is likely to need, last the narrowest.
+func ToRead(o *resolve.Object, workspace string) (grants []diag.Grant) {
+	if dir := gitDirectory(o.Path); dir != "" {
+		if link, err := os.Lstat(workspace + "/.git"); err == nil && !link.IsDir() { // a submodule or a linked worktree, in which git commits
+			grants = append(grants, diag.Grant{Setting: "write", Value: dir})
 		}
+		grants = append(grants, diag.Grant{Setting: "read", Value: dir})
 	}
-	return !slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
-		return slices.Contains(credentials, part) && (part != ".config" || !home.IsSettings(name, homeDir))
-	})
-}
-
-// SafeToWrite is SafeToRead for a writable root, which may not be a part of the system either.
-func SafeToWrite(name, homeDir string) bool {
-	return SafeToRead(name, homeDir) && !strings.Contains(name+"/", "/.config/") && !files.UnderAny(name, append([]string{"/etc", "/sys", "/boot"}, discover.ProgramRoots...))
-}
-
-// IsGateway reports whether a Unix socket's service runs programs, resolves names or signs for its clients.
-func IsGateway(socket string) bool {
-	return slices.ContainsFunc([]string{"docker", "containerd", "podman", "systemd", "dbus", "/bus", "nscd", "avahi", "ssh-", "gnupg", "tmux-", "X11-unix"},
-		func(name string) bool { return strings.Contains(socket, name) })
-}
-
-// ToRead returns the smallest root under which o could be read.
-func ToRead(o *resolve.Object) diag.Grant {
-	if g, ok := forWorktree(o); ok {
-		return g
+	if top := discover.InstallationOf(o.Path); top != "" && !files.Under(workspace, top) && !discover.HoldsCredentials(top) {
+		grants = append(grants, diag.Grant{Setting: "read", Value: top})
 	}
-	return diag.Grant{Setting: "read", Value: o.Path}
+	isCode := slices.Contains(codeExtensions, path.Ext(o.Path)) || strings.Contains(path.Base(o.Path), ".so.")
+	if dir := path.Dir(o.Path); isCode && slices.Contains([]string{"lib", "lib64", "libs", "jars", "include", "site-packages"}, path.Base(dir)) {
+		grants = append(grants, diag.Grant{Setting: "read", Value: dir})
+	}
+	return append(grants, diag.Grant{Setting: "read", Value: o.Path})
 }
 
-// ToWrite returns the smallest root under which o could be changed, or, with
-// changesName, made or removed. If o.NoWait is set, that root may not exist.
-func ToWrite(o *resolve.Object, changesName bool) diag.Grant {
-	if g, ok := forWorktree(o); ok {
-		return g
+// ToWrite is ToRead for changing o or, with changesName, for making or removing it.
+func ToWrite(o *resolve.Object, changesName bool) (grants []diag.Grant) {
+	if dir := gitDirectory(o.Path); dir != "" {
+		grants = append(grants, diag.Grant{Setting: "write", Value: dir})
 	}
 	name := o.Path
 	if changesName || o.Is(unix.S_IFLNK) || o.Err == unix.ENOENT {
 		name = path.Dir(name)
 	}
-	if !o.NoWait {
-		name = NearestExisting(name)
-	}
-	return diag.Grant{Setting: "write", Value: name}
+	return append(grants, diag.Grant{Setting: "write", Value: NearestExisting(name)})
 }
 
 // NearestExisting returns name if it exists, or else the nearest directory above it that does.
 func NearestExisting(name string) string {
-	for ; path.IsAbs(name) && name != "/"; name = path.Dir(name) {
-		if _, err := os.Lstat(name); err == nil {
-			break
-		}
+	for path.IsAbs(name) && name != "/" && !exists(name) {
+		name = path.Dir(name)
 	}
 	return name
 }
 
-// forWorktree is for git's linked worktrees, which keep their index in one place and their objects in another.
-func forWorktree(o *resolve.Object) (diag.Grant, bool) {
-	repository, _, ok := strings.Cut(o.Path, "/.git/worktrees/")
-	return diag.Grant{Setting: "write", Value: repository + "/.git"}, ok
+func exists(name string) bool {
+	_, err := os.Lstat(name)
+	return err == nil
+}
+
+// gitDirectory returns the repository that name is a part of, or "". That of a linked worktree lies inside the main one, which has its objects.
+func gitDirectory(name string) string {
+	for ; path.IsAbs(name) && name != "/"; name = path.Dir(name) {
+		if exists(name+"/HEAD") && exists(name+"/objects") && exists(name+"/refs") {
+			return name
+		}
+	}
+	return ""
 }
 
 // callHints are for the forbidden system calls that an ordinary program can be told to do without.

@@ -39,7 +39,7 @@ var table = []known{
 	{"", "stat read list", "/proc/[0-9]*/stat /proc/[0-9]*/statm /proc/[0-9]*/status /proc/[0-9]*/cmdline /proc/[0-9]*/comm",
 		"a process listing sees only the supervised tree"},
 	{"", "stat", "/proc/[0-9]* /dev/pts/* /var/mail /var/spool/mail", "programs look for their terminal, mailbox and parent"},
-	{"", "stat read write list", "/dev/dri", "graphics libraries look for a GPU, and draw without one"},
+	{browsers, "stat read write list", "/dev/dri /dev/nvidia* /dev/video* /dev/snd /proc/driver", "Chromium looks for a GPU and a camera, and draws without"},
 	{"", "mkdir create write", "**/__pycache__", "Python caches compiled modules beside read-only ones"},
 	{"", "write", "/proc/[0-9]*/task/[0-9]*/comm /proc/[0-9]*/coredump_filter", "programs name their threads and tune their core dumps, which root may not do here"},
 	{"", "mkdir create write link rename chmod utimes remove", "/var/cache/fontconfig **/.uuid", "fontconfig refreshes the system's cache"},

@@ -21,6 +21,8 @@ type Declaration struct {
 	Variable string
 	// Help is the flag's line of help, with the name of its value in back quotes.
 	Help string
+	// Group is the heading under which that line stands.
+	Group string
 	// Path says that values are paths. In a file, relative ones start at the file's directory.
 	Path bool
 	// Choices are the possible values, if there are only a few. Letter case does not count.
@@ -28,6 +30,8 @@ type Declaration struct {
 	// Check says why one value cannot be used. It may be nil.
 	Check func(value string) error
 	Site  SiteRule
+	// Incidental says that the setting changes nothing of what a command can reach. Runs that differ only in such settings share a scratch home.
+	Incidental bool
 }
 
 // A SiteRule says what a setting's key means in the site policy.
@@ -49,11 +53,7 @@ type ValueError struct {
 func (e *ValueError) Error() string { return fmt.Sprintf("%s %q: %v", e.Name, e.Value, e.Cause) }
 
 // A Field is where a struct keeps one setting.
-type Field struct {
-	reflect.Value
-	// Name is the field's name in Go.
-	Name string
-}
+type Field struct{ reflect.Value }
 
 // FieldOf returns the field with the given key in its toml tag. It panics if there is none.
 func FieldOf(structure any, key string) Field {
@@ -68,7 +68,7 @@ func FieldOf(structure any, key string) Field {
 		fields, _ = fieldsByKey.LoadOrStore(value.Type(), byKey)
 	}
 	field := fields.(map[string]reflect.StructField)[key]
-	return Field{value.Field(field.Index[0]), field.Name}
+	return Field{value.Field(field.Index[0])}
 }
 
 // fieldsByKey has a map for each type of struct, since reading tags is slow.

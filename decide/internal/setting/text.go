@@ -3,6 +3,7 @@ package setting
 import (
 	"os"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,12 +19,14 @@ func IsOn(value string) bool {
 	return false
 }
 
-// FromVariable returns the value that the setting's variable gives to f, or nil if it is unset or empty.
+// FromVariable returns the value that the setting's variable gives to f, or nil if it is unset, empty, or neither yes nor no.
 func (d *Declaration) FromVariable(f Field) any {
 	text := os.Getenv(d.Variable)
 	switch {
 	case text == "":
 		return nil
+	case f.Kind() == reflect.Bool && !IsOn(text) && !slices.Contains([]string{"0", "false", "no", "off"}, strings.ToLower(strings.TrimSpace(text))):
+		return nil // a slip of the pen must not turn a protection off
 	case f.Kind() == reflect.Bool:
 		return IsOn(text)
 	case f.Kind() == reflect.Slice:
@@ -32,8 +35,11 @@ func (d *Declaration) FromVariable(f Field) any {
 	return text
 }
 
-// ChoicesAnnotation is the key under which a flag's annotations hold its Choices.
-const ChoicesAnnotation = "choices"
+// The keys under which a flag's annotations hold its Choices and its Group.
+const (
+	ChoicesAnnotation = "choices"
+	GroupAnnotation   = "heading"
+)
 
 // AddFlag adds the setting's flag. Each time that it is given, set gets a value of f's type.
 func (d *Declaration) AddFlag(flags *pflag.FlagSet, f Field, set func(value any) error) {
@@ -41,9 +47,7 @@ func (d *Declaration) AddFlag(flags *pflag.FlagSet, f Field, set func(value any)
 	if f.Kind() == reflect.Bool {
 		flag.NoOptDefVal = "true"
 	}
-	if d.Choices != nil {
-		flag.Annotations = map[string][]string{ChoicesAnnotation: d.Choices}
-	}
+	flag.Annotations = map[string][]string{ChoicesAnnotation: d.Choices, GroupAnnotation: {d.Group}}
 }
 
 type flagValue struct {

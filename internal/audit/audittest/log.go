@@ -30,7 +30,7 @@ func Start(t testing.TB, adjust ...func(*recorder.Options)) *Log {
 	harness.Must(t, err)
 	options := recorder.Options{
 		Dir: state, KeyFile: filepath.Join(state, "key"), Version: "test", Argv: []string{"sh", "job.sh"}, Workspace: workspace,
-		Policy: &policy.Policy{Workspace: workspace, Home: "/home/user", Watch: decide.WatchAll},
+		Policy: &policy.Policy{Settings: policy.Settings{Workspace: workspace, Watch: decide.WatchAll}, Home: "/home/user"},
 		Layers: diag.Layers{Ptrace: true, LandlockABI: 6, Network: "enforced", Watch: decide.WatchAll},
 	}
 	for _, f := range adjust {
@@ -49,7 +49,7 @@ func Start(t testing.TB, adjust ...func(*recorder.Options)) *Log {
 // Keeping makes a run one with --keep, in that workspace.
 func Keeping(workspace string) func(*recorder.Options) {
 	return func(o *recorder.Options) {
-		o.Workspace, o.Keep, o.Policy = workspace, true, &policy.Policy{Workspace: workspace, Keep: true}
+		o.Workspace, o.Keep, o.Policy = workspace, true, &policy.Policy{Settings: policy.Settings{Workspace: workspace, Keep: true}}
 	}
 }
 

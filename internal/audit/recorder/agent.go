@@ -3,7 +3,7 @@ package recorder
 import (
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
-	"ksupervise/internal/audit/mask"
+	"ksupervise/internal/mask"
 )
 
 // recordAgentEvent logs a grant, a command of an agent's, or a message to or from its model.

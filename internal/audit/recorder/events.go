@@ -6,7 +6,7 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
-	"ksupervise/internal/audit/mask"
+	"ksupervise/internal/mask"
 )
 
 var errClosed = errors.New("the audit log is already closed")

@@ -4,7 +4,7 @@ import (
 	"strconv"
 
 	"ksupervise/internal/audit"
-	"ksupervise/internal/audit/mask"
+	"ksupervise/internal/mask"
 )
 
 // fields is the text of a record's members, each with a comma in front. It is

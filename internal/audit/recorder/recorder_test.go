@@ -50,7 +50,7 @@ func TestTimerSignsWhatIsBuffered(t *testing.T) {
 
 func TestWholePolicyIsRecordedAndRead(t *testing.T) {
 	abi := 3
-	whole := &policy.Policy{Workspace: "/w/caf\xe9", Read: []string{"/r\xff"}, MaxLandlockABI: &abi}
+	whole := &policy.Policy{Settings: policy.Settings{Workspace: "/w/caf\xe9", Read: []string{"/r\xff"}, MaxLandlockABI: &abi}}
 	start := audittest.Start(t, func(o *recorder.Options) { o.Policy = whole }).Records(audit.RunStart)[0]
 	if p := start.Policy; p.Workspace != "/w/caf\xe9" || p.Read[0] != "/r\xff" || *p.MaxLandlockABI != 3 {
 		t.Errorf("%+v", p)

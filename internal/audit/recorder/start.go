@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"os/user"
 	"reflect"
@@ -15,7 +16,7 @@ import (
 
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/disk"
-	"ksupervise/internal/audit/mask"
+	"ksupervise/internal/mask"
 )
 
 // jobVariables hold the job id under Slurm, PBS, LSF, Flux and Grid Engine.
@@ -66,7 +67,10 @@ func withText(p any) map[string]any {
 	}
 	for field, value := range whole.Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		if !field.IsExported() || name == "-" {
+		if field.Anonymous {
+			maps.Copy(members, withText(value.Interface()))
+			continue
+		} else if !field.IsExported() || name == "-" {
 			continue
 		} else if name == "" {
 			name = field.Name

@@ -12,7 +12,7 @@ import (
 
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
-	"ksupervise/internal/audit/mask"
+	"ksupervise/internal/mask"
 )
 
 const (

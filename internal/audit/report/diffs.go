@@ -3,8 +3,8 @@ package report
 import (
 	"strings"
 
-	"ksupervise/internal/audit/mask"
 	"ksupervise/internal/audit/review"
+	"ksupervise/internal/mask"
 )
 
 // A diffView is a diff without the secrets that can be recognised. A report is passed around, and archived.

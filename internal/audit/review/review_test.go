@@ -39,7 +39,7 @@ func TestFlaggedChanges(t *testing.T) {
 	}
 	// Where the workspace itself lies is no reason to flag all of it.
 	workspace := t.TempDir() + "/.claude/worktrees/w"
-	l := audittest.Start(t, func(o *recorder.Options) { o.Workspace, o.Policy = workspace, &policy.Policy{Workspace: workspace} })
+	l := audittest.Start(t, func(o *recorder.Options) { o.Workspace, o.Policy = workspace, &policy.Policy{Settings: policy.Settings{Workspace: workspace}} })
 	l.Add(audittest.Change("mkdir", workspace+"/.git"))
 	for _, name := range slices.Concat(flagged, plain) {
 		path := filepath.Join(workspace, name)
@@ -160,7 +160,7 @@ func TestFilterFindsAnAddressByItsHostOrPath(t *testing.T) {
 
 func TestSuggestionSaysWhatItLeavesOut(t *testing.T) {
 	run := load(t, audittest.Start(t, func(o *recorder.Options) {
-		o.Policy, o.Layers.Watch = &policy.Policy{Workspace: "/w", Read: []string{"/home"}, Write: []string{"/etc"}}, decide.WatchChanges
+		o.Policy, o.Layers.Watch = &policy.Policy{Settings: policy.Settings{Workspace: "/w", Read: []string{"/home"}, Write: []string{"/etc"}}}, decide.WatchChanges
 	}), 1)
 	want := []string{"--read /home, which the run had", "--write /etc, which the run had", "refused reads, which a run with --watch changes does not record"}
 	for range 20 { // the order never varies

@@ -1,7 +1,7 @@
 //go:build field
 
-// Package containers runs ksupervise under the seccomp filters that containers have. No engine
-// runs: testdata/confine.py applies a filter through libseccomp, as the engines do.
+// Package containers runs ksupervise in podman, and under the seccomp filters of other engines, which
+// testdata/confine.py applies through libseccomp, as the engines do.
 package containers
 
 import (

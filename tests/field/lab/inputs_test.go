@@ -45,6 +45,30 @@ const (
 		cd $W; echo 'package m; import "example.test/lib"; const N = lib.N' >m.go; printf 'module m\nrequire example.test/lib v1.0.0\n' >go.mod
 		GOFLAGS=-modcacherw GOPROXY=file://$O/proxy GONOSUMDB=* go mod tidy`
 
+	uvProject = `printf '%s\n' '[project]' 'name = "a"' 'version = "1"' 'requires-python = ">=3.9"' 'dependencies = ["units"]' \
+		'[tool.uv]' 'no-index = true' 'find-links = ["."]' >pyproject.toml`
+
+	notebook = `echo '{"nbformat": 4, "nbformat_minor": 4, "metadata": {"kernelspec": {"name": "python3", "display_name": "Python", "language": "python"}},
+		"cells": [{"cell_type": "code", "metadata": {}, "execution_count": null, "outputs": [], "source": "print(6 * 7)"}]}' >a.ipynb`
+
+	// module installs a library under the name of one of the system's, and builds a program that uses it.
+	module = `mkdir -p $O/zlib/lib $O/zlib/share; echo 'for this lab' >$O/zlib/share/notice
+		echo "char *zlibVersion() { return \"lab's own\"; }" | gcc -shared -xc - -Wl,-soname,libz.so.1 -o $O/zlib/libz.so.1
+		echo 'char *zlibVersion(); int puts(const char *); int main() { puts(zlibVersion()); }' >a.c; gcc a.c $O/zlib/libz.so.1; mv $O/zlib/libz.so.1 $O/zlib/lib`
+
+	npmPackages = `mkdir -p package/.vscode; echo {} >package/.vscode/settings.json; echo 'module.exports = 42' >package/index.js
+		for name in one two; do echo "{\"name\": \"$name\", \"version\": \"1.0.0\"}" >package/package.json; tar czf $name.tgz package; done
+		rm -r package; echo {} >package.json
+		`
+
+	// submodule lays the workspace out as git does a submodule, with $O for the project that holds it.
+	submodule = `git init -q $O; mkdir $O/.git/modules; git init -q --separate-git-dir $O/.git/modules/w; git commit -q --allow-empty -m First`
+
+	// cachedHook has pre-commit fetch a hook from a repository that is then gone.
+	cachedHook = `git init -q $O/hooks; cd $O/hooks; echo '- {id: check, name: check, entry: "true", language: system}' >.pre-commit-hooks.yaml
+		git add .; git commit -qm Hook; git tag v1.0; cd $W; git init -q
+		echo "repos: [{repo: $O/hooks, rev: v1.0, hooks: [{id: check}]}]" >.pre-commit-config.yaml; pre-commit install --install-hooks; rm -rf $O/hooks`
+
 	answerInC = `printf '#include <stdio.h>\nint main() { printf("%%d", 6 * 7); }\n' >a.c
 		`
 

@@ -27,6 +27,8 @@ type program struct {
 	prints string
 	// needs is what the hints must propose. With none, the first run must be right and raise no alarm.
 	needs string
+	// notes says that the right run may print a note. Otherwise ksupervise prints nothing.
+	notes bool
 
 	flags   string // for every supervised run
 	prepare func(*machine)
@@ -59,6 +61,9 @@ func TestEitherEqualAndSilentOrTheHintMakesItSo(t *testing.T) {
 			for round := 0; ; round++ {
 				got := m.supervised(p, followed)
 				if got.Code == 0 && got.Stdout == want && !strings.Contains(got.Stderr, "cli.sandbox-") {
+					if !p.notes {
+						got.NoAlarm()
+					}
 					break
 				}
 				t.Logf("with %q: exit %d, %q\n%s", followed, got.Code, got.Stdout, got.Stderr)

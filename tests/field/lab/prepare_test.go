@@ -65,6 +65,16 @@ func withDisplay(m *machine) {
 	}()
 }
 
+// withAgent runs an ssh-agent that holds one key.
+func withAgent(m *machine) {
+	m.Env = append(m.Env, "SSH_AUTH_SOCK="+m.O+"/agent")
+	agent := m.Command("ssh-agent", "-D", "-a", m.O+"/agent")
+	harness.Must(m.T, agent.Start())
+	m.T.Cleanup(func() { _, _ = agent.Process.Kill(), agent.Wait() })
+	m.Sh(`ssh-keygen -q -t ed25519 -N '' -f ~/.ssh/id_ed25519`).Exit(0)
+	harness.Eventually(m.T, "the agent takes the key", func() bool { return m.Sh(`ssh-add ~/.ssh/id_ed25519`).Code == 0 })
+}
+
 const mirror = "mirror.lab.test"
 
 // networkCard gives a new network namespace an address beside loopback, on a link that leads nowhere.

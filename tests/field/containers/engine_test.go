@@ -1,0 +1,66 @@
+//go:build field
+
+package containers
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"ksupervise/tests/harness"
+)
+
+// A podman runs containers without root, with runc and podman's default seccomp profile. Their
+// image is empty but for the machine's /usr and our programs, and the workspace is mounted at /work.
+type podman struct {
+	*harness.Lab
+	run []string
+}
+
+func newPodman(t *testing.T) podman {
+	l := harness.NewLab(t)
+	engine := l.O + "/engine"
+	if output, err := exec.Command("cp", "-r", ".debian", engine).CombinedOutput(); err != nil { // the user may be unable to reach the checkout
+		t.Fatalf("run scripts/setup field: %s", output)
+	}
+	l.Own(engine)
+	l.Sh(`mkdir -p $O/run $O/state $O/image && cd $O/image && mkdir etc usr ours work state tmp && for d in bin lib lib64; do ln -s usr/$d $d; done && echo classified >secret`).Exit(0)
+	l.Env = append(l.Env, "XDG_RUNTIME_DIR="+l.O+"/run", "LD_LIBRARY_PATH="+l.Sh(`printf %s: $O/engine/usr/lib/*-linux-gnu $O/engine/lib/*-linux-gnu`).Stdout)
+	t.Cleanup(func() { // podman leaves a process that holds its user namespace
+		text, _ := os.ReadFile(l.O + "/run/libpod/tmp/pause.pid")
+		if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	})
+	return podman{l, []string{
+		engine + "/usr/bin/podman", "--log-level=fatal", "--conmon", engine + "/usr/bin/conmon", "--runtime", engine + "/usr/sbin/runc",
+		"--storage-driver=vfs", "--cgroup-manager=cgroupfs", "--events-backend=none",
+		"run", "--rm", "--network=none", "--security-opt", "seccomp=" + engine + "/usr/share/containers/seccomp.json",
+		"-v", "/usr:/usr:ro", "-v", harness.Bin("") + ":/ours:ro", "-v", l.W + ":/work", "-v", l.O + "/state:/state", "-w", "/work", "-e", "PATH=/ours:/usr/bin",
+	}}
+}
+
+func (p podman) sh(flags, script string) harness.Result {
+	p.T.Helper()
+	return p.Run(slices.Concat(p.run, strings.Fields(flags), []string{"--rootfs", p.O + "/image", "sh", "-ec", script})...)
+}
+
+func TestInRootlessPodman(t *testing.T) {
+	p := newPodman(t)
+	// For a user whom the image does not know, podman makes the working directory home.
+	p.sh("--user 0 --read-only", "ksupervise true").Exit(125).Says("podman", "-e HOME=")
+
+	const flags = "--user 0 --read-only -e HOME=/state"
+	p.sh(flags, "ksupervise status").Exit(0)
+	p.sh(flags, `exec ksupervise --fail-on-refusal sh -ec 'echo made >~/a; cp ~/a /tmp/a; cp /tmp/a a'`).Exit(0).NoAlarm()
+	if p.Read("a") != "made\n" {
+		t.Error("the file was not made")
+	}
+	p.sh(flags, "cat /secret").Exit(0).Prints("classified")
+	p.sh(flags, "ksupervise cat /secret").Exit(1).Says("cli.sandbox-path-denied")
+	p.sh(flags, "ksupervise audit verify --complete").Exit(0)
+}
