@@ -27,7 +27,7 @@ import (
 
 // chooseScratchHome names the home of the policy with those settings, and the links in it to the roots.
 func (p *Policy) chooseScratchHome(s Settings, requests []request) {
-	homes := resolve.Locate(path.Dir(p.stateDir)).Path + "/ksupervise-homes"
+	homes := resolve.Locate(path.Dir(p.stateDir) + "/ksupervise-homes").Path
 	if p.homeIsTemporary = p.stateDir == "" || unix.Access(hint.NearestExisting(homes), unix.W_OK) != nil; p.homeIsTemporary {
 		p.ScratchHome = resolve.Locate(os.TempDir()).Path + "/ksupervise-home-" + rand.Text()[:16]
 	} else {

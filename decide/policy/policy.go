@@ -105,7 +105,6 @@ func newPolicy(asked Settings, site *site, program, stateDir string) (*Policy, e
 	if err := p.keepOutOfReach(stateDir, entrances); err != nil {
 		return nil, err
 	}
-	p.roots.Add(resolve.Location{Object: resolve.Object{Path: p.ScratchHome}}, roots.Writable)
 	p.addImplicit(program)
 	if err := p.addPatterns(chosen, entrances); err != nil {
 		return nil, err

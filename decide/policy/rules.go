@@ -40,6 +40,9 @@ func (p *Policy) Rules(places Places) decide.Rules {
 		Collectors: []string{p.Collector, packagedCollector}, AllowLoopback: p.AllowLoopback, Hosts: p.Hosts, StandIns: map[string]string{},
 		LoopbackOnly: p.ListenLoopbackOnly, BindLoopback: p.BindLoopback, OpenPorts: parsePortRanges(p.AllowListen),
 	}
+	if l := resolve.Locate(p.ScratchHome); l.Exists() && l.Path == p.ScratchHome { // a test of the machine does without it
+		r.Roots.Add(l, roots.Writable)
+	}
 	for _, e := range p.exceptions {
 		r.Exceptions = append(r.Exceptions, decide.Exception(e))
 	}

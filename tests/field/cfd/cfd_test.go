@@ -109,7 +109,7 @@ func TestCondaOpenFOAM(t *testing.T) {
 	}
 	const activate = `export CONDA_PREFIX="$O/openfoam" WM_PROJECT_DIR="$O/openfoam" PATH="$O/openfoam/bin:$PATH"; `
 	l.Sh(activate + "kernelcad cfd status").Exit(0).Prints("2412")
-	r := decode(t, l.Sh(activate+`ksupervise --read "$O/openfoam/etc" `+coarsePipe+"--json").Exit(0).NoAlarm().Stdout)
+	r := decode(t, l.Sh(activate+`ksupervise `+coarsePipe+"--json").Exit(0).NoAlarm().Stdout)
 	within(t, "pressure drop", r.Summary.PressureDrop, 32*waterDensity*waterViscosity*0.002*0.4/(0.01*0.01), 5)
 	showsThePipe(t, l, r)
 }
