@@ -31,6 +31,9 @@ func (d *Decider) Argument(walker Walker, argument string, write bool, tree Tree
 	for range resolve.MaxLinks {
 		r.Object = walker.Resolve(unix.AT_FDCWD, name, true)
 		r.Verdict, r.Event.Path = d.File(&r.Object, r.Access, tree), r.Object.Path
+		if write && r.Verdict.Allowed {
+			r.Verdict = d.MayReplace(&r.Object, tree)
+		}
 		r.Object.Close()
 		if name = r.Object.Intended(); !r.Verdict.Allowed || name == "" { // a command may make the missing directories first
 			break

@@ -3,10 +3,9 @@ package decide
 import (
 	"slices"
 
-	"golang.org/x/sys/unix"
-
 	"ksupervise/decide/internal/discover"
 	"ksupervise/decide/internal/protect"
+	"ksupervise/decide/internal/reopen"
 	"ksupervise/internal/files"
 )
 
@@ -14,10 +13,12 @@ import (
 type Patterns struct {
 	Lists []*protect.List
 	Roots protect.Roots
+	// Autorun is nil if the run may leave what acts by itself.
+	Autorun *protect.Autorun
 }
 
-// ReadGrantedRootsWith has the patterns' own reads in a granted root go through reopen. It is called once, at the start.
-func ReadGrantedRootsWith(reopen func(held, flags int) (int, error)) { protect.Reopen = reopen }
+// ReadGrantedRootsWith has the patterns' own reads in a granted root go through helper. It is called once, at the start.
+func ReadGrantedRootsWith(helper func(held, flags int) (int, error)) { reopen.Helper = helper }
 
 // Protects reports whether any pattern is in force.
 func (r *Rules) Protects() bool { return len(r.Patterns.Lists) > 0 }
@@ -25,6 +26,29 @@ func (r *Rules) Protects() bool { return len(r.Patterns.Lists) > 0 }
 // Hides reports whether any pattern keeps files from being read.
 func (r *Rules) Hides() bool {
 	return slices.ContainsFunc(r.Patterns.Lists, func(l *protect.List) bool { return l.Hides })
+}
+
+// usePatterns prepares all that refuses a change inside a root. earlier is the Decider that d replaces, or nil.
+func (d *Decider) usePatterns(earlier *Decider) (err error) {
+	if earlier == nil {
+		earlier = &Decider{hardLinks: &protect.HardLinks{}}
+	}
+	if d.hardLinks = earlier.hardLinks; d.Patterns.Autorun != nil {
+		if d.guard, err = protect.NewGuard(*d.Patterns.Autorun, earlier.guard); err != nil {
+			return err
+		}
+	}
+	if d.Protects() {
+		in := d.Patterns.Roots
+		in.Unpatterned = slices.Concat(d.Roots.Writable, d.Roots.All(Private))
+		for _, r := range d.Redirects {
+			in.Unpatterned = append(in.Unpatterned, r.From)
+		}
+		if d.protected, err = protect.Scan(d.Patterns.Lists, in); err != nil {
+			d.Patterns.Lists = nil
+		}
+	}
+	return err
 }
 
 // byPatterns takes back an allowed access if a pattern stands against it.
@@ -40,40 +64,10 @@ func (d *Decider) byPatterns(o *Object, access Access, v Verdict) Verdict {
 	return unless(d.protected.Change(o), v)
 }
 
-// Create is the decision on making the name o as a file of a type such as
-// unix.S_IFREG, S_IFDIR or S_IFLNK. It includes File's decision on that name.
-func (d *Decider) Create(o *Object, format uint32, tree Tree) Verdict {
-	v := d.byPlace(o, Rename, tree)
-	if !v.Allowed || !d.patternsApply(o, v) {
-		return v
-	}
-	return unless(d.protected.Create(o, format), v)
-}
-
-// Move is the decision on giving from the name to, by a rename or a hard link. File must have allowed
-// from; an exchange is two moves. If from is a directory, it may read all below it, which can take long.
-func (d *Decider) Move(from, to *Object, tree Tree) Verdict {
-	v := d.File(to, Rename, tree)
-	if !v.Allowed || !d.Protects() {
-		return v
-	}
-	return unless(d.protected.Move(from, to), v)
-}
-
-// Chmod is the decision on giving o these permissions, also through an access
-// control list. It includes File's decision on altering o.
-func (d *Decider) Chmod(o *Object, mode uint32, tree Tree) Verdict {
-	v := d.File(o, Alter, tree)
-	if !v.Allowed || !d.Protects() || !o.Is(unix.S_IFDIR) {
-		return v
-	}
-	return unless(d.protected.Chmod(o, mode), v)
-}
-
-// patternsApply reports whether patterns can hold for o. A matching link to /dev/null or
+// patternsApply reports whether patterns can take back a verdict on o. A matching link to /dev/null or
 // to a program of the system must not take those away from every process.
 func (d *Decider) patternsApply(o *Object, v Verdict) bool {
-	return d.Protects() && v.Kind != Device && (v.Kind != Implicit || !files.UnderAny(o.Path, discover.ProgramRoots))
+	return v.Allowed && d.Protects() && v.Kind != Device && (v.Kind != Implicit || !files.UnderAny(o.Path, discover.ProgramRoots))
 }
 
 // unless returns the refusal for a finding, or else the verdict that was given without it.

@@ -1,7 +1,7 @@
 // Package decide holds the one decision on paths and addresses that every layer asks: allow, or
 // refuse with a cause. It enforces nothing, and a verdict is about the moment at which it was given.
 //
-// The decisions are in file.go, patterns.go and net.go. Two packages lie off the path of a call:
+// The decisions are in file.go, change.go and net.go. Two packages lie off the path of a call:
 // policy makes the Rules once, at the start, and advice puts a refusal into words afterwards.
 package decide
 
@@ -98,18 +98,19 @@ func (r *Rules) GivenDevices() (paths []string) {
 type Decider struct {
 	Rules
 	protected *protect.Index // nil if there are no patterns
+	guard     *protect.Guard // nil if it is turned off
+	hardLinks *protect.HardLinks
 	superuser bool
 }
 
 // New returns the decider for the rules. It reads the roots as far as a pattern could match.
-func New(r Rules) (d *Decider, err error) {
-	d = &Decider{Rules: r, superuser: os.Geteuid() == 0}
-	if len(r.Patterns.Lists) > 0 {
-		if d.protected, err = protect.Scan(r.Patterns.Lists, r.Patterns.Roots); err != nil {
-			return nil, err
-		}
-	}
-	return d, nil
+// If that fails, the decider that comes with the error knows no patterns.
+func New(r Rules) (*Decider, error) { return After(nil, r) }
+
+// After is New for rules that replace those of earlier in the same run.
+func After(earlier *Decider, r Rules) (*Decider, error) {
+	d := &Decider{Rules: r, superuser: os.Geteuid() == 0}
+	return d, d.usePatterns(earlier)
 }
 
 // Walker returns the file system as a thread of the tree sees it.

@@ -35,7 +35,7 @@ const (
 	OtherProcess // it belongs to a process outside the tree
 	NotHeld      // it has no path, and no descriptor of the tree has it open in that mode
 	NameRemoved  // it was reached by a name that it has lost, and its other names are not known
-	Protected    // a pattern protects or hides it
+	Protected    // a pattern, or the guard on what acts by itself, stands against it
 	Missed       // it is absent from a directory that stands in for one of the user's
 	GrantedLate  // it is a program in a root that was granted during the run
 

@@ -47,7 +47,7 @@ func (c *call) truncate() (ruling, error) {
 	if err != nil {
 		return ruling{}, err
 	}
-	return c.change(t, attempt{op: diag.OpTruncate, access: decide.Write}, c.ask(t, decide.Write), func() error { return c.truncateTo(t, size) }), nil
+	return c.change(t, attempt{op: diag.OpTruncate, access: decide.Write}, c.askToChange(t, decide.Write), func() error { return c.truncateTo(t, size) }), nil
 }
 
 func (c *call) truncateTo(t *target, size int64) error {
@@ -76,7 +76,7 @@ func (c *call) chmod() (ruling, error) {
 	if err != nil {
 		return ruling{}, err
 	}
-	if t.Is(unix.S_IFREG) && makesRootSetID(mode) {
+	if t.Is(unix.S_IFREG) && decide.IsSetID(mode) {
 		return c.forbid(setIDReason), nil
 	}
 	r := c.change(t, altering(diag.OpChmod), c.policy.Chmod(&t.Object, mode, c.tree), func() error { return unix.Chmod(t.held(), mode) })
@@ -94,7 +94,7 @@ func (c *call) chown() (ruling, error) {
 	users, groups := creds.MapsOf(c.thread.TID)
 	user, userKnown := users.Outer(uint32(c.args[c.Value]))
 	group, groupKnown := groups.Outer(uint32(c.args[c.Value+1]))
-	return c.change(t, altering(diag.OpChown), c.ask(t, decide.Alter), func() error {
+	return c.change(t, altering(diag.OpChown), c.policy.Chown(&t.Object, user, group, c.tree), func() error {
 		if !userKnown || !groupKnown {
 			return unix.EINVAL
 		}
@@ -118,7 +118,7 @@ func (c *call) setTimes() (ruling, error) {
 	if t.Is(unix.S_IFCHR) && c.ask(t, decide.Write).Allowed {
 		return pretendSuccess, nil // touch /dev/null
 	}
-	return c.change(t, altering(diag.OpUtimes), c.ask(t, decide.Alter), func() error { return unix.UtimesNanoAt(unix.AT_FDCWD, t.held(), times, 0) }), nil
+	return c.change(t, altering(diag.OpUtimes), c.askToChange(t, decide.Alter), func() error { return unix.UtimesNanoAt(unix.AT_FDCWD, t.held(), times, 0) }), nil
 }
 
 // readTimes reads a pair of times in the form that the call has them. No pair means now.
@@ -165,7 +165,7 @@ func (c *call) changeAttribute() (ruling, error) {
 	if err != nil {
 		return ruling{}, err
 	}
-	v := c.ask(t, decide.Alter)
+	v := c.askToChange(t, decide.Alter)
 	if isAccessList(name) && t.Is(unix.S_IFDIR) {
 		v = c.policy.Chmod(&t.Object, modeAfterAccessList(t, name, value), c.tree)
 	}

@@ -15,10 +15,7 @@ import (
 
 // The calls that make, remove and move names. The supervisor makes each in the directory that it holds, so no path is walked a second time.
 
-const setIDReason = "a set-ID file of root's would give its powers to others, outside the sandbox"
-
-// makesRootSetID reports whether a file with this mode would make root of whoever runs it later.
-func makesRootSetID(mode uint32) bool { return ownUID == 0 && mode&(unix.S_ISUID|unix.S_ISGID) != 0 }
+const setIDReason = "a set-ID file would give the user's rights to others, outside the sandbox"
 
 // lockedEntry resolves the name that a call makes or removes.
 func (c *call) lockedEntry() (*target, error) {
@@ -43,7 +40,12 @@ func (c *call) makeName(op diag.Op, how act.Call) (ruling, error) {
 		return failWith(unix.EEXIST), nil
 	}
 	how.Dir, how.Name, how.Umask = t.dir.FD, t.name, c.threadUmask()
-	v := c.policy.Create(&t.Object, how.Mode&unix.S_IFMT, c.tree)
+	var v decide.Verdict
+	if how.Op == act.Symlink {
+		v = c.policy.Symlink(&t.Object, how.Other, c.tree)
+	} else {
+		v = c.policy.Create(&t.Object, how.Mode&unix.S_IFMT, c.tree)
+	}
 	r := c.change(t, attempt{op: op, access: decide.Rename, creates: true}, v, how.Run)
 	if r.change != nil {
 		r.change.Target = how.Other
@@ -58,7 +60,7 @@ func (c *call) mkdir() (ruling, error) {
 func (c *call) mknod() (ruling, error) {
 	mode := uint32(uint16(c.args[c.Value]))
 	switch format := mode & unix.S_IFMT; {
-	case makesRootSetID(mode):
+	case decide.IsSetID(mode):
 		return c.forbid(setIDReason), nil
 	case format == unix.S_IFCHR, format == unix.S_IFBLK:
 		return failWith(unix.EPERM), nil
@@ -74,6 +76,8 @@ func (c *call) symlink() (ruling, error) {
 		return ruling{}, err
 	} else if text == "" {
 		return ruling{}, unix.ENOENT
+	} else if !c.mayWait { // the decision follows the link
+		return ruling{}, errWouldWait
 	}
 	return c.makeName(diag.OpSymlink, act.Call{Op: act.Symlink, Mode: unix.S_IFLNK, Other: text})
 }
@@ -89,7 +93,7 @@ func (c *call) remove() (ruling, error) {
 	if err != nil {
 		return ruling{}, err
 	}
-	v := c.ask(t, decide.Rename)
+	v := c.askToChange(t, decide.Rename)
 	if !v.Allowed && flags == unix.AT_REMOVEDIR && c.isKnownNotEmpty(t, v) { // rmdir -p climbs until it fails
 		return failWith(unix.ENOTEMPTY), nil
 	}
@@ -179,12 +183,12 @@ func (m *move) resolveEnds(last lastPart, mayBeEmpty bool) error {
 func (m *move) decide(sourceErrno unix.Errno, perform func() error) ruling {
 	from, to := m.from, m.to
 	source, destination := attempt{op: m.op, access: m.source}, attempt{op: m.op, access: decide.Rename, creates: true}
-	if v := m.ask(from, m.source); !v.Allowed {
+	if v := m.askOfSource(); !v.Allowed {
 		return m.refuse(from, source, v)
 	} else if sourceErrno != 0 || to.Err == unix.EBADF {
 		return failWith(cmp.Or(sourceErrno, to.Err))
 	}
-	v := m.ask(to, decide.Rename)
+	v := m.askToChange(to, decide.Rename)
 	switch {
 	case m.keepsOld && !v.Allowed && m.visible(to): // mv and ln try a directory as the new name first
 		return failWith(unix.EEXIST)
@@ -196,11 +200,11 @@ func (m *move) decide(sourceErrno unix.Errno, perform func() error) ruling {
 	} else if m.op == diag.OpLink && to.Exists() {
 		return failWith(unix.EEXIST)
 	}
-	if v := m.policy.Move(&from.Object, &to.Object, m.tree); !v.Allowed {
+	if v := m.policy.Move(&from.Object, &to.Object, m.op == diag.OpLink, m.tree); !v.Allowed {
 		return m.refuse(to, destination, v)
 	}
 	if m.exchange && to.Exists() {
-		if v := m.policy.Move(&to.Object, &from.Object, m.tree); !v.Allowed {
+		if v := m.policy.Move(&to.Object, &from.Object, false, m.tree); !v.Allowed {
 			return m.refuse(from, source, v)
 		}
 	}
@@ -210,6 +214,13 @@ func (m *move) decide(sourceErrno unix.Errno, perform func() error) ruling {
 		r.change.ToState = diag.StateOf(&to.Stat)
 	}
 	return r
+}
+
+func (m *move) askOfSource() decide.Verdict {
+	if m.op == diag.OpLink {
+		return m.policy.Link(&m.from.Object, m.tree)
+	}
+	return m.askToChange(m.from, decide.Rename)
 }
 
 // errnoOfMovingNothing returns the errno of a rename whose source is not there. The kernel looks at the new name's form first.

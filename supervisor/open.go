@@ -14,6 +14,7 @@ import (
 	"ksupervise/internal/files"
 	"ksupervise/supervisor/internal/act"
 	"ksupervise/supervisor/internal/creds"
+	"ksupervise/supervisor/internal/message"
 	"ksupervise/supervisor/internal/proc"
 	"ksupervise/syscalls"
 )
@@ -87,7 +88,7 @@ func (o *opening) decide() (ruling, error) {
 	switch {
 	case !reads && !writes, !writes && has(o.flags, unix.O_TRUNC) && !o.machine.HandsOver() && !o.machine.BoundsTruncation():
 		return o.forbidAs(diag.Deny, unix.EACCES, "the floor cannot bound an open that neither reads nor writes, or that truncates without writing"), nil
-	case (has(o.flags, unix.O_CREAT) || has(o.flags, unix.O_TMPFILE)) && makesRootSetID(o.mode):
+	case (has(o.flags, unix.O_CREAT) || has(o.flags, unix.O_TMPFILE)) && decide.IsSetID(o.mode):
 		return o.forbid(setIDReason), nil
 	}
 	// This tells the program nothing new, since it is only said of a file that the tree may look up.
@@ -95,9 +96,12 @@ func (o *opening) decide() (ruling, error) {
 		return failWith(errno), nil
 	}
 	var v decide.Verdict
-	if a.creates {
+	switch {
+	case a.creates:
 		v = o.policy.Create(&t.Object, unix.S_IFREG, o.tree)
-	} else {
+	case a.op == diag.OpWrite:
+		v = o.askToChange(t, decide.Write)
+	default:
 		v = o.ask(t, a.access)
 	}
 	// O_TRUNC makes no exception: it does not empty a FIFO, and others may write to a file afterwards.
@@ -249,7 +253,17 @@ func (o *opening) perform() reply {
 		made := o.policy.Walker(os.Getpid(), os.Getpid(), o.tree).Resolve(create.Dir, create.Name, false)
 		made.Close()
 	}
+	if err == nil && !has(o.flags, unix.O_TMPFILE) {
+		fd, err = o.policy.Created(&o.Object, fd, o.refuseLater)
+	}
 	return descriptorOf(fd, err, closeOnExec)
+}
+
+// refuseLater records that what the program wrote to its new file has not been installed.
+func (o *opening) refuseLater(v decide.Verdict) {
+	r := o.refuse(o.target, attempt{op: diag.OpWrite, access: decide.Write}, v).refusal
+	r.Event, r.Object.Err = *stamped(o.thread.Process, r.Event), 0
+	o.keeper.tell(message.Report{Refusal: r})
 }
 
 // idMaps are the files of /proc/PID whose meaning depends on the user namespace of whoever opens them.

@@ -121,6 +121,12 @@ func (c *call) try() (answer reply, err error) {
 		}
 	}()
 	c.policy = c.run.policy.Load()
+	if c.policy.Unsettled() { // this call may be the one that reads it
+		if !c.mayWait {
+			return reply{}, errWouldWait
+		}
+		c.policy.Settle(false)
+	}
 	if c.tree.OtherPrivilege.Load() { // act with no more than the thread has
 		restore, err := creds.Lower(c.thread.TID)
 		defer restore()

@@ -109,12 +109,13 @@ func (r *run) run() (status int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	defer func() { r.policy.Load().Settle(true) }()
 	return newTraceLoop(r, stub).follow(plan, r.keeper.nextOrder().Command)
 }
 
 // usePolicy judges every later call by these rules.
 func (r *run) usePolicy(rules decide.Rules) error {
-	policy, err := decide.New(rules)
+	policy, err := decide.After(r.policy.Load(), rules)
 	if err != nil {
 		return err
 	}

@@ -148,6 +148,9 @@ func (c *call) resolveLocked(operands ...operand) (targets []*target, err error)
 			} else if err != nil {
 				return nil, err
 			}
+			if !c.mayWait && c.policy.MayWait(&t.Object) {
+				return nil, errWouldWait
+			}
 			targets, paths = append(targets, t), append(paths, t.Path)
 		}
 		if c.roots.Covers(c.lock, paths) {
@@ -176,6 +179,11 @@ type attempt struct {
 // ask asks the policy about an attempt that creates nothing.
 func (c *call) ask(t *target, access decide.Access) decide.Verdict {
 	return c.policy.File(&t.Object, access, c.tree)
+}
+
+// askToChange asks about a change that creates nothing. The call holds the lock of t's root.
+func (c *call) askToChange(t *target, access decide.Access) decide.Verdict {
+	return c.policy.Change(&t.Object, access, c.tree)
 }
 
 // visible reports whether the tree may know that t exists, and it does.

@@ -84,7 +84,7 @@ func (s *status) print() {
 	row("Also writable", p.Write...)
 	row("Read-only", p.Read...)
 	row("Protected", p.Protect...)
-	row("Autorun files", either(p.ProtectAutorun, "protected", ""))
+	row("Autorun files", either(p.ProtectAutorun, "protected at any depth", either(p.GuardAutorun, "protected: git's hooks and commands, tools' files at the top, links that lead out", "not protected")))
 	row("Hidden", p.Hide...)
 	row("/tmp", either(p.PrivateTmp, "private, and removed at the end", "out of reach"))
 	row("Home", p.ScratchHome)

@@ -21,7 +21,7 @@ func (a *Adviser) aboutFile(r *decide.Refusal) words {
 	_, _, process := resolve.ProcessEntry(o.Path)
 	switch {
 	case v.Cause == decide.Protected:
-		w.reason, w.hint = hint.Protected(v.Finding)
+		w.reason, w.hint = hint.Protected(v.Finding, v.Root)
 		return w
 	case v.Cause == decide.NotHeld:
 		return words{reason: "the command has no descriptor that has it open in that way", hint: "Use a standard stream only in the direction in which it was given."}

@@ -12,6 +12,7 @@ import (
 	"ksupervise/decide"
 	"ksupervise/decide/internal/home"
 	"ksupervise/decide/internal/probe"
+	"ksupervise/decide/internal/protect"
 	"ksupervise/decide/internal/roots"
 	"ksupervise/diag"
 )
@@ -21,6 +22,8 @@ func (a *Adviser) explainFile(e diag.Event, r *decide.Refusal) (diag.Event, unix
 	var w words
 	s := situation{looksUp: e.Op == diag.OpStat, changes: e.Write, onlyAsks: r.OnlyAsks, missed: r.Verdict.Cause == decide.Missed}
 	byPattern := r.Verdict.Cause == decide.Protected
+	// git touches objects that it shares with another clone, and writes its own if it cannot.
+	s.onlyAsks = s.onlyAsks || byPattern && e.Op == diag.OpUtimes && r.Verdict.Finding.Cause == protect.NamedOutside
 	if s.missed {
 		if w, e.Path = a.missed(&r.Object); e.Path == "" {
 			return diag.Event{}, unix.ENOENT

@@ -87,7 +87,7 @@ var declarations = []setting.Declaration{
 	{Name: "hide", Group: GroupFiles, Variable: "KERNELCAD_SANDBOX_HIDE", Check: checkPattern, Site: setting.Requirement,
 		Help: "protect what matches `PATTERN`, and refuse to read it; implies --watch strict (repeatable)"},
 	{Name: "protect-autorun", Group: GroupFiles, Variable: "KERNELCAD_SANDBOX_PROTECT_AUTORUN", Site: setting.Requirement,
-		Help: "protect files that run code later: git's hooks and configuration, agent and editor settings"},
+		Help: "refuse agents', editors' and CI's files at any depth, not only at the top of a project; =false allows them, git's hooks and links that lead out"},
 	{Name: "private-tmp", Group: GroupFiles, Variable: "KERNELCAD_SANDBOX_PRIVATE_TMP", Site: setting.Requirement,
 		Help: "give it a /tmp of its own, which is removed at the end (default true)"},
 	{Name: "keep-limit", Group: GroupFiles, Incidental: true, Variable: "KERNELCAD_SANDBOX_KEEP_LIMIT", Check: checkSize,

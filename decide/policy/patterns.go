@@ -15,7 +15,7 @@ import (
 )
 
 // Protects reports whether any pattern of Protect, ProtectAutorun or Hide is in force.
-func (p *Policy) Protects() bool { return len(p.Protect)+len(p.Hide) > 0 || p.ProtectAutorun }
+func (p *Policy) Protects() bool { return hasPattern(p.Protect) || len(p.Hide) > 0 || p.ProtectAutorun }
 
 // notInScratch ends a list that does not hold in the scratch directory. Programs keep
 // temporary files and settings there, under the same names as the real ones.
@@ -23,16 +23,13 @@ var notInScratch = []string{"!/" + Scratch, "!/" + Scratch + "/**"}
 
 // addPatterns makes the lists of patterns. The user's are in s, without those that the site requires.
 func (p *Policy) addPatterns(s Settings, entrances []roots.Entrance) error {
-	if !p.Protects() {
-		return nil
-	}
 	// The site's patterns are lists of their own, so that no exception of the user's can undo them.
 	var lists []*protect.List
 	add := func(s Settings, protectName, hideName string) {
 		if len(s.Hide) > 0 {
 			lists = append(lists, &protect.List{Setting: hideName, Patterns: s.Hide, Hides: true})
 		}
-		if len(s.Protect) > 0 {
+		if hasPattern(s.Protect) {
 			lists = append(lists, &protect.List{Setting: protectName, Patterns: slices.Concat(s.Protect, notInScratch)})
 		}
 	}
@@ -40,10 +37,12 @@ func (p *Policy) addPatterns(s Settings, entrances []roots.Entrance) error {
 		add(p.site.limits, "the site policy's protect", "the site policy's hide")
 	}
 	add(s, "--protect", "--hide")
+	var except []string
+	if p.site == nil || !p.site.limits.ProtectAutorun {
+		except = exceptionsAmong(s.Protect)
+	}
 	if p.ProtectAutorun {
-		// Git's files count in the scratch too: git runs in any nested repository that the index names.
-		lists = append(lists, &protect.List{Setting: "--protect-autorun", Patterns: autorun.GitPatterns(), Git: true},
-			&protect.List{Setting: "--protect-autorun", Patterns: slices.Concat(autorun.ToolPatterns(), notInScratch), CountsRootName: true})
+		lists = append(lists, &protect.List{Setting: "--protect-autorun", Patterns: slices.Concat(autorun.Anywhere(), notInScratch), Autorun: true, Except: except})
 	}
 	for name, patterns := range map[string][]string{"protect": s.Protect, "hide": s.Hide} {
 		for _, pattern := range patterns {
@@ -52,12 +51,39 @@ func (p *Policy) addPatterns(s Settings, entrances []roots.Entrance) error {
 			}
 		}
 	}
-	p.patterns = decide.Patterns{Lists: lists, Roots: p.patternRoots(entrances)}
+	p.patterns = decide.Patterns{Lists: lists}
+	if p.GuardAutorun = p.ProtectAutorun || !slices.Contains(s.turnedOff, "protect-autorun"); p.GuardAutorun {
+		p.patterns.Autorun = &protect.Autorun{Strict: p.ProtectAutorun, Scratch: p.Workspace + "/" + Scratch, Except: except, Home: p.Home}
+	}
+	p.placePatterns(entrances)
 	return nil
 }
 
-func (p *Policy) patternRoots(entrances []roots.Entrance) protect.Roots {
-	return protect.Roots{Writable: append([]string{p.Workspace}, p.Write...), ReadOnly: p.Read, Entrances: entrances}
+// hasPattern reports whether a list has more than exceptions.
+func hasPattern(list []string) bool {
+	return slices.ContainsFunc(list, func(pattern string) bool { return !strings.HasPrefix(pattern, "!") })
+}
+
+// exceptionsAmong returns, without their "!", the exceptions that also lift the guard on what acts
+// by itself. One that names nothing, such as "!*/", is only about the user's own patterns.
+func exceptionsAmong(patterns []string) (except []string) {
+	for _, pattern := range patterns {
+		if name, ok := strings.CutPrefix(pattern, "!"); ok && strings.Trim(name, "*/ ") != "" {
+			except = append(except, name)
+		}
+	}
+	return except
+}
+
+// placePatterns tells the patterns and the guard where the roots are.
+func (p *Policy) placePatterns(entrances []roots.Entrance) {
+	writable := append([]string{p.Workspace}, p.Write...)
+	if p.patterns.Roots = (protect.Roots{Writable: writable, ReadOnly: p.Read, Entrances: entrances}); p.patterns.Autorun != nil {
+		a := *p.patterns.Autorun // the policy that this one widens keeps its own
+		a.Roots, a.Known = writable, nil
+		a.AskGit()
+		p.patterns.Autorun = &a
+	}
 }
 
 // checkAbsolute catches an absolute path that was given as a pattern, where it would protect nothing.

@@ -30,14 +30,13 @@ func ask(p *decide.Decider, call string) decide.Verdict {
 		}
 		to := own(p).Resolve(unix.AT_FDCWD, words[2], false)
 		defer to.Close()
-		return p.Move(&o, &to, tree)
+		return p.Move(&o, &to, words[0] == "link", tree)
 	}
 	return p.File(&o, map[string]decide.Access{"stat": decide.Lookup, "read": decide.Read, "write": decide.Write, "remove": decide.Rename}[words[0]], tree)
 }
 
 func TestPatterns(t *testing.T) {
 	protect := func(patterns ...string) Settings { return Settings{Protect: patterns} }
-	autorun := Settings{ProtectAutorun: true}
 	for name, c := range map[string]struct {
 		settings         Settings
 		setUp            string // run in the workspace
@@ -67,26 +66,17 @@ func TestPatterns(t *testing.T) {
 			`mkdir keys ../lib ../one; touch .env keys/k ../lib/.env ../lib/f ../one/.env f; ln .env hard; ln -s .env soft; ln ../lib/.env copy`,
 			"read .env, read .ENV, read hard, read soft, read keys, read keys/k, read ../lib/.env, read ../one/.env, read copy, write .env", "stat .env, read ., read f, read ../lib/f"},
 		"too deep to name": {Settings{Hide: []string{"*.key"}}, `mkdir …`, "read …/f, write …/f", "write f"},
-		"git": {autorun, `git init -q; mkdir -p h sub plain repo; touch h/pre-commit .git/hooks/update f; ln .git/config alias`,
-			"write .git/hooks/pre-commit, write .git/config, write alias, rename f .git/config, rename .git x, rename .git/hooks x, write sub/.git, symlink sub/.git, " +
-				"write .git/commondir, write .GIT/Config, mkdir sub/.vscode, write CLAUDE.md, chmod .git 700, write .kernelcad-sandbox/tmp/r/.git/config",
-			"write .git/index, write .git/config.lock, write .git/refs/heads/config, mkdir .git/objects/ab, symlink .git/t1, mkdir sub/.git, write .kernelcad-sandbox/home/.gitconfig"},
-		"hooks that are moved in": {autorun, `git init -q --template=; mkdir h closed; touch h/pre-commit`,
-			"rename h .git/hooks, rename closed .git/hooks, symlink .git/hooks", "mkdir .git/hooks, rename h x"},
-		"a .git file": {autorun, `git init -q --separate-git-dir store; sed -i 's,: .*,: store,' .git`,
-			"write .git, remove .git, write store/config, write store/hooks/pre-commit, rename store x", "write store/index"},
-		"hooks and configuration elsewhere": {autorun, `git init -q; mkdir tools; git config core.hooksPath tools; git config include.path ../shared.cfg`,
-			"write tools/pre-commit, write shared.cfg, rename tools x", "write other.cfg"},
-		"a root in a git directory": {Settings{ProtectAutorun: true, Write: []string{"../r/.git", "../.claude/w"}}, `git init -q ../r; mkdir -p ../.claude/w`,
-			"write ../r/.git/hooks/pre-commit, write ../r/.git/config", "write ../r/.git/index, write ../.claude/w/f"},
+		"the whole list of what acts by itself": {Settings{ProtectAutorun: true, Write: []string{"../.claude/w", "../.vscode"}}, `mkdir -p sub ../.claude/w ../.vscode`,
+			"mkdir sub/.vscode, write CLAUDE.md, write ../.vscode/tasks.json", "write .kernelcad-sandbox/tmp/.gitconfig, write ../.claude/w/f"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			c.settings.turnedOff = []string{"protect-autorun"} // the default guard has tests of its own
 			t.Chdir(inNewDirectory(t, "cd w; "+c.setUp) + "/w")
 			p, err := newPolicy(c.settings, nil, "", "")
 			harness.Must(t, err)
 			d := decider(t, p, Places{})
 			shell(t, "if [ -d closed ]; then find closed -depth -type d -exec chmod 311 {} +; fi") // as the tree could
-			open, err := newPolicy(Settings{Read: c.settings.Read, Write: c.settings.Write}, nil, "", "")
+			open, err := newPolicy(Settings{Read: c.settings.Read, Write: c.settings.Write, turnedOff: []string{"protect-autorun"}}, nil, "", "")
 			harness.Must(t, err)
 			for call := range strings.SplitSeq(c.refused, ",") {
 				v := ask(d, call)

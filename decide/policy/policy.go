@@ -31,6 +31,9 @@ type Policy struct {
 	Hosts map[string][]netip.Addr `json:"hosts,omitempty"`
 	// Dropped are the names of the variables that DropSecrets withholds.
 	Dropped []string `json:"dropped,omitempty"`
+	// GuardAutorun keeps the run from leaving what makes other programs run code, such as git's hooks. It is
+	// on unless ProtectAutorun was turned off. ProtectAutorun makes it hold for the whole list, at any depth.
+	GuardAutorun bool `json:"guardAutorun,omitempty"`
 	// Implicit are the read-only roots that programs need in order to run.
 	Implicit []string `json:"implicit"`
 	// Devices may be read and written.
@@ -153,7 +156,7 @@ func (p *Policy) ExactingFlags() (flags []string) {
 	for _, setting := range []struct {
 		flag string
 		on   bool
-	}{{"--hide", len(p.Hide) > 0}, {"--watch strict", p.Watch == decide.WatchStrict}, {"--protect", len(p.Protect) > 0}, {"--keep", p.Keep}} {
+	}{{"--hide", len(p.Hide) > 0}, {"--watch strict", p.Watch == decide.WatchStrict}, {"--protect", hasPattern(p.Protect)}, {"--protect-autorun", p.ProtectAutorun}, {"--keep", p.Keep}} {
 		if setting.on {
 			flags = append(flags, setting.flag)
 		}

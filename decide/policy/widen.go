@@ -48,7 +48,7 @@ func (p *Policy) grantRoot(g diag.Grant) error {
 	if err != nil {
 		return err
 	}
-	p.patterns.Roots = p.patternRoots(entrances)
+	p.placePatterns(entrances)
 	if err := p.keepOutOfReach(p.stateDir, entrances); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"ksupervise/decide/internal/gitdir"
 	"ksupervise/decide/internal/protect"
+	"ksupervise/diag"
 	"ksupervise/internal/files"
 )
 
@@ -113,9 +114,10 @@ func (p *pass) remove(link, text, why string) bool {
 		p.flag(link, text, why)
 		return true
 	}
-	err := p.announce(link)
+	var stat unix.Stat_t
+	err := unix.Lstat(link, &stat)
 	if err == nil {
-		err = unlink(link)
+		err = p.Remove(link, diag.StateOf(&stat), func() error { return unlink(link) })
 	}
 	if err != nil {
 		p.flag(link, text, why+", and it could not be removed ("+err.Error()+")")

@@ -30,11 +30,12 @@ type Rules struct {
 	CanRead, CanWrite func(*resolve.Object) bool
 	// Stays reports whether a link that leads out is only flagged, because the user allows it.
 	Stays func(link string) bool
+	// Remove logs that a link is removed, and calls remove.
+	Remove func(link string, state diag.FileState, remove func() error) error
 }
 
 // A Sweeper follows one run. It is safe for concurrent use.
 type Sweeper struct {
-	Rules
 	notes notes
 
 	sweeping sync.Mutex
@@ -63,9 +64,9 @@ type move struct {
 }
 
 // New returns a Sweeper for a run that has changed nothing yet.
-func New(r Rules) *Sweeper {
+func New() *Sweeper {
 	return &Sweeper{
-		Rules: r, links: map[string]bool{}, told: map[string]string{}, searchedFor: map[[2]string]bool{},
+		links: map[string]bool{}, told: map[string]string{}, searchedFor: map[[2]string]bool{},
 		notes: notes{made: map[string]bool{}, changed: map[string]bool{}, arrived: map[string]bool{}},
 	}
 }
@@ -163,20 +164,19 @@ type Result struct {
 	Removed, Quiet bool
 }
 
-// Sweep looks at what the run has left so far. final says that the run has ended. Before it removes a
-// link it calls announce, and leaves the link if that fails.
-func (s *Sweeper) Sweep(final bool, announce func(link string) error) []Result {
+// Sweep looks at what the run has left so far. final says that the run has ended.
+func (s *Sweeper) Sweep(r Rules, final bool) []Result {
 	s.sweeping.Lock()
 	defer s.sweeping.Unlock()
-	p := pass{Sweeper: s, announce: announce, final: final}
-	changed, arrived := s.notes.take(func(name string) bool { return final || !files.Under(name, s.Scratch) })
+	p := pass{Sweeper: s, Rules: r, final: final}
+	changed, arrived := s.notes.take(func(name string) bool { return final || !files.Under(name, r.Scratch) })
 	for _, name := range changed {
-		if files.UnderAny(name, s.Roots) {
+		if files.UnderAny(name, r.Roots) {
 			p.reach(name, func(info fs.FileInfo) { p.file(name, info.Mode()) })
 		}
 	}
 	for i, dir := range arrived {
-		if files.UnderAny(dir, s.Roots) && (i == 0 || !files.Under(dir, arrived[i-1])) {
+		if files.UnderAny(dir, r.Roots) && (i == 0 || !files.Under(dir, arrived[i-1])) {
 			p.reach(dir, func(fs.FileInfo) { p.walk(dir, p.file) })
 		}
 	}
@@ -189,9 +189,9 @@ func (s *Sweeper) Sweep(final bool, announce func(link string) error) []Result {
 // A pass is one sweep.
 type pass struct {
 	*Sweeper
-	announce func(link string) error
-	final    bool
-	results  []Result
+	Rules
+	final   bool
+	results []Result
 }
 
 // file takes note of a file that the run made, changed or moved.

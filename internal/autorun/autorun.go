@@ -124,11 +124,3 @@ func Why(path string) string {
 	}
 	return ""
 }
-
-// ToolPatterns returns the patterns for the files of agents, editors, shells and other tools.
-func ToolPatterns() []string { return Anywhere() }
-
-// GitPatterns returns the patterns for the files of a git directory.
-func GitPatterns() []string {
-	return strings.Fields(`.git !.git/ **/.git/hooks !**/.git/hooks/ ` + gitHookFiles + " " + gitConfigFiles)
-}

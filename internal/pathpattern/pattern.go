@@ -16,6 +16,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 )
@@ -35,8 +36,9 @@ func (p *Pattern) String() string { return p.text }
 // A step matches one name of a path.
 type step struct {
 	glob, composed, folded string
-	literal                bool // glob is a plain name
-	anyDepth               bool // any number of directories may come first
+	ending                 string // of folded, after its last wildcard: most names fail on that
+	literal                bool   // glob is a plain name
+	anyDepth               bool   // any number of directories may come first
 	pattern                *Pattern
 	next                   *step
 }
@@ -119,7 +121,12 @@ func parse(text string) (*Pattern, error) {
 		if literal {
 			glob = plain
 		}
-		p.steps = append(p.steps, step{glob: glob, composed: norm.NFC.String(glob), folded: Fold(glob), literal: literal, anyDepth: anyDepth, pattern: p})
+		folded := Fold(glob)
+		ending := folded[strings.LastIndexAny(folded, `*?]\`)+1:]
+		if strings.ContainsFunc(ending, func(r rune) bool { return r >= utf8.RuneSelf }) {
+			ending = "" // it could combine with the letter before it
+		}
+		p.steps = append(p.steps, step{glob: glob, composed: norm.NFC.String(glob), folded: folded, ending: ending, literal: literal, anyDepth: anyDepth, pattern: p})
 		anyDepth = false
 	}
 	for i := range len(p.steps) - 1 {

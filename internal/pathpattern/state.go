@@ -96,6 +96,9 @@ func (s State) advance(name string, kind Kind) State {
 	}
 	for _, steps := range [][]*step{s.expected, s.list.globs, s.list.names[folded]} {
 		for _, step := range steps {
+			if n := len(step.ending); n > 0 && (n > len(folded) || folded[len(folded)-1] != step.ending[n-1] || !strings.HasSuffix(folded, step.ending)) {
+				continue
+			}
 			switch p := step.pattern; {
 			case !step.matches(name, folded):
 			case step.next != nil:

@@ -21,6 +21,7 @@ import (
 
 	"ksupervise/decide"
 	"ksupervise/decide/policy"
+	"ksupervise/decide/sweep"
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/recorder"
@@ -74,6 +75,8 @@ type Session struct {
 	supervisor *keeper.Supervisor
 	names      *accounts.Server // nil if the user is in /etc/passwd
 	refusals   subtreeRefusals
+	sweeper    *sweep.Sweeper
+	warn       func(text string)
 	endings    chan os.Signal // see catchEndings
 	terminated chan os.Signal // gets SIGTERM
 
@@ -84,6 +87,9 @@ type Session struct {
 // Record adds an event of the keeper's own to the audit log, after all that the tree has done so far. If that fails, the run is stopped.
 func (s *Session) Record(e diag.Event) error {
 	s.supervisor.Flush()
+	if e.Kind == diag.MCPCall && e.Op == diag.OpEnd {
+		s.sweep(false)
+	}
 	err := s.log.Record(e)
 	if err != nil && !errors.Is(err, recorder.ErrCallRefused) {
 		s.supervisor.Kill(err)
@@ -96,6 +102,7 @@ func (s *Session) fromTree(e diag.Event) error {
 	s.hearing.Lock()
 	defer s.hearing.Unlock()
 	s.refusals.note(&e)
+	s.sweeper.Note(&e)
 	s.observe(e)
 	return s.log.Record(e)
 }
@@ -168,7 +175,7 @@ func Run(c Config) (int, error) {
 	if err != nil {
 		return StatusFailed, err
 	}
-	s := &Session{Policy: p, terminated: make(chan os.Signal, 1), endings: catchEndings()} // from here on there is something to tidy or seal
+	s := &Session{Policy: p, sweeper: sweep.New(), terminated: make(chan os.Signal, 1), endings: catchEndings()} // from here on there is something to tidy or seal
 	if err := p.NoteWritable(); err != nil {
 		return StatusFailed, err
 	}
@@ -227,6 +234,11 @@ func (s *Session) run(c Config, command keeper.Command, warnings []string) (int,
 	}
 	out.note(droppedNote(s.Policy))
 	out.commandRuns, out.tellNarrowed = true, s.Policy.TellNarrowed
+	s.warn = func(text string) {
+		s.hearing.Lock()
+		defer s.hearing.Unlock()
+		out.warn(text)
+	}
 	s.observe = func(e diag.Event) {
 		if c.Observe != nil {
 			c.Observe(e)
@@ -250,6 +262,7 @@ func (s *Session) run(c Config, command keeper.Command, warnings []string) (int,
 	s.hearing.Lock() // a question that is still being answered must not print after the end
 	s.observe = func(diag.Event) {}
 	s.hearing.Unlock()
+	s.sweep(true)
 	for _, note := range lostFiles(s.places.Redirects, c.Argv) {
 		out.warn(note)
 	}

@@ -20,7 +20,7 @@ func TestDamageIsTakenBack(t *testing.T) {
 	before := tree(l)
 	for _, damage := range []string{
 		`chmod -R u+w . && rm -rf parts docs .git`,
-		`mv draft run.sh && mv parts pieces && mkdir parts && echo x >pieces/scan.stl && ln -s /etc draft`,
+		`mv draft run.sh && mv parts pieces && mkdir parts && echo x >pieces/scan.stl && ln -s /usr draft`,
 		`echo three >>notes; sed -i s/run/walk/ run.sh; truncate -s 9 parts/scan.stl; touch -d 2001-01-01 draft; chmod 0 run.sh docs; chmod 700 docs`,
 		`git -c user.name=t -c user.email=t@localhost commit -q --amend -m y && git rm -qr docs && git -c gc.autoDetach=false gc -q --prune=now`,
 		`mv parts/scan.stl $TMPDIR && echo gone >$TMPDIR/scan.stl && ln draft $TMPDIR/d && echo gone >$TMPDIR/d`,

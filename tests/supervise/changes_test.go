@@ -105,7 +105,7 @@ if os.fork() == 0:
 print(os.wait()[1], os.read(master, 99), flush=True)
 subprocess.check_call(["unshare", "-Ur", "unshare", "-Ur", "sh", "-ec", "id -u; echo x >/dev/null; (echo x >/dev/stdout) | cat"])`)
 	inEachMode(t, func(t *testing.T, ks []string) { same(t, ks, code...).Prints("0 b'ENXIO then mine'\n0\nx") })
-	inEachMode(t, func(t *testing.T, ks []string) { same(t, ks, "tracee", "random", "99") })
+	inEachMode(t, func(t *testing.T, ks []string) { same(t, join(ks, "--protect-autorun=false"), "tracee", "random", "99") })
 }
 
 func TestAProgramIsToldThatThereIsNoLandlock(t *testing.T) {

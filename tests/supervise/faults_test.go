@@ -42,7 +42,7 @@ m[mmap.PAGESIZE - 2:mmap.PAGESIZE] = b"f\0"
 print("at the edge", outcome(calls[0], end - 2), outcome(call, nr(257, 56), 77, b"f", 0), outcome(os.fchmod, 77, 0))
 s = socket.socket()
 print("connect", *[outcome(call, nr(42, 203), *a) for a in ((s.fileno(), 8, 16), (s.fileno(), bytes(200), 200), (77, bytes(16), 16), (1, bytes(16), 16))])
-os.symlink(O, "out"); print("a link's descriptor", outcome(call, nr(257, 56), os.open("out", os.O_PATH | os.O_NOFOLLOW), b"secret", 0))
+os.symlink(W, "out"); print("a link's descriptor", outcome(call, nr(257, 56), os.open("out", os.O_PATH | os.O_NOFOLLOW), b"secret", 0))
 os.mkdir("gone"); os.chdir("gone"); os.rmdir("../gone")
 print("deleted", outcome(open, "x", "w"), outcome(os.stat, "."), outcome(open, "../f"), outcome(os.chmod, ".", 0o700), outcome(os.listdir))
 os.chdir(W)
@@ -57,7 +57,7 @@ func TestRandomFileOperationsEndTheSame(t *testing.T) {
 	atEachABI(t, func(t *testing.T, ks []string) {
 		for range 4 {
 			seed++
-			same(t, ks, "tracee", "random", strconv.Itoa(seed)).Prints("<nil>", "file exists")
+			same(t, join(ks, "--protect-autorun=false"), "tracee", "random", strconv.Itoa(seed)).Prints("<nil>", "file exists")
 		}
 	})
 }

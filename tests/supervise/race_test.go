@@ -25,6 +25,8 @@ func leaks(t *testing.T, ks []string, count, swing, op string) bool {
 	l := harness.NewLab(t)
 	l.Write("f", "public")
 	l.Write(l.O+"/f", "secret")
+	harness.Must(t, attempt.MakeLinks(l.W))
+	l.Own(l.W)
 	args := []string{"tracee", "race", count, swing, op}
 	flags := []string{"--quiet"}
 	var out *outsider

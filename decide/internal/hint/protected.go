@@ -5,18 +5,22 @@ import (
 	"ksupervise/diag"
 )
 
-// Protected puts a finding into words. The reason names the pattern, and the advice never is to drop it.
-func Protected(f *protect.Finding) (reason, advice string) {
+// Protected puts a finding into words. The reason names the pattern, and the advice never is to drop it. root is the one that holds the file.
+func Protected(f *protect.Finding, root string) (reason, advice string) {
+	if f.List == nil || f.List.Autorun {
+		return guarded(f, root)
+	}
 	state := "protected"
 	advice = "Leave it as it is. Write to another name, or ask the user to make this change outside the sandbox."
 	if f.List.Hides {
 		state, advice = "hidden", "Do without it: the user has put it out of the sandbox's reach."
 	}
 	rule := f.List.Setting + " " + diag.ShellWord(f.Pattern)
-	if f.List.Git || f.List.CountsRootName { // the user did not type these
-		rule = f.List.Setting + " (" + f.Pattern + ")"
-	}
-	by := state + " by " + rule
+	return byPattern(f, state+" by "+rule, rule, advice)
+}
+
+// byPattern words the causes that follow from a pattern. by completes "it is", and advice is for a file that must be left alone.
+func byPattern(f *protect.Finding, by, rule, advice string) (string, string) {
 	switch f.Cause {
 	case protect.HardLink:
 		return "it is a hard link to " + f.Path + ", which is " + by, advice
@@ -29,9 +33,11 @@ func Protected(f *protect.Finding) (reason, advice string) {
 	case protect.WouldMatch:
 		return "that would make " + f.Path + ", a name that is " + by, "Move it to another place, or without that file."
 	case protect.LinkInPlace:
-		return "a symbolic link at " + f.Path + " could put other files under names that are " + by, "Make a real directory there, or give the link another name."
+		return "a symbolic link at " + f.Path + " could put other files under names that are " + by, "Make a real directory or a copy there, or give the link another name."
 	case protect.Unreadable:
 		return f.Path + " cannot be listed, so it may hold files that are " + by, "Make that directory readable first: chmod u+rx."
+	case protect.Leftover:
+		return "it may be what is left of a removed file that is " + by, advice
 	case protect.TooDeep:
 		return "it lies too deep to tell whether it is " + by, "Keep paths shorter than 4096 bytes."
 	}

@@ -12,6 +12,7 @@ import (
 
 	"ksupervise/decide/internal/gitdir"
 	"ksupervise/decide/internal/resolve"
+	"ksupervise/decide/internal/roots"
 	"ksupervise/internal/files"
 	"ksupervise/internal/pathpattern"
 )
@@ -169,7 +170,8 @@ func (g *Guard) newConfig(e entry, format uint32, source *resolve.Object) *Findi
 	case source != nil:
 		old, _ := gitdir.ReadFile(e.path) // without it, every entry counts as new
 		return seal(source.Path, func(text []byte) *Finding { return g.judgeConfig(text, old, e.path) })
-	case g.isFresh(e.dir):
+	}
+	if id, _ := roots.Identify(e.dir); g.own.isFresh(id) {
 		return nil
 	}
 	return f

@@ -60,12 +60,21 @@ type Guard struct {
 	mu sync.RWMutex
 	knowledge
 
+	own *ownWork
+}
+
+// ownWork is what a Guard knows of the run's doings. A grant replaces the Guard, and this is handed on.
+type ownWork struct {
+	// fresh has the files.ID of each top of a work tree, and each git directory, that the run made.
+	fresh    sync.Map
 	diverted diversions
 }
 
-// NewGuard returns the guard for a run.
-func NewGuard(a Autorun) (g *Guard, err error) {
-	g = &Guard{Autorun: a}
+// NewGuard returns the guard for a run. earlier is the one that it replaces, or nil.
+func NewGuard(a Autorun, earlier *Guard) (g *Guard, err error) {
+	if g = (&Guard{Autorun: a, own: &ownWork{}}); earlier != nil {
+		g.own = earlier.own
+	}
 	g.spares, err = matcher(a.Except, a.Roots)
 	return g, err
 }
@@ -90,6 +99,11 @@ func applies(o *resolve.Object) bool {
 
 // ask learns what lies around o, and then puts a question to the patterns.
 func (g *Guard) ask(o *resolve.Object, e entry, question func(*Index) *Finding) *Finding {
+	g.mu.RLock()
+	plain := g.seen[e.dir]
+	if g.mu.RUnlock(); plain && !gitdir.IsHook(e.name) && !SeveralNames(o) {
+		return nil
+	}
 	if f := g.learnAround(e); f != nil {
 		return f
 	}
@@ -176,8 +190,12 @@ func (g *Guard) Move(from, to *resolve.Object, isLink bool) *Finding {
 			return f
 		}
 		defer g.forgetDirectories()
-	}
-	if f := g.ask(to, e, func(x *Index) *Finding { return x.Move(from, to) }); f != nil {
+		g.mu.RLock()
+		f := g.index.Move(from, to)
+		if g.mu.RUnlock(); f != nil {
+			return f
+		}
+	} else if f := g.ask(to, e, func(x *Index) *Finding { return x.Move(from, to) }); f != nil {
 		return f
 	}
 	if isLink { // a second name cannot be judged: the first stays open to writing
@@ -189,7 +207,10 @@ func (g *Guard) Move(from, to *resolve.Object, isLink bool) *Finding {
 // MayWait reports whether a decision on o may have to read directories or run git.
 func (g *Guard) MayWait(o *resolve.Object) bool {
 	e := entryAt(o.Path)
-	return !g.hasSeen(e.dir) || matters(e)
+	if !applies(o) || gitdir.Part(e.name) != 0 && o.Exists() && g.hasSeen(e.dir) { // git replaces HEAD all the time
+		return false
+	}
+	return !g.hasSeen(e.dir) || matters(e) || gitdir.IsHook(e.name)
 }
 
 // unlessSpared returns f, unless the user has made an exception for its path.
@@ -200,7 +221,7 @@ func (g *Guard) unlessSpared(f *Finding) *Finding {
 	return f
 }
 
-// isProject reports whether dir lies where the user keeps projects.
-func (g *Guard) isProject(dir string) bool {
+// IsProject reports whether dir lies where the user keeps projects.
+func (g *Guard) IsProject(dir string) bool {
 	return files.UnderAny(dir, g.Roots) && !files.Under(dir, g.Scratch)
 }

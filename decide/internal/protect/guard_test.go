@@ -12,7 +12,7 @@ import (
 func newGuard(t testing.TB, root string, except ...string) *Guard {
 	a := Autorun{Roots: []string{root}, Scratch: root + "/scratch", Home: os.Getenv("HOME"), Except: except}
 	a.AskGit()
-	g, err := NewGuard(a)
+	g, err := NewGuard(a, nil)
 	harness.Must(t, err)
 	return g
 }

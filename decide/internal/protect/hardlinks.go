@@ -1,7 +1,6 @@
 package protect
 
 import (
-	"strings"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -18,17 +17,29 @@ import (
 type HardLinks struct {
 	mu     sync.Mutex
 	inside map[files.ID]bool
-	// outside has the number of names that each of the other files had. With fewer, it is counted again.
+	// outside has the number of names that each of the other files had. With another number, it is counted again.
 	outside map[files.ID]uint64
 }
 
-// SeveralNames reports whether a file has a name besides the one by which it was reached.
+// SeveralNames reports whether o is a file with more than one name.
 func SeveralNames(o *resolve.Object) bool {
-	if !o.Exists() || o.Is(unix.S_IFDIR) {
+	return o.Exists() && !o.Is(unix.S_IFDIR) && o.Stat.Nlink > 1
+}
+
+// MayWait reports whether Change would have to count.
+func (h *HardLinks) MayWait(o *resolve.Object) bool {
+	if !SeveralNames(o) {
 		return false
+	} else if !h.mu.TryLock() {
+		return true
 	}
-	// A descriptor may outlive its name, and then the one that is left is another.
-	return o.Stat.Nlink > 1 || o.Stat.Nlink == 1 && strings.HasSuffix(o.Path, " (deleted)")
+	defer h.mu.Unlock()
+	return !h.knows(o)
+}
+
+func (h *HardLinks) knows(o *resolve.Object) bool {
+	id := files.IDOf(&o.Stat)
+	return h.inside[id] || h.outside[id] == linksOf(&o.Stat)
 }
 
 // Linking takes note that o is about to get another name in a writable root.
@@ -56,7 +67,7 @@ func (h *HardLinks) Change(o *resolve.Object, root string) *Finding {
 	defer h.mu.Unlock()
 	h.prepare()
 	id := files.IDOf(&o.Stat)
-	if !h.inside[id] && h.outside[id] != linksOf(&o.Stat) {
+	if !h.knows(o) {
 		count := nameCount{found: map[files.ID]uint64{}, all: map[files.ID]uint64{id: linksOf(&o.Stat)}, entered: map[files.ID]bool{}}
 		count.directory(unix.AT_FDCWD, root)
 		for file, names := range count.all {
@@ -98,10 +109,9 @@ func (c *nameCount) directory(parent int, name string) {
 		var s unix.Statx_t
 		if entry.IsDir() {
 			c.directory(fd, entry.Name())
-		} else if unix.Statx(fd, entry.Name(), unix.AT_SYMLINK_NOFOLLOW, unix.STATX_INO|unix.STATX_NLINK, &s) == nil && s.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0 {
-			if id := (files.ID{Device: unix.Mkdev(s.Dev_major, s.Dev_minor), Inode: s.Ino}); s.Nlink > 1 || c.all[id] > 0 {
-				c.found[id], c.all[id] = c.found[id]+1, max(c.all[id], uint64(s.Nlink))
-			}
+		} else if unix.Statx(fd, entry.Name(), unix.AT_SYMLINK_NOFOLLOW, unix.STATX_INO|unix.STATX_NLINK, &s) == nil && s.Nlink > 1 && s.Attributes&unix.STATX_ATTR_MOUNT_ROOT == 0 {
+			id := files.ID{Device: unix.Mkdev(s.Dev_major, s.Dev_minor), Inode: s.Ino}
+			c.found[id], c.all[id] = c.found[id]+1, uint64(s.Nlink)
 		}
 	}
 }

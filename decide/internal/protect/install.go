@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/decide/internal/gitdir"
+	"ksupervise/decide/internal/reopen"
 	"ksupervise/internal/files"
 )
 
@@ -52,7 +53,7 @@ func seal(name string, accept func([]byte) *Finding) *Finding {
 
 // hasNoWriter reports whether the kernel vouches that no descriptor or mapping can write to a file.
 func hasNoWriter(name string) bool {
-	fd, err := unix.Open(name, unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
+	fd, err := reopen.At(unix.AT_FDCWD, name, unix.O_RDONLY|unix.O_NONBLOCK)
 	if err != nil {
 		return false
 	}
@@ -69,75 +70,69 @@ func tryLease(fd int) error {
 	return err
 }
 
-// A diversion is a configuration that a program writes in place. It writes to draft, a file without a name.
+// A diversion is a configuration that a program writes in place. What it writes goes to draft, a file in memory.
 type diversion struct {
 	path        string
 	real, draft *os.File
+	refused     func(*Finding)
 }
 
 type diversions struct {
-	any     atomic.Bool
-	mu      sync.Mutex
-	open    []diversion
-	refused []*Finding
+	any  atomic.Bool // open is not empty
+	mu   sync.Mutex
+	open []diversion
 }
 
 // maxDiversions bounds the descriptors that are held for them.
 const maxDiversions = 32
 
-// Divert is told of a regular file that has just been made at name and opened as fd, before the program has that.
-// It returns the descriptor that the program gets, and owns fd if that is another or if it fails.
+// Divert is told of a regular file that has just been made at name and opened as fd, before the program has
+// that. It takes fd, and returns the descriptor that the program gets.
 //
-// For commondir and a configuration it is another. The former is given the only content that is
-// allowed. The latter stays empty until Settle has judged what the program wrote.
-func (g *Guard) Divert(name string, fd int) (int, error) {
+// For commondir and a configuration that is another. The former is given the only content that is allowed.
+// The latter stays empty until Settle has judged what the program wrote, and for good if Settle calls refused.
+func (g *Guard) Divert(name string, fd int, refused func(*Finding)) (int, error) {
 	e := entryAt(name)
 	pinned := e.name == "commondir" && gitdir.MayBeLinked(e.dir) && !g.spares(name)
 	if !pinned && (!slices.Contains(gitdir.ConfigNames, e.name) || g.inGitDirectory(e.dir, &Finding{Path: name}) == nil) {
 		return fd, nil
 	}
-	defer unix.Close(fd)
-	real, err := os.OpenFile(ownDescriptor(fd), os.O_WRONLY, 0) // the program may have asked only to read
-	if err != nil {
-		return -1, err
-	}
-	given, draft, err := newDraft(e.dir, fd)
-	if err == nil && !pinned {
-		g.Settle(g.diverted.add(diversion{name, real, draft}) > maxDiversions)
+	real := os.NewFile(uintptr(fd), name)
+	given, draft, err := newDraft(real)
+	switch {
+	case err != nil:
+		return -1, errors.Join(err, real.Close())
+	case !pinned:
+		if g.own.diverted.add(diversion{name, real, draft, refused}) > maxDiversions {
+			g.Settle(true)
+		}
 		return given, nil
 	}
-	if err == nil {
-		draft.Close()
-		_, err = real.WriteString(gitdir.CommonDir)
-	}
-	if err = errors.Join(err, real.Close()); err != nil {
+	_, err = real.WriteString(gitdir.CommonDir)
+	if err = errors.Join(err, real.Close(), draft.Close()); err != nil {
 		unix.Close(given)
-		return -1, err
 	}
-	return given, nil
+	return given, err
 }
 
-func ownDescriptor(fd int) string { return "/proc/self/fd/" + strconv.Itoa(fd) }
-
-// newDraft makes a file without a name in dir, with the mode of like. It opens it for the program, and for us to read.
-func newDraft(dir string, like int) (given int, draft *os.File, err error) {
-	made, err := os.CreateTemp(dir, ".draft-")
+// newDraft makes a file in memory with the mode of like. It opens it for the program, and for us to read.
+func newDraft(like *os.File) (given int, draft *os.File, err error) {
+	made, err := unix.MemfdCreate("git-config", unix.MFD_CLOEXEC)
 	if err != nil {
 		return -1, nil, err
 	}
-	defer made.Close()
-	defer os.Remove(made.Name())
-	if draft, err = os.Open(ownDescriptor(int(made.Fd()))); err != nil {
+	defer unix.Close(made)
+	name := "/proc/self/fd/" + strconv.Itoa(made) // a lease takes no account of the first descriptor
+	if draft, err = os.Open(name); err != nil {
 		return -1, nil, err
 	}
-	var stat unix.Stat_t
-	if unix.Fstat(like, &stat) == nil {
-		_ = made.Chmod(fs.FileMode(stat.Mode).Perm()) // some file systems have no modes
+	if given, err = unix.Open(name, unix.O_RDWR|unix.O_CLOEXEC, 0); err != nil {
+		return -1, nil, errors.Join(err, draft.Close())
 	}
-	if given, err = unix.FcntlInt(made.Fd(), unix.F_DUPFD_CLOEXEC, 0); err != nil {
-		draft.Close()
+	if info, err := like.Stat(); err == nil {
+		_ = draft.Chmod(info.Mode().Perm()) // install copies it back
 	}
-	return given, draft, err
+	return given, draft, nil
 }
 
 func (d *diversions) add(more diversion) int {
@@ -148,43 +143,43 @@ func (d *diversions) add(more diversion) int {
 	return len(d.open)
 }
 
-// Unsettled reports whether Settle or Refused has something to do.
-func (g *Guard) Unsettled() bool { return g.diverted.any.Load() }
+// isFinished reports whether the program has closed the draft. Where leases are turned off, it is enough that it has written something.
+func (d diversion) isFinished() bool {
+	err := tryLease(int(d.draft.Fd()))
+	if err == nil || errors.Is(err, unix.EAGAIN) {
+		return err == nil
+	}
+	info, err := d.draft.Stat()
+	return err != nil || info.Size() > 0
+}
 
-// Settle judges each diverted configuration that its program has closed, or with final all of them, and installs those that are harmless.
-func (g *Guard) Settle(final bool) {
-	d := &g.diverted
+// Unsettled reports whether Settle has something to do, or is at it.
+func (g *Guard) Unsettled() bool {
+	d := &g.own.diverted
+	if !d.any.Load() {
+		return false
+	} else if !d.mu.TryLock() {
+		return true
+	}
+	defer d.mu.Unlock()
+	return slices.ContainsFunc(d.open, diversion.isFinished)
+}
+
+// Settle judges each diverted configuration that its program has closed, or with all every one, and installs those that are harmless.
+func (g *Guard) Settle(all bool) {
+	d := &g.own.diverted
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.open = slices.DeleteFunc(d.open, func(one diversion) bool {
-		info, err := one.draft.Stat()
-		lease := tryLease(int(one.draft.Fd()))
-		// Without leases, as on NFS, a draft counts as finished once it holds something.
-		if !final && (errors.Is(lease, unix.EAGAIN) && !onNFS(one.draft) || lease != nil && err == nil && info.Size() == 0) {
+		if !all && !one.isFinished() {
 			return false
 		}
 		if f := g.install(one); f != nil {
-			d.refused = append(d.refused, f)
+			one.refused(f)
 		}
 		return true
 	})
-	d.any.Store(len(d.open)+len(d.refused) > 0)
-}
-
-// onNFS reports whether f lies on NFS, which answers EAGAIN to a lease that the server has not granted.
-func onNFS(f *os.File) bool {
-	var s unix.Statfs_t
-	return unix.Fstatfs(int(f.Fd()), &s) == nil && s.Type == unix.NFS_SUPER_MAGIC
-}
-
-// Refused returns, once, why diverted configurations were left empty.
-func (g *Guard) Refused() (found []*Finding) {
-	d := &g.diverted
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	found, d.refused = d.refused, nil
 	d.any.Store(len(d.open) > 0)
-	return found
 }
 
 func (g *Guard) install(d diversion) *Finding {
@@ -192,7 +187,7 @@ func (g *Guard) install(d diversion) *Finding {
 	defer d.real.Close()
 	const limit = 4 << 20
 	text, err := io.ReadAll(io.LimitReader(d.draft, limit))
-	if err == nil {
+	if err == nil && len(text) > 0 {
 		if f := g.judgeConfig(text, nil, d.path); f != nil {
 			return f
 		}

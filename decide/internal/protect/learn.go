@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/decide/internal/gitdir"
+	"ksupervise/decide/internal/reopen"
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/decide/internal/roots"
 	"ksupervise/internal/autorun"
@@ -25,11 +26,10 @@ type knowledge struct {
 	tools *List
 	lists map[string]*List // by their patterns
 	// seen are the directories that have been looked at for a repository, as have all above them.
+	// It is true for those where no pattern can match, which spares most changes the matching.
 	seen map[string]bool
-	// learnt are the repositories whose files are guarded.
+	// learnt are the directories in which a repository was found.
 	learnt map[location]bool
-	// fresh are the tops of work trees and the git directories that the run made.
-	fresh map[files.ID]bool
 	// unsearched are the directories in which search goes on.
 	unsearched []string
 	// relativeHooks are the relative hook directories of all repositories, and indirect the tops
@@ -58,7 +58,8 @@ const (
 func (g *Guard) hasSeen(dir string) bool {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
-	return g.seen[dir]
+	_, seen := g.seen[dir]
+	return seen
 }
 
 func (g *Guard) forgetDirectories() {
@@ -87,7 +88,7 @@ func (g *Guard) learnAround(e entry) *Finding {
 func (g *Guard) begin() {
 	g.knowledge = knowledge{
 		index: newIndex(Roots{Writable: g.Roots}), lists: map[string]*List{}, seen: map[string]bool{}, learnt: map[location]bool{},
-		fresh: map[files.ID]bool{}, unsearched: slices.Clone(g.Roots), configs: map[files.ID]string{},
+		unsearched: slices.Clone(g.Roots), configs: map[files.ID]string{},
 	}
 	for _, root := range g.Roots {
 		g.guardTools(root)
@@ -96,12 +97,14 @@ func (g *Guard) begin() {
 	for _, r := range g.Known {
 		g.learn(r)
 	}
-	g.search(firstSearch, firstSearchEntries)
+	if g.search(firstSearch, firstSearchEntries); g.Strict {
+		g.searchAll()
+	}
 }
 
 // see learns the repositories that start in dir and above it.
 func (g *Guard) see(dir string) *Finding {
-	if g.seen[dir] || dir == "/" {
+	if _, seen := g.seen[dir]; seen || dir == "/" {
 		return nil
 	}
 	if f := g.see(path.Dir(dir)); f != nil {
@@ -116,7 +119,8 @@ func (g *Guard) see(dir string) *Finding {
 	if len(g.seen) >= maxSeen {
 		clear(g.seen)
 	}
-	g.seen[dir] = true
+	at, _ := g.index.locate(dir, pathpattern.Directory)
+	g.seen[dir] = at.node == nil && at.cursors == nil
 	return nil
 }
 
@@ -126,6 +130,9 @@ func tooDeep(dir string) bool {
 }
 
 func (g *Guard) lookAt(dir string) error {
+	if id, _ := roots.Identify(dir); g.learnt[location{dir, id}] {
+		return nil
+	}
 	found, err := gitdir.Find(dir, g.Home)
 	for _, r := range found {
 		g.learn(r)
@@ -141,10 +148,11 @@ func (g *Guard) search(limit, entriesOfEach int) {
 	for ; limit > 0 && len(g.unsearched) > 0; limit-- {
 		name := g.unsearched[0]
 		g.unsearched = g.unsearched[1:]
-		dir, err := os.OpenFile(name, os.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW, 0)
+		fd, err := reopen.At(unix.AT_FDCWD, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW)
 		if err != nil {
 			continue
 		}
+		dir := os.NewFile(uintptr(fd), name)
 		entries, _ := dir.ReadDir(entriesOfEach) // see finds what this misses
 		dir.Close()
 		shape, hasGit := shapeOf(entries)
@@ -175,11 +183,7 @@ func shapeOf(entries []fs.DirEntry) (shape gitdir.Shape, hasGit bool) {
 // learn guards what git and other tools would take from a repository.
 func (g *Guard) learn(r gitdir.Repository) {
 	id, _ := roots.Identify(r.Top)
-	key := location{strings.Join(append([]string{r.Top}, r.Dirs...), "\x00"), id}
-	if g.learnt[key] {
-		return
-	}
-	g.learnt[key] = true
+	g.learnt[location{r.Top, id}] = true
 	if r.Indirect {
 		g.addIndirect(r.Top)
 	}
@@ -195,7 +199,7 @@ func (g *Guard) learn(r gitdir.Repository) {
 	if r.Unknown || g.Users.Unknown {
 		g.unknown = append(g.unknown, r.Top)
 	}
-	if g.fresh[id] || len(r.Dirs) == 0 && !r.Unknown {
+	if g.own.isFresh(id) || len(r.Dirs) == 0 && !r.Unknown {
 		return
 	}
 	for _, dir := range r.Dirs {
@@ -236,7 +240,7 @@ func (g *Guard) otherNameOfConfig(o *resolve.Object) *Finding {
 }
 
 func (g *Guard) guardTools(top string) {
-	if g.Strict || !g.isProject(top) {
+	if g.Strict || !g.IsProject(top) {
 		return
 	}
 	if g.tools == nil {
@@ -348,17 +352,13 @@ func (g *Guard) newTop(dir, top string, indirect bool) *Finding {
 // markFresh takes note that the run has made dir the top of a work tree, or a git directory.
 func (g *Guard) markFresh(dir string) {
 	if id, ok := roots.Identify(dir); ok {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.fresh[id] = true
+		g.own.fresh.Store(id, true)
 	}
 }
 
-func (g *Guard) isFresh(dir string) bool {
-	id, _ := roots.Identify(dir)
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	return g.fresh[id]
+func (o *ownWork) isFresh(id files.ID) bool {
+	_, fresh := o.fresh.Load(id)
+	return fresh
 }
 
 // guard makes patterns start at dir.
@@ -379,6 +379,7 @@ func (g *Guard) list(patterns []string) *List {
 
 func (g *Guard) start(dir string, l *List) {
 	if c := (cursor{l, l.start}); g.index.startAt(dir, c) {
+		clear(g.seen)
 		_ = (&scanner{Index: g.index, pending: []task{{dir, []cursor{c}}}, lenient: true}).finish() // a lenient one does not fail
 	}
 }

@@ -90,7 +90,9 @@ func askGuard(t *testing.T, g *Guard, call string) (f *Finding) {
 		if f = g.Create(first, unix.S_IFREG); first.Exists() {
 			f = g.Write(first)
 		}
-		act = func() error { return write(g, first, strings.ReplaceAll(strings.Join(words[2:], " "), "|", "\n")+"\n") }
+		act = func() error {
+			return write(g, first, strings.ReplaceAll(strings.Join(words[2:], " "), "|", "\n")+"\n", func(late *Finding) { f = late })
+		}
 	case "mkdir":
 		f, act = g.Create(first, unix.S_IFDIR), func() error { return os.Mkdir(first.Path, 0o755) }
 	case "symlink":
@@ -106,13 +108,13 @@ func askGuard(t *testing.T, g *Guard, call string) (f *Finding) {
 		harness.Must(t, act())
 		g.Settle(false)
 	}
-	return cmp.Or(append(g.Refused(), f)...)
+	return f
 }
 
-func write(g *Guard, o *resolve.Object, text string) error {
+func write(g *Guard, o *resolve.Object, text string, refused func(*Finding)) error {
 	fd, err := unix.Open(o.Path, unix.O_WRONLY|unix.O_CREAT|unix.O_TRUNC|unix.O_CLOEXEC, 0o755)
 	if err == nil && !o.Exists() {
-		fd, err = g.Divert(o.Path, fd)
+		fd, err = g.Divert(o.Path, fd, refused)
 	}
 	if err != nil {
 		return err

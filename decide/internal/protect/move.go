@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/decide/internal/reopen"
 	"ksupervise/decide/internal/resolve"
 	"ksupervise/internal/pathpattern"
 )
@@ -82,7 +83,7 @@ func (m move) link() *Finding {
 
 // list opens and reads the directory that is the entry name of parent. The caller closes it.
 func list(parent int, name, path string) (*os.File, []fs.DirEntry, error) {
-	fd, err := openAt(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW)
+	fd, err := reopen.At(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -29,12 +29,7 @@ type List struct {
 	Patterns []string
 	// Hides says that matches cannot be read either.
 	Hides bool
-	// Git says that the patterns are for git's own files. They then hold in a root that
-	// lies in a git directory, and wherever git's files point to further ones.
-	Git bool
-	// CountsRootName says that a root matches if its own name does.
-	CountsRootName bool
-	// Autorun says that the patterns are ours, for files that act by themselves.
+	// Autorun says that the patterns are ours, for files that act by themselves. A root then matches if its own name does.
 	Autorun bool
 	// Except are patterns for what the list leaves alone after all. They start at each root.
 	Except []string

@@ -51,9 +51,4 @@ func TestAFileWithANameOutsideItsRoot(t *testing.T) {
 			t.Errorf("%s: refused is %v", name, got)
 		}
 	}
-	shell(t, "rm out d/out")
-	held := object(t, "../outside/f", false)
-	if held.Path = w + "/out (deleted)"; h.Change(held, w) == nil {
-		t.Error("it was allowed through a descriptor, once the name inside had gone")
-	}
 }

@@ -98,7 +98,7 @@ func (s *scanner) addRoot(root string, lists []*List, writable bool) error {
 		c := cursor{list, list.start}
 		byName := list.start.Enter(root, kind)
 		switch {
-		case list.Git, list.CountsRootName && cmp.Or(byName.Match(), byName.UnderWay()) != nil:
+		case list.Autorun && cmp.Or(byName.Match(), byName.UnderWay()) != nil:
 			c.state = byName
 		case kind != pathpattern.Directory:
 			c.state = c.state.Next(path.Base(root), kind)
@@ -176,11 +176,6 @@ func (s *scanner) visit(parent int, name, full string, format fs.FileMode, at pl
 	if found.List.Hides {
 		if err := refuseTellingScript(parent, name, full, &stat); err != nil {
 			return err
-		}
-	}
-	for _, c := range at.cursors {
-		if c.list.Git && c.state.Match() != nil {
-			s.followGit(full, c.list)
 		}
 	}
 	return s.refuseSecondName(id, full)

@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"ksupervise/decide/internal/reopen"
 )
 
 // plainFirstLine matches a script's first line that names an interpreter, and at most a short option such as -e.
@@ -21,7 +23,7 @@ func refuseTellingScript(parent int, name, full string, stat *unix.Stat_t) error
 		return nil
 	}
 	var head [256]byte // all that the kernel reads
-	fd, err := openAt(parent, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK)
+	fd, err := reopen.At(parent, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_NONBLOCK)
 	if err == nil {
 		_, err = unix.Pread(fd, head[:], 0)
 		unix.Close(fd)
