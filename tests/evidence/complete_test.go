@@ -3,6 +3,7 @@ package evidence
 import (
 	"encoding/json"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
@@ -74,13 +75,34 @@ func TestWitness(t *testing.T) {
 	for _, witness := range []string{"$O/syslog", "$O/syslog.json", "$O/export", "$O/journal.json"} {
 		l.Sh(verify+witness).Exit(0).Prints("no gap in the runs here (4)", "other places (1)")
 	}
+	l.Sh("gzip -k $O/syslog; "+verify+"$O/syslog.gz").Exit(0).Prints("no gap in the runs here (4)")
+	l.Sh("head -c 200 $O/syslog.gz >$O/cut.gz; " + verify + "$O/syslog --witness $O/cut.gz").Exit(125).Says("cut.gz")
+	l.Sh("xz -k $O/syslog; " + verify + "$O/syslog --witness $O/syslog.xz").Exit(125).Says("syslog.xz", "unpack it")
 	l.Sh(verify + "$O/rsyslog.conf").Exit(1).Prints("no message from any")
 	l.Sh(verify + "$O/absent").Exit(125).Says("absent")
 
 	const last = `last=$(grep -l '"number":4,' $HOME/copy/*); `
 	l.Sh(last + `sed -i '$d' $last; ksupervise audit verify $last`).Exit(3)
-	l.Sh(verify+"$O/syslog").Exit(1).Prints("altered", "the log was cut")
+	if out := l.Sh(verify+"$O/syslog --json").Exit(1).Prints("altered", "the log was cut", `"complete":false`).Stdout; strings.Contains(out, "missing") {
+		t.Errorf("an altered log is not missing: %s", out)
+	}
 	l.Sh(last + "rm $last; " + verify + "$O/syslog").Exit(1).Prints("is missing: the witness saw it write " + logDir(l))
 	// What the key's holder rewrites and signs again has other hashes than the witness saw.
 	l.Sh(`sed '/run.end/s/"head":"....../"head":"000000/' $O/syslog >$O/earlier; ksupervise audit verify --witness $O/earlier`).Exit(1).Prints("rewritten")
+}
+
+func TestOneSeriesWhateverTheHostOrItsLocks(t *testing.T) {
+	l := newLab(t)
+	l.Sh(`for host in a b c; do unshare -cu --keep-caps sh -c "python3 -c 'import socket; socket.sethostname(\"$host\")' && setpriv --ambient-caps -all ksupervise true"; done
+		ksupervise audit key >$O/key.pem`).Exit(0)
+	l.Sh("ksupervise audit show --json").Exit(0).Prints(`"host":"c"`)
+	harness.Must(t, os.Remove(logs(l)[1]))
+	l.Sh("XDG_STATE_HOME=$O/none ksupervise audit verify --key $O/key.pem --complete $LOGS").Exit(1).Prints("Run number 2 ")
+	// A run that was killed with the counter's lock holds up the next only for a while.
+	l.Sh(`for counter in $LOGS/../serials/*; do touch $counter.lock; done; ksupervise true; ksupervise audit show --json`).Exit(0).Prints(`"number":4`)
+	l.Sh("chmod 500 $LOGS/../serials; ksupervise true; chmod 700 $LOGS/../serials").Exit(0).Says("this run has no serial number", "permission denied")
+}
+
+func TestReadOnlyStateNamesCauseAndCure(t *testing.T) {
+	newLab(t).Sh(`unshare -Urm sh -c 'mount -t tmpfs -o ro none $HOME; ksupervise true'`).Exit(125).Says("read-only file system", "set XDG_STATE_HOME")
 }

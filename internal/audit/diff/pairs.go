@@ -78,6 +78,7 @@ func addMovedFiles(k *history.Kept, before, after map[string]*audit.Snapshot) {
 }
 
 // pairUp pairs each file that went with the same file where it came, and the rest by path.
+// Links go by path, because git would take one that is renamed to be in the way still.
 func pairUp(before, after map[string]*audit.Snapshot) (all []Pair) {
 	isSame := func(a, b *audit.Snapshot) bool {
 		return a != nil && b != nil && a.SameInode(b) && (a.Born != 0 || a.Same(b))
@@ -90,7 +91,7 @@ func pairUp(before, after map[string]*audit.Snapshot) (all []Pair) {
 	}
 	cameFrom, left := map[string]string{}, map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(after)) {
-		if s := after[name]; s != nil && !isSame(before[name], s) {
+		if s := after[name]; s != nil && s.State != audit.StateLink && !isSame(before[name], s) {
 			if i := slices.IndexFunc(gone[s.Inode], func(from string) bool { return !left[from] && isSame(before[from], s) }); i >= 0 {
 				cameFrom[name], left[gone[s.Inode][i]] = gone[s.Inode][i], true
 			}

@@ -137,7 +137,7 @@ func (v *Version) Limits() (limits []string) {
 		limits = append(limits, "The run edited this file in place, so it may hold some of what it held before.")
 	}
 	if v.Unwatched {
-		limits = append(limits, "The machine had no inotify watch to spare, so another writer would not have been noticed while the run had the file open.")
+		limits = append(limits, "The file could not be watched with inotify, so another writer might not have been noticed while the run had it open.")
 	}
 	if len(v.Calls) > 1 {
 		limits = append(limits, "Several tool calls were in flight, and the log does not say which of them wrote the file.")

@@ -115,7 +115,7 @@ func (v *vandal) checkSummary(run *review.Run, before, after map[string]entry, i
 		}
 		isLost := t.emptied || !slices.ContainsFunc(slices.Collect(maps.Values(after)), func(e entry) bool { return e.Ino == old.Ino })
 		i := slices.IndexFunc(run.Changes.Rows, func(c *review.Change) bool {
-			return c.Lost != "" && (string(c.Path) == v.w+name && c.MovedTo == "" && c.Lost != "overwritten" || c.Lost == "overwritten" && (string(c.Path) == v.w+name || string(c.From) == v.w+name))
+			return c.Lost != "" && (string(c.Path) == v.w+name && c.MovedTo == "" && c.Lost != "overwritten" || c.Lost == "overwritten" && (string(c.Path) == v.w+name || string(c.From) == v.w+name && c.MovedTo == ""))
 		})
 		isUnknown := isKilled && slices.ContainsFunc(run.Changes.Rows, func(c *review.Change) bool { return c.Outcome == history.WasUnknown })
 		if isLost != (i >= 0) && !isUnknown && (isLost || rows[name] == nil || rows[name].From == "") {

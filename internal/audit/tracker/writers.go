@@ -156,8 +156,8 @@ func (t *Tracker) checkWriter(f *file, s *search) {
 	case !isOpen:
 		t.closed(f, o, state.closes > state.opens)
 	case state.watches[0] == 0:
-		if s.mayWatch && !state.isStream && !state.uncounted && !state.unwatched {
-			state.unwatched = !t.writers.watch(f, o, view)
+		if s.mayWatch && !state.isStream && !state.uncounted {
+			state.unwatched = !t.writers.watch(f, o, view) || state.unwatched
 		}
 	case state.closes >= state.opens && s.finds(o.Inode, false):
 		// The run has it open still, so one of those closes was not the run's.
