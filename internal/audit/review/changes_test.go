@@ -73,3 +73,13 @@ func TestSuggestionIgnoresAReportedGrant(t *testing.T) {
 		t.Error(suggestion.TOML())
 	}
 }
+
+func TestRenameIsShownAsOne(t *testing.T) {
+	workspace := audittest.Start(t).Put("a", "one\n").Put("b", "two\n").Workspace
+	l := audittest.Start(t, audittest.Keeping(workspace))
+	l.Workspace = workspace
+	diffs, _ := load(t, l.Move("a", "c").Move("b", "d").WriteFile("d", "new\n"), 0).Diffs()
+	if len(diffs) != 2 || !slices.Equal(diffs[0].Lines, []string{"@@ renamed from a"}) || fmt.Sprint(diffs[1].Lines) != "[@@ renamed from b @@ -1 +1 @@ -two +new]" {
+		t.Errorf("%+v", diffs)
+	}
+}
