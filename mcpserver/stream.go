@@ -40,8 +40,9 @@ type stream struct {
 
 // An exchange is one tool call on a stream. Its handler finds it in the context.
 type exchange struct {
-	send   func(message any)
-	client string // the name that it gave in initialize
+	send    func(message any)
+	request []byte // the whole message
+	client  string // the name that it gave in initialize
 	// accept lets the next message be read. From then on the call can be cancelled.
 	accept func()
 	// cancelled is set by the handler: a cancelled call gets no response.
@@ -147,7 +148,7 @@ func (s *stream) handle(ctx context.Context, line []byte, respond func(response 
 	if head.Method == mcp.MethodInitialize {
 		s.client = head.Params.ClientInfo.Name
 	}
-	x, size := &exchange{send: s.send, client: s.client}, int64(len(line))
+	x, size := &exchange{send: s.send, request: line, client: s.client}, int64(len(line))
 	handle := func() {
 		s.pendingBytes.Add(size)
 		response := s.protocol.HandleMessage(context.WithValue(ctx, exchangeKey{}, x), line)

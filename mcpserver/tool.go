@@ -14,6 +14,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"ksupervise/diag"
+	"ksupervise/internal/cad/helper"
 	"ksupervise/internal/cad/model"
 	"ksupervise/internal/cad/sandbox"
 )
@@ -73,6 +74,11 @@ func (s *service) handler(t *tool) server.ToolHandlerFunc {
 		x := ctx.Value(exchangeKey{}).(*exchange)
 		number := s.arrived.Add(1) // before the next message is read
 		x.accept()
+		if s.Guard != nil {
+			var head struct{ ID json.RawMessage }
+			_ = json.Unmarshal(x.request, &head) // it has been decoded once
+			ctx = helper.WithClaims(ctx, func(pid int, path string) { s.Guard.Claim(string(head.ID), pid, path) })
+		}
 		c := &call{ctx: ctx, number: number, guard: s.Guard, viewer: s.viewer, result: fields{}, progress: newProgress(request, x.send)}
 		defer c.progress.stop()
 		defer func() { x.cancelled = ctx.Err() != nil }()

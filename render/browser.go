@@ -111,6 +111,7 @@ func launch(ctx context.Context, path string, sandbox bool) (*browser, string, e
 	if err := b.step(b.attach); err != nil {
 		return nil, b.output.String(), err
 	}
+	helper.Claim(ctx, b.cmd.Process.Pid, "")
 	return b, "", nil
 }
 

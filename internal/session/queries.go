@@ -33,6 +33,11 @@ func (s *Session) answer(q keeper.Query) ([]byte, error) {
 		}
 	case query.Notice:
 		e = diag.Event{Kind: diag.Notice, Reason: told.Reason, Reported: true}
+	case query.Claim:
+		claim := diag.Event{Kind: diag.MCPCall, Op: diag.OpClaim, PID: q.Asker.PID, RequestID: told.RequestID, Helper: told.Helper, Path: told.Path}
+		if err := s.log.Record(claim); err != nil {
+			return nil, err
+		}
 	case query.Report:
 		e = diag.Event{
 			Kind: kindsOfCode[told.Code], Decision: diag.Deny, Reported: true, Code: told.Code, Op: told.Op,

@@ -63,6 +63,12 @@ func Notice(text string) {
 	_, _ = ask(query.Request{Op: query.Notice, Event: diag.Event{Reason: text}})
 }
 
+// Claim tells the audit log that a process, or else what lies at an absolute path, belongs to one of the
+// caller's MCP tool calls. requestID is the JSON text of that call's id.
+func Claim(requestID string, pid int, path string) {
+	_, _ = ask(query.Request{Op: query.Claim, Event: diag.Event{RequestID: requestID, Helper: pid, Path: path}})
+}
+
 func ask(request query.Request) (reply Reply, err error) {
 	question, err := query.Encode(request)
 	if err != nil {

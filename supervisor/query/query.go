@@ -28,6 +28,7 @@ const (
 	Refusals = "refusals"
 	Report   = "report"
 	Notice   = "notice"
+	Claim    = "claim"
 )
 
 // Request is what a supervised process asks.

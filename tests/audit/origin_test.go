@@ -116,3 +116,26 @@ func TestSealingShowsProgressOnATerminal(t *testing.T) {
 		t.Errorf("%q, %+v", shown, outputs)
 	}
 }
+
+func TestOverlappingExportsAreToldApart(t *testing.T) {
+	l := harness.NewLab(t)
+	client := l.MCP(l.W, "ksupervise", "mcp", "--keep", "--", "kernelcad", "mcp")
+	var answers []func() harness.ToolResult
+	code := func(i int) string { return fmt.Sprintf("return box(1%d, 10, 10); // long enough for a hash", i) }
+	for i, format := range []string{"step", "stl", "step", "3mf"} {
+		answers = append(answers, client.Start("export", harness.Args{"target": "model", "code": code(i), "format": format, "output_path": fmt.Sprint("part", i, ".", format)}))
+	}
+	for _, answer := range answers {
+		answer().OK()
+	}
+	client.Close()
+	for i, name := range []string{"part0.step", "part1.stl", "part2.step", "part3.3mf"} {
+		made := decode[origin.Answer](t, ks(l, "origin", "--json", name).Exit(0).Stdout)[0].Made[0]
+		if len(made.ToolCalls) != 1 || string(made.ToolCalls[0].Arguments[0].SHA256) != sumOf(code(i)) {
+			t.Fatalf("%s: %+v\n%s", name, made, ks(l, "show").Stdout)
+		}
+		if out := ks(l, "restore", "--dry-run", "--call", fmt.Sprint(made.Calls[0])).Exit(0).Stdout; strings.Count(out, "remove ") != 1 {
+			t.Error(out)
+		}
+	}
+}

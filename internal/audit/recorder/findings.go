@@ -65,10 +65,10 @@ func (w findings) Flush() error {
 
 func (w findings) Sync() error { return cmp.Or(w.Flush(), audit.Sync(w.file)) }
 
-func (w findings) Calls(pid int, path string) []int {
+func (w findings) Calls(pid int, paths ...string) []int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.calls.of(pid, path)
+	return w.calls.of(pid, paths...)
 }
 
 func (f fields) snapshot(name string, s *audit.Snapshot) fields {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"ksupervise/diag"
+	"ksupervise/internal/files"
 )
 
 const (
@@ -80,7 +81,9 @@ func (c *calls) of(pid int, paths ...string) []int {
 		}
 		if possible = append(possible, f.number); slices.ContainsFunc(f.helpers, func(helper int) bool { return slices.Contains(line, helper) }) {
 			byHelper = append(byHelper, f.number)
-		} else if slices.ContainsFunc(f.paths, func(path string) bool { return slices.Contains(paths, path) }) {
+		} else if slices.ContainsFunc(f.paths, func(claimed string) bool {
+			return slices.ContainsFunc(paths, func(path string) bool { return files.Under(path, claimed) })
+		}) {
 			byPath = append(byPath, f.number)
 		}
 	}

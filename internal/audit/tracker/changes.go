@@ -228,7 +228,7 @@ func (t *Tracker) nameAt(path string, state diag.FileState) *name {
 }
 
 func (t *Tracker) apply(e *diag.Event, isStream bool) {
-	by := change{e.Path, t.Log.Calls(e.PID, e.Path)}
+	by := change{e.Path, t.Log.Calls(e.PID, e.Path, e.To)}
 	switch {
 	case e.Op.MakesFile():
 		n := t.tree.At(e.Path)
@@ -246,7 +246,7 @@ func (t *Tracker) apply(e *diag.Event, isStream bool) {
 			t.refresh(f, e.Op)
 		}
 	case e.Op == diag.OpRename || e.Op == diag.OpLink:
-		t.applyMove(e, t.Log.Calls(e.PID, e.To))
+		t.applyMove(e, by.calls)
 	default:
 		if isStream {
 			t.bind(t.tree.At(e.Path), e.State)

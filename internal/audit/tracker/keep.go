@@ -53,7 +53,7 @@ type saving struct {
 
 // keepBefore logs each path that a change is about to alter, and saves the content that it would destroy.
 func (t *Tracker) keepBefore(e *diag.Event, u *underway) error {
-	s := saving{Tracker: t, underway: u, calls: t.Log.Calls(e.PID, cmp.Or(e.To, e.Path))}
+	s := saving{Tracker: t, underway: u, calls: t.Log.Calls(e.PID, e.Path, e.To)}
 	err := t.Store.Create()
 	if err == nil {
 		err = t.keeping.heartbeat.Writing(t.Store)

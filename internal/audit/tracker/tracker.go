@@ -46,8 +46,8 @@ type Log interface {
 	// Flush writes what has been added to the log's file, and Sync also waits for the disk.
 	Flush() error
 	Sync() error
-	// Calls returns the tool calls to which a process's change to a path may belong.
-	Calls(pid int, path string) []int
+	// Calls returns the tool calls to which a process's change to some paths may belong.
+	Calls(pid int, paths ...string) []int
 }
 
 // Config ties a tracker to its run.

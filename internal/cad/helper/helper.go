@@ -112,6 +112,7 @@ func (p Program) Start(ctx context.Context, job Job) (*Process, error) {
 		return nil, p.explain(ctx, job, err, "")
 	}
 	process.pid = cmd.Process.Pid
+	Claim(ctx, process.pid, "")
 	go func() {
 		defer close(process.done)
 		defer process.cancel()

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"ksupervise/internal/cad/cancellable"
+	"ksupervise/internal/cad/helper"
 )
 
 // Write replaces the file at path with data.
@@ -48,6 +49,7 @@ func Make(ctx context.Context, path string, fill func(temp string) error) error 
 		return fmt.Errorf("cannot write %s: %w", path, err)
 	}
 	return stage(path, filepath.Dir(target), filepath.Ext(path), func(temp string) error {
+		helper.Claim(ctx, 0, temp)
 		if err := fill(temp); err != nil {
 			return err
 		}
@@ -71,6 +73,7 @@ func WriteAll(ctx context.Context, path string, files map[string][]byte) error {
 		return ctx.Err()
 	}
 	return Dir(path, func(temp string) error {
+		helper.Claim(ctx, 0, temp)
 		for name, data := range files {
 			file := filepath.Join(temp, name)
 			if err := cmp.Or(os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, data, 0o666), ctx.Err()); err != nil {

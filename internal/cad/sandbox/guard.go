@@ -191,3 +191,6 @@ func (g *Guard) IsWorkspace(path string) bool {
 	answer, err := inside.Check(path, false)
 	return err == nil && answer.Resolved == g.Policy.Workspace
 }
+
+// Claim tells the audit log that a helper, or else what lies at a path, belongs to the tool call with that id.
+func (g *Guard) Claim(requestID string, pid int, path string) { inside.Claim(requestID, pid, path) }
