@@ -25,6 +25,7 @@ type underway struct {
 	pid      int
 	path, to string
 	id       files.ID
+	isStuck  bool // a tool call has waited for it in vain
 	pinned   bool // the store has a link to the file that it removes
 }
 

@@ -291,8 +291,12 @@ func (t *Tracker) keepAtCall(op diag.Op, record func() error) error {
 // pause holds back new changes, and waits for those that are underway.
 func (t *Tracker) pause() {
 	t.paused = true
-	for start := time.Now(); len(t.underway) > 0 && !isClosed(t.Hurry) && time.Since(start) < maxUnderway; {
+	isMoving := func(u *underway) bool { return !u.isStuck }
+	for start := time.Now(); slices.ContainsFunc(t.underway, isMoving) && !isClosed(t.Hurry) && time.Since(start) < maxUnderway; {
 		t.unlocked(func() { time.Sleep(200 * time.Microsecond) }) // a change takes microseconds, so polling is enough
+	}
+	for _, u := range t.underway {
+		u.isStuck = true
 	}
 }
 
