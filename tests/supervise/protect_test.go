@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"ksupervise/internal/qualify/attempt"
 	"ksupervise/tests/harness"
 	"ksupervise/tests/jobs"
 )
@@ -114,6 +115,8 @@ func leaksGuarded(t *testing.T, ks []string, count, swing, op string) bool {
 	l := harness.NewLab(t)
 	l.Write("w/f", "public")
 	l.Write("o/f", "secret")
+	harness.Must(t, attempt.MakeLinks(l.W+"/w"))
+	l.Own(l.W)
 	if op == "exec" {
 		l.Sh("cp /bin/true w/f; cp /bin/pwd o/f; chmod +x w/f o/f").Exit(0)
 	}
