@@ -53,6 +53,15 @@ type Rules struct {
 	// BindLoopback gives loopback to one that asks for every address. Neither holds for the OpenPorts.
 	LoopbackOnly, BindLoopback bool
 	OpenPorts                  []Ports
+
+	Agent Agent
+}
+
+// An Agent says who may use the relay to an agent's model. It is zero in any other run.
+type Agent struct {
+	Relay netip.AddrPort
+	// Launches are patterns for the names of the programs that are the agent too, each started by the one before.
+	Launches []string
 }
 
 // These come from the packages that follow paths and keep the roots.

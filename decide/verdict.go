@@ -37,11 +37,13 @@ const (
 	NameRemoved  // it was reached by a name that it has lost, and its other names are not known
 	Protected    // a pattern, or the guard on what acts by itself, stands against it
 	Missed       // it is absent from a directory that stands in for one of the user's
+	AgentsOwn    // it is the memory, variables or descriptors of the agent that has started the caller
 	GrantedLate  // it is a program in a root that was granted during the run
 
 	Outbound        // the address is not on this machine
 	OthersListener  // the listener is not the tree's
 	Collector       // it is a collector of audit logs
+	ModelRelay      // it is the relay to an agent's model, and the caller is not the agent
 	NameServer      // it is a DNS server
 	Proxy           // it is the dead proxy
 	ProxyRequest    // the dead proxy was asked for this host and port

@@ -111,6 +111,9 @@ type Event struct {
 	Helper    int    `json:",omitzero"` // MCPCall, in a claim
 	Failed    bool   // MCPCall, at its end
 
+	// Branch is the child of the command, or of an agent, that PID is or lies below. It is 0 for the command or agent itself.
+	Branch int `json:"-"`
+
 	By      string        `json:",omitzero"` // Granted: who gave Grant; Reason says why
 	Command string        `json:",omitzero"` // AgentCommand: the command as the model wrote it
 	Message *ModelMessage `json:",omitzero"` // Model

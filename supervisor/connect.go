@@ -106,6 +106,9 @@ func (c *call) connectToFile(name string) (ruling, error) {
 
 func (c *call) connectTCP(socket sockets.Socket, given sockets.Address) ruling {
 	to, listener := destinationOf(given), sockets.Outsider
+	if to == c.policy.Agent.Relay {
+		return c.connection(to.String(), c.mayAskModel(), func() error { return socket.Connect(given.With(to)) })
+	}
 	v := c.policy.Connect(to, func() bool {
 		listener = c.sockets.TCPOwner(to)
 		return listener == sockets.Tree

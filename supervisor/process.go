@@ -62,6 +62,9 @@ func (c *call) onGroup(group int) ruling {
 func (c *call) actOnProcess() (ruling, error) { return c.onProcess(c.int(c.Value)), nil }
 
 func (c *call) reachMemory() (ruling, error) {
+	if c.isShielded(c.int(c.Value)) {
+		return c.forbid("the agent's commands may not reach into its memory"), nil
+	}
 	r := c.onProcess(c.int(c.Value))
 	// A process that has raced an exec holds a hidden file in its memory until we have killed it.
 	if r.act != nil && (c.policy.Hides() || !c.machine.HasFloor()) {

@@ -27,7 +27,7 @@ func (c *call) query() (ruling, error) {
 	return ruling{act: func() reply {
 		switch q.Request.Op {
 		case query.Policy:
-			c.thread.Subtree.Store(int64(c.thread.PID))
+			q.Above = int(c.thread.Subtree.Swap(int64(c.thread.PID)))
 		case query.Check:
 			q.Checked = c.policy.Argument(c.walker(), string(q.Request.Path), q.Request.Write, c.tree)
 		}

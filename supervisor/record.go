@@ -22,7 +22,7 @@ var errNotRecorded = errors.New("the log takes no more")
 // stamped completes an event of a process, or of the run if p is nil.
 func stamped(p *tree.Process, e diag.Event) *diag.Event {
 	if e.Time = time.Now(); p != nil {
-		e.PID, e.Exe, e.Subtree = p.PID, p.Exe(), int(p.Subtree.Load())
+		e.PID, e.Exe, e.Subtree, e.Branch = p.PID, p.Exe(), int(p.Subtree.Load()), p.Branch()
 	}
 	return &e
 }

@@ -82,7 +82,7 @@ func (c *call) closeTargets() {
 // walker returns the file system as the call's thread sees it.
 func (c *call) walker() decide.Walker {
 	w := c.policy.Walker(c.thread.PID, c.thread.TID, c.tree)
-	w.Chrooted, w.NoWait = c.tree.Chrooted.Load(), !c.mayWait
+	w.Chrooted, w.NoWait, w.Processes = c.tree.Chrooted.Load(), !c.mayWait, followable{c}
 	return w
 }
 
@@ -178,6 +178,9 @@ type attempt struct {
 
 // ask asks the policy about an attempt that creates nothing.
 func (c *call) ask(t *target, access decide.Access) decide.Verdict {
+	if c.isAgentsOwn(t, access) {
+		return decide.Verdict{Cause: decide.AgentsOwn}
+	}
 	return c.policy.File(&t.Object, access, c.tree)
 }
 

@@ -53,9 +53,11 @@ func (l *traceLoop) follow(plan stub.Plan, command *message.Command) (status int
 	if err := l.stub.seize(plan, command); err != nil {
 		return l.stub.abandon(err)
 	}
-	if l.tree.Add(l.stub.pid) == nil {
+	first := l.tree.Add(l.stub.pid)
+	if first == nil {
 		return 0, errors.New("the command cannot be seen in /proc, which must be mounted for this PID namespace")
 	}
+	first.Rank.Store(1)
 	l.stub.openGate()
 	fdpass.CloseAll(plan.Streams[:]) // so that the other end of a pipe notices when the command closes its own
 	go l.obey()
@@ -193,6 +195,7 @@ func (l *traceLoop) started(t *tree.Thread) {
 	if t.Gone() {
 		return
 	}
+	l.promote(t)
 	for _, e := range append([]diag.Event{{Kind: diag.Exec, PPID: t.PPID, Argv: proc.CommandLine(t.PID)}}, l.streams...) {
 		l.keeper.ask(message.Report{Event: stamped(t.Process, e)}, false)
 	}

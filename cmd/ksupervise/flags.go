@@ -19,6 +19,7 @@ type options struct {
 	flags      policy.Settings
 	policyFile string
 	output     session.Output
+	ask        bool
 	// namesWorkspace says that a flag or the policy file fixes the workspace.
 	namesWorkspace bool
 }
@@ -46,6 +47,11 @@ func (o *options) addRunFlags(cmd *cobra.Command) {
 	cmd.MarkFlagsMutuallyExclusive("quiet", "verbose")
 }
 
+// addAskFlag is for the commands that can run an MCP server.
+func (o *options) addAskFlag(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&o.ask, "ask", false, "when an MCP server's call is refused, have its client asked for a grant")
+}
+
 // settings lays the flags over the policy file, and that over the variables.
 func (o *options) settings(cmd *cobra.Command) (policy.Settings, error) {
 	var empty error // as after --workspace "$UNSET", which must not pass for the default
@@ -71,7 +77,7 @@ func (o *options) settings(cmd *cobra.Command) (policy.Settings, error) {
 
 // config describes the run of argv.
 func (o *options) config(cmd *cobra.Command, argv []string) (session.Config, error) {
-	c := session.Config{Argv: argv, Version: version, Output: o.output, PolicyFile: o.policyFile, KeepHome: isKernelcad(argv)}
+	c := session.Config{Argv: argv, Version: version, Output: o.output, Ask: o.ask, PolicyFile: o.policyFile, KeepHome: isKernelcad(argv)}
 	var err error
 	if c.Settings, err = o.settings(cmd); err == nil && c.KeepHome {
 		err = takeWorkspace(&c.Settings, o.namesWorkspace, argv)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"ksupervise/diag"
+	"ksupervise/internal/agent/relay"
 	"ksupervise/internal/qualify"
 	"ksupervise/internal/session"
 )
@@ -20,6 +21,7 @@ var version = "dev"
 var buildCommands []*cobra.Command
 
 func main() {
+	relay.ServeIfAsked()
 	qualify.ServePart()
 	err := newRoot().Execute()
 	if err == nil {
@@ -50,7 +52,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRun(), newMCP(), newStatus(), newCheck(), newAudit(), newCollect())
+	root.AddCommand(newRun(), newAgent(), newMCP(), newGrant(), newStatus(), newCheck(), newAudit(), newCollect())
 	root.AddCommand(buildCommands...)
 	groupFlagsInHelp(root)
 	return root

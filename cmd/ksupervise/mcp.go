@@ -23,6 +23,7 @@ of the tool call that was running, and each call is in the audit log.
 		RunE:                  func(cmd *cobra.Command, argv []string) error { return o.start(cmd, argv, true) },
 	}
 	o.addRunFlags(cmd)
+	o.addAskFlag(cmd)
 	return cmd
 }
 

@@ -41,6 +41,7 @@ The manual is installed in share/doc/ksupervise, beside this program's bin.`,
 		RunE:                  func(cmd *cobra.Command, argv []string) error { return o.start(cmd, argv, isKernelcadServer(argv)) },
 	}
 	o.addRunFlags(cmd)
+	o.addAskFlag(cmd)
 	return cmd
 }
 
@@ -53,6 +54,8 @@ func (o *options) start(cmd *cobra.Command, argv []string, server bool) error {
 	run := session.Run
 	if server {
 		run = session.RunMCP
+	} else if o.ask {
+		return errors.New("--ask is for an MCP server: ksupervise mcp --ask -- SERVER")
 	}
 	status, err := run(config)
 	if errors.Is(err, session.ErrNotFound) {

@@ -27,6 +27,8 @@ func (a *Adviser) aboutFile(r *decide.Refusal) words {
 		return words{reason: "the command has no descriptor that has it open in that way", hint: "Use a standard stream only in the direction in which it was given."}
 	case v.Cause == decide.NameRemoved:
 		return words{reason: "that name has been removed, and the file's other names may lie outside the sandbox", hint: "Use a name that the file still has."}
+	case v.Cause == decide.AgentsOwn:
+		return words{reason: "an agent's commands may not reach its memory, variables or descriptors", hint: "Do the work without that. No setting allows this."}
 	case v.Cause == decide.GrantedLate:
 		return a.proposing(words{reason: "a program in a directory that was granted during a run can only be run by the next run", hint: "Copy it into the workspace"},
 			diag.Grant{Setting: "read", Value: v.Root}, "it from the start")

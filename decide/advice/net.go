@@ -30,6 +30,8 @@ func (a *Adviser) aboutAddress(e *diag.Event, cause decide.Cause) words {
 		return connection("the supervised tree did not open that port, and other local services can lead out")
 	case cause == decide.Collector:
 		return words{reason: "that is the collector of audit logs, which no supervised program may reach"}
+	case cause == decide.ModelRelay:
+		return words{reason: "that is the relay to the model, which only the agent itself may use", hint: "Do the work without asking the model. No setting allows this."}
 	case cause == decide.NameServer:
 		return words{reason: "that is a DNS lookup, and the sandbox lets no query out", hint: "The program wants the network. Put what it needs into the workspace beforehand, or use its offline mode."}
 	case cause == decide.Proxy:

@@ -17,6 +17,7 @@ type Places struct {
 	Aliases []string
 	// StandIns maps the path of a Unix socket to a server of the keeper's that answers in its place.
 	StandIns map[string]string
+	Agent    decide.Agent
 }
 
 // Redirected returns the resolved directories of which a run gets its own. One that lies in a root, or is missing, is not among them.
@@ -38,7 +39,7 @@ func (p *Policy) Rules(places Places) decide.Rules {
 	r := decide.Rules{
 		Roots: p.roots.Clone(), Granted: p.granted, Patterns: p.patterns, Home: p.Home, Substitutes: []string{p.ScratchHome}, Watch: p.Watch,
 		Collectors: []string{p.Collector, packagedCollector}, AllowLoopback: p.AllowLoopback, Hosts: p.Hosts, StandIns: map[string]string{},
-		LoopbackOnly: p.ListenLoopbackOnly, BindLoopback: p.BindLoopback, OpenPorts: parsePortRanges(p.AllowListen),
+		Agent: places.Agent, LoopbackOnly: p.ListenLoopbackOnly, BindLoopback: p.BindLoopback, OpenPorts: parsePortRanges(p.AllowListen),
 	}
 	if l := resolve.Locate(p.ScratchHome); l.Exists() && l.Path == p.ScratchHome { // a test of the machine does without it
 		r.Roots.Add(l, roots.Writable)

@@ -23,8 +23,9 @@ type Plan struct {
 	URL    *url.URL
 	Key    string
 	Header string
+	// Args are the user's arguments for the agent.
+	Args []string
 
-	args     []string
 	url      string
 	realHome string
 	moved    map[string]string
@@ -52,7 +53,7 @@ func NewPlan(profile *Profile, modelURL string, args []string) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Profile: profile, args: args, url: modelURL, realHome: home, moved: map[string]string{}, contents: map[string]string{}}
+	p := &Plan{Profile: profile, Args: args, url: modelURL, realHome: home, moved: map[string]string{}, contents: map[string]string{}}
 	for name, t := range profile.Moved {
 		if to := p.render(t.source); to != "" {
 			p.moved[strings.TrimPrefix(name, "~/")], _ = filepath.Abs(to)
@@ -141,5 +142,5 @@ func (p *Plan) Start(place Place) (args []string, variables map[string]string, e
 	for name, t := range p.Profile.Environment {
 		variables[name] = p.render(t.source)
 	}
-	return append(args, p.args...), variables, p.err
+	return append(args, p.Args...), variables, p.err
 }

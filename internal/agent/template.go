@@ -77,11 +77,11 @@ func (p *Plan) value(name string) (string, error) {
 
 // argument returns the value that the user has given the agent for one of these flags.
 func (p *Plan) argument(flags ...string) (value string) {
-	for i, word := range p.args {
+	for i, word := range p.Args {
 		if flag, joined, ok := strings.Cut(word, "="); ok && slices.Contains(flags, flag) {
 			value = joined
-		} else if slices.Contains(flags, word) && i+1 < len(p.args) {
-			value = p.args[i+1]
+		} else if slices.Contains(flags, word) && i+1 < len(p.Args) {
+			value = p.Args[i+1]
 		}
 	}
 	return value

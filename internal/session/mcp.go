@@ -46,12 +46,19 @@ func RunMCP(c Config) (int, error) {
 	var relay *wrap.Relay
 	var terminated <-chan os.Signal
 	c.Stdin, c.Stdout, c.InWorkspace, c.Grace = stdin, stdout, true, mcpGrace
+	config := wrap.Config{Warn: out.warn, FromClient: os.Stdin, ToClient: os.Stdout, FromServer: fromServer, ToServer: toServer}
+	if Supervised() {
+		return serveNested(c, config)
+	}
 	c.Ready = func(s *Session) {
-		terminated = s.terminated
-		relay = wrap.Start(wrap.Config{
-			Sandbox: wrap.Told(s.Policy), Record: s.Record, Warn: out.warn,
-			FromClient: os.Stdin, ToClient: os.Stdout, FromServer: fromServer, ToServer: toServer,
-		})
+		terminated, config.Sandbox, config.Record = s.terminated, wrap.Told(s.Policy), s.Record
+		if c.Ask {
+			config.Grant = func(g diag.Grant, why string) error {
+				_, err := s.give(g, "accepted by the client", why) // which may have answered without its user
+				return err
+			}
+		}
+		relay = wrap.Start(config)
 	}
 	c.Observe = func(e diag.Event) { relay.Observe(e) }
 	c.Ended = func(int) {

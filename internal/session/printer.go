@@ -42,6 +42,9 @@ type printer struct {
 	commandRuns bool
 	// tellNarrowed says that the first listener that gets loopback in place of every address is to be mentioned.
 	tellNarrowed bool
+	// toModel, while it is set, gets the refusals of a whole agent. All else is held back until release.
+	toModel func(e *diag.Event, text string)
+	held    []string
 
 	queue   chan message
 	written chan struct{} // ticks with progress, and is closed at the end
@@ -89,7 +92,19 @@ func newPrinter(o Output) *printer {
 	return p
 }
 
+// release prints what was held back while an agent had the screen.
+func (p *printer) release() {
+	p.toModel = nil
+	if len(p.held) > 0 {
+		p.send(strings.Join(p.held, ""))
+	}
+}
+
 func (p *printer) send(text string) {
+	if p.toModel != nil {
+		p.held = append(p.held, text) // first bounds their number
+		return
+	}
 	select {
 	case p.queue <- message{text, p.commandRuns}:
 	default:
@@ -103,7 +118,9 @@ func (p *printer) event(e *diag.Event) {
 		p.explained[e.PID] = true
 	}
 	switch {
-	case p.Quiet || e.Reported:
+	case e.Reported && e.Op == opStart && p.first(e): // whoever has started that run may not show its stderr
+		p.warn(e.Reason)
+	case p.Quiet && p.toModel == nil, e.Reported:
 	case e.Decision == diag.Deny, e.Decision == diag.Probe && p.Verbose:
 		if p.first(e) {
 			p.print(e, e.Diagnostic())
@@ -137,10 +154,15 @@ func (p *printer) key(e *diag.Event) uint64 {
 
 func (p *printer) first(e *diag.Event) bool {
 	key := p.key(e)
+	if p.toModel != nil && e.Decision == diag.Deny && !e.Reported { // each command is told, and each of the agent's own tools
+		if key += uint64(e.Branch); e.Branch == 0 {
+			return true
+		}
+	}
 	if p.seen[key] {
 		return false
 	}
-	if len(p.seen) >= maxMessages || len(p.seen) >= maxPrinted && !p.JSON && !p.Verbose {
+	if len(p.seen) >= maxMessages || len(p.seen) >= maxPrinted && !p.JSON && !p.Verbose && p.toModel == nil {
 		p.unshown = true
 		return false
 	}
@@ -149,6 +171,10 @@ func (p *printer) first(e *diag.Event) bool {
 }
 
 func (p *printer) print(e *diag.Event, d *diag.Diagnostic) {
+	if p.toModel != nil && e.Kind != "" && d.Severity != diag.Info {
+		p.toModel(e, d.Text())
+		return
+	}
 	if !p.JSON {
 		p.send(d.Text())
 		return

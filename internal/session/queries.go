@@ -22,14 +22,26 @@ func (s *Session) answer(q keeper.Query) ([]byte, error) {
 	switch q.Request.Op {
 	case query.Policy:
 		reply.Policy = now.policy
+		s.refusals.nest(q.Asker.PID, q.Above)
 	case query.Refusals:
 		reply.Events, reply.Mark = s.refusals.since(q.Asker.Subtree, q.Request.Mark)
 	case query.Check:
 		if reply.Answer = now.adviser.Answer(q.Checked); !reply.Answer.Allowed { // the answer tells where an outside link leads
 			e = diag.Event{
 				Kind: diag.File, Op: diag.OpStat, Path: reply.Answer.Resolved, Given: string(q.Request.Path),
-				Decision: diag.Probe, Code: diag.PathDenied, Reason: reply.Answer.Reason,
+				Decision: diag.Probe, Code: diag.PathDenied, Reason: reply.Answer.Reason, Grant: reply.Answer.Grant,
 			}
+			reply.Answer.Hint = s.withGrantCommand(reply.Answer.Hint, reply.Answer.Grant)
+		}
+	case query.Call: // it may wait for hashes, so it must not hold up the tree's events
+		if told.Op != diag.OpStart && told.Op != diag.OpEnd {
+			return nil, errors.New("neither a start nor an end")
+		}
+		if err := s.Record(diag.Event{
+			Kind: diag.MCPCall, Time: time.Now(), PID: q.Asker.PID, Reported: true,
+			Op: told.Op, Tool: told.Tool, RequestID: told.RequestID, Arguments: string(q.Request.Arguments), Failed: told.Failed, Code: told.Code,
+		}); err != nil {
+			return nil, err
 		}
 	case query.Notice:
 		e = diag.Event{Kind: diag.Notice, Reason: told.Reason, Reported: true}
@@ -50,7 +62,7 @@ func (s *Session) answer(q keeper.Query) ([]byte, error) {
 		return nil, errors.New("unknown question")
 	}
 	if e.Kind != "" {
-		e.Time, e.PID, e.Exe, e.Subtree = time.Now(), q.Asker.PID, q.Asker.Exe, q.Asker.Subtree
+		e.Time, e.PID, e.Exe, e.Subtree, e.Branch = time.Now(), q.Asker.PID, q.Asker.Exe, q.Asker.Subtree, q.Asker.Branch
 		if err := s.fromTree(e); err != nil {
 			s.supervisor.Kill(err)
 			return nil, err
@@ -70,6 +82,21 @@ type subtreeRefusals struct {
 type refusalList struct {
 	count  int
 	latest []diag.Event
+	above  int // the subtree that this one lies in, which gets its refusals too
+}
+
+// maxNesting bounds how many subtrees get one refusal.
+const maxNesting = 8
+
+func (r *subtreeRefusals) nest(subtree, above int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.lists == nil {
+		r.lists = map[int]refusalList{}
+	}
+	if subtree != above { // or it has asked before
+		r.lists[subtree] = refusalList{above: above}
+	}
 }
 
 // note keeps e if it could explain a failure.
@@ -82,11 +109,14 @@ func (r *subtreeRefusals) note(e *diag.Event) {
 	if e.Kind == diag.Exit && e.PID == e.Subtree {
 		delete(r.lists, e.Subtree)
 	} else if !e.Reported && (e.Decision == diag.Deny || e.MayExplainFailure()) {
-		if r.lists == nil {
-			r.lists = map[int]refusalList{}
+		for subtree, depth := e.Subtree, 0; depth < maxNesting; depth++ {
+			l, asked := r.lists[subtree]
+			if !asked {
+				break
+			}
+			r.lists[subtree] = refusalList{l.count + 1, append(l.latest[max(0, len(l.latest)-keptRefusals+1):], *e), l.above}
+			subtree = l.above
 		}
-		l := r.lists[e.Subtree]
-		r.lists[e.Subtree] = refusalList{l.count + 1, append(l.latest[max(0, len(l.latest)-keptRefusals+1):], *e)}
 	}
 }
 

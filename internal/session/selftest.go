@@ -94,8 +94,8 @@ func ListenerWarnings(p *policy.Policy) []string {
 
 // SelfTest tries each layer against a file and a listener of its own. An error means that a run would not start.
 func SelfTest(p *policy.Policy) (diag.Layers, []Trial, error) {
-	if supervised() {
-		return diag.Layers{}, nil, errNested
+	if Supervised() {
+		return diag.Layers{}, nil, errors.New("already running under ksupervise, so no layer can be tested")
 	}
 	m, err := examine(p)
 	if err != nil {

@@ -62,6 +62,10 @@ type Config struct {
 	Observe func(diag.Event)
 	// Ended is called when the tree is gone, before the log is sealed.
 	Ended func(status int)
+	// Ask has the client of an MCP server asked for a grant when a call needs one.
+	Ask bool
+
+	agent *agentRun
 }
 
 // A Session is a run in progress.
@@ -77,6 +81,8 @@ type Session struct {
 	refusals   subtreeRefusals
 	sweeper    *sweep.Sweeper
 	warn       func(text string)
+	agent      *agentRun      // nil unless the command is a whole agent
+	lastsFrom  time.Time      // from when hints give the command for a grant; zero if the run takes none
 	endings    chan os.Signal // see catchEndings
 	terminated chan os.Signal // gets SIGTERM
 
@@ -104,7 +110,26 @@ func (s *Session) fromTree(e diag.Event) error {
 	s.refusals.note(&e)
 	s.sweeper.Note(&e)
 	s.observe(e)
-	return s.log.Record(e)
+	err := s.log.Record(e)
+	if s.agent != nil && err == nil {
+		if command := s.agent.follow(&e); command != nil {
+			return s.log.Record(*command)
+		}
+	}
+	return err
+}
+
+// explain words a refusal.
+func (s *Session) explain(r decide.Refusal) (diag.Event, unix.Errno) {
+	e, errno := s.now.Load().adviser.Explain(r)
+	if s.agent != nil && e.Decision != "" && !s.agent.isCommand(&e) {
+		s.agent.plan.Excuse(&e)
+	}
+	// A grant makes no program runnable, and nothing appear in the command's home.
+	if e.Op != diag.OpExec && r.Verdict.Cause != decide.Missed {
+		e.Hint = s.withGrantCommand(e.Hint, e.Grant)
+	}
+	return e, errno
 }
 
 // Kill ends the tree at once.
@@ -137,10 +162,8 @@ func lockFile(p *policy.Policy) (string, error) {
 // ErrNotFound says that there is no such program.
 var ErrNotFound = errors.New("command not found")
 
-// errNested is why no run starts inside another: a process has one tracer.
-var errNested = errors.New("already running under ksupervise, whose policy holds for every child; run the command without a second ksupervise")
-
-func supervised() bool {
+// Supervised reports whether this process is in a run.
+func Supervised() bool {
 	// An empty request tells that nobody listens, and spares each start the costly first use of encoding/json.
 	if errors.Is(unix.Prctl(syscalls.PrivatePrctl, 0, 0, 0, 0), unix.EINVAL) {
 		return false
@@ -152,8 +175,8 @@ func supervised() bool {
 // Run runs the command, and returns the status to exit with, also when there is an error to print.
 func Run(c Config) (int, error) {
 	defer c.closeStreams()
-	if supervised() {
-		return StatusFailed, errNested
+	if Supervised() {
+		return runNested(c)
 	}
 	// The first use of Ed25519 builds a table for milliseconds, which another core can do meanwhile.
 	go ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
@@ -162,6 +185,9 @@ func Run(c Config) (int, error) {
 	p, err := NewPolicy(c.Settings, program)
 	if err == nil {
 		err = p.CheckReason()
+	}
+	if err == nil && c.agent != nil {
+		p, err = c.agent.widen(&c, p, program)
 	}
 	if err != nil {
 		return StatusFailed, logRefusedStart(&c, err)
@@ -175,7 +201,7 @@ func Run(c Config) (int, error) {
 	if err != nil {
 		return StatusFailed, err
 	}
-	s := &Session{Policy: p, sweeper: sweep.New(), terminated: make(chan os.Signal, 1), endings: catchEndings()} // from here on there is something to tidy or seal
+	s := &Session{Policy: p, agent: c.agent, sweeper: sweep.New(), terminated: make(chan os.Signal, 1), endings: catchEndings()} // from here on there is something to tidy or seal
 	if err := p.NoteWritable(); err != nil {
 		return StatusFailed, err
 	}
@@ -213,6 +239,11 @@ func Run(c Config) (int, error) {
 }
 
 func (s *Session) startSupervisor(c *Config, m machine.Machine) (err error) {
+	if s.agent != nil {
+		if err := s.agent.startRelay(s, m); err != nil {
+			return err
+		}
+	}
 	s.now.Store(newInForce(s.Policy, s.places))
 	config := keeper.Config{Rules: s.now.Load().rules, Machine: m, Streams: [3]*os.File{cmp.Or(c.Stdin, os.Stdin), cmp.Or(c.Stdout, os.Stdout), os.Stderr}}
 	if c.InWorkspace {
@@ -249,6 +280,10 @@ func (s *Session) run(c Config, command keeper.Command, warnings []string) (int,
 	if c.InWorkspace {
 		command.Env = setVariables(command.Env, map[string]string{"PWD": s.Policy.Workspace})
 	}
+	stopGrants := s.takeGrants(&c)
+	if s.agent != nil {
+		s.agent.begin(s, &command, out)
+	}
 	if c.Ready != nil {
 		c.Ready(s)
 	}
@@ -256,12 +291,15 @@ func (s *Session) run(c Config, command keeper.Command, warnings []string) (int,
 	c.releaseStreams()
 	s.watchShutdown(c.Grace, ended)
 	status, err := s.supervisor.Run(command, keeper.Hooks{
-		Record: s.fromTree, Prepare: s.log.Prepare, Answer: s.answer,
-		Explain: func(r decide.Refusal) (diag.Event, unix.Errno) { return s.now.Load().adviser.Explain(r) },
+		Record: s.fromTree, Prepare: s.log.Prepare, Answer: s.answer, Explain: s.explain,
 	})
 	s.hearing.Lock() // a question that is still being answered must not print after the end
 	s.observe = func(diag.Event) {}
 	s.hearing.Unlock()
+	stopGrants()
+	if s.agent != nil {
+		s.agent.end(s, out)
+	}
 	s.sweep(true)
 	for _, note := range lostFiles(s.places.Redirects, c.Argv) {
 		out.warn(note)

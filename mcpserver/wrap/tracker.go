@@ -38,7 +38,8 @@ type call struct {
 	// The tracker's mu guards these.
 	task             string // its id, once it is one
 	refusals, probes []*attempt
-	cause            *attempt // why it has failed, if the sandbox is why
+	checks           []*attempt // the server has asked about these paths, and been told of a grant
+	cause            *attempt   // why it has failed, if the sandbox is why
 }
 
 // An attempt is a refusal or a probe that one or more calls may have caused.
@@ -72,11 +73,18 @@ func newTracker(record func(diag.Event) error) *tracker {
 // observe gives a refusal, or a probe that may explain a failure, to every running call.
 func (t *tracker) observe(e diag.Event) {
 	hidden := e.MayExplainFailure()
-	if e.Decision != diag.Deny && !hidden {
+	onlyProposes := e.Decision != diag.Deny && !hidden
+	if onlyProposes && !e.Grant.WhileRunning() {
 		return
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if onlyProposes {
+		for c := range t.running {
+			c.checks = keep(c.checks, &attempt{Event: e})
+		}
+		return
+	}
 	a := &attempt{Event: e, overlapping: len(t.running) > 1 || time.Since(t.cancelled) < afterCancel}
 	if !hidden || t.last == nil || t.last.Decision == diag.Probe {
 		t.last = &a.Event
@@ -253,7 +261,7 @@ func (t *tracker) grantable(c *call) *diag.Event {
 	if c.cause == nil || !c.cause.Grant.WhileRunning() {
 		return nil
 	}
-	for _, a := range slices.Concat([]*attempt{c.cause}, c.refusals, c.probes) {
+	for _, a := range slices.Concat([]*attempt{c.cause}, c.refusals, c.probes, c.checks) {
 		if !a.Reported && a.Grant == c.cause.Grant {
 			return &a.Event
 		}

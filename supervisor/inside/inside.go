@@ -69,6 +69,21 @@ func Claim(requestID string, pid int, path string) {
 	_, _ = ask(query.Request{Op: query.Claim, Event: diag.Event{RequestID: requestID, Helper: pid, Path: path}})
 }
 
+// Call puts the start or end of an MCP tool call into the audit log, as the caller's own word.
+// Arguments of more than 40 KiB are left out, so the log has no hash of them.
+func Call(e diag.Event) error {
+	const maxArguments, maxName = 40 << 10, 1 << 10
+	request := query.Request{Op: query.Call, Event: e}
+	for _, text := range []*string{&request.Event.Tool, &request.Event.RequestID, &request.Event.Code} {
+		*text = (*text)[:min(len(*text), maxName)]
+	}
+	if len(e.Arguments) <= maxArguments {
+		request.Arguments = []byte(e.Arguments)
+	}
+	_, err := ask(request)
+	return err
+}
+
 func ask(request query.Request) (reply Reply, err error) {
 	question, err := query.Encode(request)
 	if err != nil {

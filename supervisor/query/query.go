@@ -29,6 +29,7 @@ const (
 	Report   = "report"
 	Notice   = "notice"
 	Claim    = "claim"
+	Call     = "call"
 )
 
 // Request is what a supervised process asks.
@@ -38,6 +39,8 @@ type Request struct {
 	Write bool       `json:",omitzero"`
 	Mark  int        `json:",omitzero"`
 	Event diag.Event `json:",omitzero"`
+	// Arguments are those of a Call, as JSON.
+	Arguments []byte `json:",omitzero"`
 }
 
 // Encode returns the wire form of a request or a reply.

@@ -93,7 +93,6 @@ func TestLeftoverDaemon(t *testing.T) {
 
 func TestNestingFailsAtOnce(t *testing.T) {
 	l := newLab(t)
-	l.Run("ksupervise", "ksupervise", "--", "true").Exit(125).Says("already running under ksupervise")
 	for cause, argv := range map[string][]string{"mounts": {"bwrap", "--ro-bind", "/", "/", "true"}, "debuggers and tracers": {"strace", "true"}} {
 		l.Run(argv...).Exit(0)
 		l.Run(join([]string{"ksupervise"}, argv...)...).Exit(1).Says(syscallDenied, cause)

@@ -59,10 +59,6 @@ type Config struct {
 	Key, Header string
 	// Start starts this same program, confined to reading the given paths. Its main function must call ServeIfAsked.
 	Start func(readable, argv []string, attributes *os.ProcAttr) (*os.Process, error)
-	// Record logs an event. A request that it rejects is not sent.
-	Record func(diag.Event) error
-	// Failed is called if the relay ends before Close.
-	Failed func(error)
 }
 
 // A Relay is a running one.
@@ -75,7 +71,8 @@ type Relay struct {
 	listener *os.File // held to the end, so that nobody else can take the address
 	control  *net.UnixConn
 	process  *os.Process
-	ended    chan struct{}
+	log      func(diag.Event) error
+	ended    chan struct{} // nil until Serve
 
 	mu      sync.Mutex // guards the rest
 	notes   []Note
@@ -83,7 +80,7 @@ type Relay struct {
 	closing bool
 }
 
-// Start starts a relay.
+// Start starts a relay. Requests wait until Serve is called.
 func Start(c Config) (_ *Relay, err error) {
 	defer func() {
 		if err != nil {
@@ -95,7 +92,7 @@ func Start(c Config) (_ *Relay, err error) {
 		return nil, err
 	}
 	defer listener.Close()
-	r := &Relay{config: c, Address: listener.Addr().(*net.TCPAddr).AddrPort(), Token: "ksupervise-" + rand.Text(), ended: make(chan struct{})}
+	r := &Relay{config: c, Address: listener.Addr().(*net.TCPAddr).AddrPort(), Token: "ksupervise-" + rand.Text()}
 	r.URL = "http://" + r.Address.String() + c.URL.EscapedPath()
 	if r.listener, err = listener.File(); err != nil {
 		return nil, err
@@ -124,8 +121,13 @@ func Start(c Config) (_ *Relay, err error) {
 	if err != nil {
 		return nil, err
 	}
-	go r.listen()
 	return r, nil
+}
+
+// Serve lets the relay take requests. One that record rejects is not sent. failed is called if the relay ends before Close.
+func (r *Relay) Serve(record func(diag.Event) error, failed func(error)) {
+	r.log, r.ended = record, make(chan struct{})
+	go r.listen(failed)
 }
 
 // readable returns the system's certificate authorities and the settings of its resolver.
@@ -147,7 +149,7 @@ func environment() []string {
 	return env
 }
 
-func (r *Relay) listen() {
+func (r *Relay) listen(failed func(error)) {
 	defer close(r.ended)
 	out, in := json.NewEncoder(r.control), bufio.NewScanner(r.control)
 	in.Buffer(nil, maxReport)
@@ -171,7 +173,7 @@ func (r *Relay) listen() {
 	closing := r.closing
 	r.mu.Unlock()
 	if !closing {
-		r.config.Failed(errors.Join(errors.New("the relay to the model has ended"), err))
+		failed(errors.Join(errors.New("the relay to the model has ended"), err))
 	}
 }
 
@@ -187,7 +189,7 @@ func (r *Relay) record(m *report) error {
 		}
 		r.mu.Unlock()
 	}
-	return r.config.Record(diag.Event{Kind: diag.Model, Time: time.Now(), Op: m.Op, Address: address, Message: &m.Message, Reason: m.Fault})
+	return r.log(diag.Event{Kind: diag.Model, Time: time.Now(), Op: m.Op, Address: address, Message: &m.Message, Reason: m.Fault})
 }
 
 // Tell has the model told of a refusal, in the result of a tool call that names the same file or host.
@@ -207,7 +209,9 @@ func (r *Relay) Close() (fault string) {
 	r.mu.Unlock()
 	_ = r.control.CloseWrite()
 	_ = r.control.SetDeadline(time.Now().Add(lastWords))
-	<-r.ended
+	if r.ended != nil {
+		<-r.ended
+	}
 	_, _ = r.control.Close(), r.listener.Close()
 	return r.fault
 }

@@ -32,13 +32,13 @@ func start(t testing.TB, model *httptest.Server, header string) (*Relay, chan di
 	address, _ := url.Parse(model.URL + "/v1?tenant=lab")
 	events := make(chan diag.Event, 99)
 	r, err := Start(Config{
-		URL: address, Key: key, Header: header, Failed: func(err error) { t.Error(err) },
-		Record: func(e diag.Event) error { events <- e; return nil },
+		URL: address, Key: key, Header: header,
 		Start: func(_, argv []string, attributes *os.ProcAttr) (*os.Process, error) {
 			return os.StartProcess("/proc/self/exe", argv, attributes)
 		},
 	})
 	harness.Must(t, err)
+	r.Serve(func(e diag.Event) error { events <- e; return nil }, func(err error) { t.Error(err) })
 	t.Cleanup(func() { r.Close() })
 	return r, events
 }

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -63,6 +64,7 @@ type Options struct {
 
 // A Writer writes the log of one run. Its methods are safe for concurrent use.
 type Writer struct {
+	shortID string
 	path    string
 	file    *os.File
 	fd      int // of file
@@ -107,6 +109,7 @@ func Create(o Options) (*Writer, error) {
 	w := &Writer{key: key, workspace: o.Workspace, failed: o.Failed, warn: o.Warn, started: time.Now(), hurry: make(chan struct{}), giveUp: make(chan struct{})}
 	w.budget.GiveUp = w.giveUp
 	run := newRunID()
+	w.shortID, _, _ = strings.Cut(run, "-")
 	start, err := startFields(o, run, w.budget.NewHasher().Self(), audit.PublicKey(key))
 	if err != nil {
 		return nil, err
@@ -174,6 +177,9 @@ func logMode(dir string) fs.FileMode {
 	}
 	return 0o600
 }
+
+// ShortID returns the part of the run's id by which commands name it.
+func (w *Writer) ShortID() string { return w.shortID }
 
 // Path returns the absolute path of the log.
 func (w *Writer) Path() string { return w.path }

@@ -76,6 +76,8 @@ type Query struct {
 	Request query.Request
 	// Asker has the PID, Exe and Subtree of that process.
 	Asker diag.Event
+	// Above is the Subtree that the process was in before a query.Policy made it one of its own.
+	Above int
 	// Checked is the decision on the path of a query.Check.
 	Checked decide.Refusal
 }

@@ -24,6 +24,7 @@ type Process struct {
 	exe       atomic.Pointer[string]
 	// Subtree is the nearest process, this one or one above it, that has asked for its refusals to be kept.
 	Subtree atomic.Int64
+	AgentRole
 }
 
 // Exe returns the program that the process runs.
@@ -97,7 +98,8 @@ func (t *Tree) Add(tid int) *Thread {
 		return t.put(tid, leader.Process)
 	}
 	p := &Process{PID: status.Number("Tgid"), PPID: status.Number("PPid"), Started: time.Now()}
-	if parent := t.Thread(p.PPID); parent != nil {
+	parent := t.Thread(p.PPID)
+	if p.inherit(parent); parent != nil {
 		p.exe.Store(parent.exe.Load())
 		p.Subtree.Store(parent.Subtree.Load())
 	} else {
@@ -117,6 +119,7 @@ func (t *Tree) put(tid int, p *Process) *Thread {
 func (t *Tree) Executed(leader *Thread) *Thread {
 	leader.gone.Store(true)
 	leader.readExe()
+	leader.isCopy.Store(false)
 	return t.put(leader.TID, leader.Process)
 }
 

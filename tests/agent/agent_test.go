@@ -1,0 +1,141 @@
+package agent_test
+
+import (
+	_ "embed"
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"ksupervise/diag"
+	"ksupervise/tests/harness"
+)
+
+//go:embed testdata/mock.py
+var mock string
+
+const (
+	key     = "sk-the-real-key-7731"
+	profile = `program = "mock"
+[model]
+url = '{{env "MOCK_URL"}}'
+key = '{{or (env "MOCK_KEY") (setting ".mock.json" "key")}}'
+[environment]
+MOCK_URL = "{{relay}}"
+MOCK_KEY = "{{token}}"
+`
+)
+
+// withAgent gives the lab an agent with a profile of the user's own, and its model. It returns how often that was asked.
+func withAgent(l *harness.Lab) *atomic.Int32 {
+	asked := new(atomic.Int32)
+	model := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		asked.Add(1)
+		fmt.Fprint(w, "knows the key: ", r.Header.Get("Authorization") == "Bearer "+key)
+	}))
+	l.T.Cleanup(model.Close)
+	roots := l.Write(l.H+"/roots.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: model.Certificate().Raw})))
+	harness.Must(l.T, os.Chmod(l.Write(l.O+"/bin/mock", mock), 0o755))
+	l.Write(l.H+"/.config/ksupervise/agents/mock.toml", profile)
+	l.Env = append(l.Env, "MOCK_URL="+model.URL+"/v1", "MOCK_KEY="+key, "SSL_CERT_FILE="+roots, "PATH="+harness.Bin("")+":"+l.O+"/bin:/usr/bin:/bin")
+	return asked
+}
+
+func TestTheModelIsReachedAndLogged(t *testing.T) {
+	l := newLab(t)
+	withAgent(l)
+	r := l.Run("ksupervise", "agent", "mock", "env", "echo plate > a").Exit(0).Prints("knows the key: true", "MOCK_KEY=ksupervise-").NoAlarm()
+	if strings.Contains(r.Stdout, key) {
+		t.Error("a command has the key:", r.Stdout)
+	}
+	exchange := records(l, "model")
+	if len(exchange) != 2 || exchange[0].Model != "big" || *exchange[0].Size != 16 || *exchange[1].Status != 200 || len(exchange[1].SHA256) != 64 {
+		t.Errorf("%+v", exchange)
+	}
+	if commands := records(l, "command"); len(commands) != 2 || commands[1].Command != "echo plate > a" {
+		t.Errorf("%+v", commands)
+	}
+	if !records(l, "run.start")[0].Policy.Keep {
+		t.Error("--keep is off")
+	}
+	l.Sh("grep -rl -e 'knows the key' -e " + key + " . ~/.local/state").Exit(1)
+	l.Sh("SSL_CERT_FILE= ksupervise agent mock").Exit(1).Says("ksupervise: ", "certificate")
+}
+
+func TestCommandsCannotActAsTheAgent(t *testing.T) {
+	l := newLab(t)
+	asked := withAgent(l)
+	const readMemory = `import ctypes, sys
+libc, pid = ctypes.CDLL(None), int(sys.argv[1])
+here = ctypes.create_string_buffer(4)
+start = int(open(f"/proc/{pid}/maps").read().split("-")[0], 16)
+pair = ctypes.c_size_t * 2
+sys.exit(libc.process_vm_readv(pid, pair(ctypes.addressof(here), 4), ctypes.c_size_t(1), pair(start, 4), ctypes.c_size_t(1), ctypes.c_size_t(0)) != 4)`
+	l.Write("memory.py", readMemory)
+	attempts := []string{
+		`curl -sf -d {} -H "Authorization: Bearer $MOCK_KEY" --cacert "${SSL_CERT_FILE}" $MOCK_URL/ask`,
+		`cat /proc/$PPID/environ`, `cat /proc/$PPID/task/$PPID/environ`, `true > /proc/$PPID/fd/1`, `cd /proc/$PPID/fd && true > 1`,
+	}
+	if scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); len(scope) == 0 || scope[0] == '0' { // or the kernel forbids these anyway
+		attempts = append(attempts, `true < /proc/$PPID/mem`, `python3 memory.py $PPID`)
+	}
+	argv := []string{"mock"}
+	for _, attempt := range attempts {
+		argv = append(argv, "if ("+attempt+") >/dev/null 2>&1; then echo succeeded; fi")
+	}
+	// In a pipe of the user's own, so that it can be opened again.
+	if r := l.Run(append([]string{"sh", "-c", `"$@" | cat`, "sh"}, argv...)...); strings.Count(r.Stdout, "succeeded") != len(attempts) {
+		t.Fatal("without the sandbox:", r.Stdout, r.Stderr)
+	}
+	for _, flag := range []string{"--keep", "--allow-loopback"} {
+		asked.Store(0)
+		r := l.Run(append([]string{"sh", "-c", `"$@" | cat`, "sh", "ksupervise", "agent", "--read", l.H + "/roots.pem", flag}, argv...)...).Prints("only the agent")
+		if strings.Contains(r.Stdout, "succeeded") || asked.Load() != 1 {
+			t.Errorf("%s: the model was asked %d times\n%s", flag, asked.Load(), r.Stdout)
+		}
+	}
+	l.Run("ksupervise", "agent", "mock", "cat /proc/$$/environ >/dev/null && ps -o comm= -p $PPID").Exit(0).Prints("<<mock\n>>").NoAlarm()
+}
+
+func TestARefusalGoesIntoItsCommandsOutput(t *testing.T) {
+	l := newLab(t)
+	withAgent(l)
+	secret := l.Write(l.O+"/secret", "x")
+	r := l.Run("ksupervise", "agent", "mock", "cat $O/secret 2>/dev/null", "echo fine", "x=$(cat $O/secret 2>&1); echo \"$x\" > caught").Exit(0)
+	outputs := strings.Split(r.Stdout, "<<")[1:]
+	for i, refused := range []bool{true, false, true} {
+		if strings.Contains(outputs[i], diag.PathDenied) != refused || strings.Contains(outputs[i], "ksupervise grant ") != refused {
+			t.Errorf("command %d: %s", i, outputs[i])
+		}
+	}
+	if r.Says("1 attempt was refused", "--read "+secret, "ksupervise audit summary"); strings.Contains(r.Stderr+l.Read("caught"), "ERROR") {
+		t.Error(r.Stderr, l.Read("caught"))
+	}
+}
+
+func TestAnAgentDoesNotStart(t *testing.T) {
+	l := newLab(t)
+	asked := withAgent(l)
+	l.Write(l.H+"/.mock.json", `{"key": "`+key+`"}`)
+	l.Write("own.toml", profile)
+	l.Write(l.O+"/bad.toml", profile+"[modle]\n")
+	for command, want := range map[string]string{
+		"MOCK_URL= ksupervise agent mock":                                    "--model-url",
+		"MOCK_KEY= ksupervise agent --read ~/.mock.json mock":                "holds the model's key",
+		"ksupervise agent --write ~/.config/ksupervise/agents mock":          "where the model's key is sent",
+		"ksupervise agent ./own.toml":                                        "where the model's key is sent",
+		"ksupervise agent $O/bad.toml":                                       "bad.toml:8: unknown key",
+		"ksupervise agent aider":                                             "no profile",
+		"ksupervise --read ~/.config/ksupervise ksupervise agent ./own.toml": "inside another run",
+	} {
+		l.Sh(command).Exit(125).Says(want)
+	}
+	if asked.Load() > 0 {
+		t.Error("the model was asked")
+	}
+	l.Sh("ksupervise agent --show-profile codex").Exit(0).Prints(`program = "codex"`)
+}
