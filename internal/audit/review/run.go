@@ -38,6 +38,9 @@ type Run struct {
 	Probes       Table[Attempt]     `json:"probes"`
 	Notices      Table[Attempt]     `json:"notices"`
 	Calls        Table[Call]        `json:"calls"`
+	Grants       Table[Granted]     `json:"grants"`
+	Models       Table[Model]       `json:"models"`
+	Steps        Table[Step]        `json:"steps"` // of a whole agent
 	Processes    Table[Process]     `json:"processes"`
 	Programs     Table[Program]     `json:"programs"`
 	Libraries    Table[Library]     `json:"libraries"`
@@ -48,6 +51,7 @@ type Run struct {
 	shared  []sharedRefusal
 
 	attention attention
+	stepFacts stepFacts
 }
 
 // A Table holds the first rows of one kind, and counts the records that found no room.
@@ -182,6 +186,7 @@ func LoadOutline(path string, trust audit.Trust, see func(*audit.Record)) (*Run,
 	r.history.Finish()
 	r.findDeliveries(r.addChanges())
 	r.assignRefusals()
+	r.finishSteps()
 	return r, err
 }
 
@@ -192,7 +197,9 @@ func (r *Run) take(e *audit.Record) {
 	for _, text := range []*Text{&e.Exe, &e.Op, &e.Given, &e.Reason, &e.Hint, &e.Tool, &e.RequestID, &e.Code} {
 		*text = clip(*text, maxField)
 	}
-	r.takeForAttention(e)
+	if r.takeForAttention(e); r.takeForSteps(e) {
+		return
+	}
 	switch e.Event {
 	case audit.RunStart:
 		r.Start, r.Started = e.Start, e.Time

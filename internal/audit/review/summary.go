@@ -35,6 +35,7 @@ func (r *Run) Summary() string {
 	changes := r.SortChanges()
 	r.summariseResults(&b, changes)
 	r.summariseLists(&b, changes)
+	r.summariseSteps(&b)
 	b.WriteString("\n")
 	for _, fact := range r.PolicyFacts() {
 		line(fact.Label, "%s", clip(Text(strings.Join(fact.Values, ", ")), 300))
@@ -149,7 +150,7 @@ func (r *Run) summariseLists(b *strings.Builder, changes Sorted) {
 	}
 	list(b, "Read", heading, reads, func(read *Read) string { return r.brief(read.Path).String() + tail(read.Use, false) })
 	list(b, "Sockets", amount(len(r.Connections.Rows), r.Connections.Omitted, "connection or listener"), r.Connections.Rows, r.describeAttempt)
-	if calls := slices.Clone(r.Calls.Rows); len(calls) > 0 {
+	if calls := slices.Clone(r.Calls.Rows); len(calls) > 0 && len(r.Steps.Rows) == 0 {
 		slices.SortStableFunc(calls, func(a, b *Call) int { return min(b.Refused, 1) - min(a.Refused, 1) })
 		list(b, "Tool calls", amount(len(calls), r.Calls.Omitted, "call"), calls, func(c *Call) string {
 			text := fmt.Sprintf("call %d %s: %s; %s", c.Number, clip(c.Tool, 80), c.Result(), Counts{c.Reads, c.Changes, c.Refused})
