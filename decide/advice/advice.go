@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"path"
 
 	"golang.org/x/sys/unix"
 
@@ -46,6 +47,9 @@ var codes = map[diag.Kind]string{diag.File: diag.PathDenied, diag.Net: diag.Netw
 func (a *Adviser) Explain(r decide.Refusal) (diag.Event, unix.Errno) {
 	e := r.Event
 	e.Code = codes[e.Kind]
+	if r.Verdict.Cause == decide.AgentsOwn && !e.Write && path.Base(e.Path) != "mem" {
+		e.Decision, e.Reason = diag.Probe, "harmless: a process listing does without the agent's variables and descriptors"
+		return e, unix.EACCES
 	if e.Address == "unix:"+policy.AbsentAgent {
 		return aboutAgent(e), cmp.Or(r.Errno, unix.ENOENT)
 	}

@@ -105,7 +105,7 @@ func TestAGrantThatIsNotGivenChangesNothing(t *testing.T) {
 	first := startShell(l)
 	for flags, want := range map[string]string{
 		"": "nothing to grant", "--read $O/a --reason ' '": "--reason", "--read ''": "empty", "--read $O/missing": "missing",
-		"--write ~": "home", "--read ~/.local/state": "audit log", "--allow-connect nonsense": "nonsense", "12345678 --read $O/a": "no run 12345678",
+		"--write ~": "would open all of", "--read ~/.local/state": "audit log", "--allow-connect nonsense": "nonsense", "12345678 --read $O/a": "no run 12345678",
 	} {
 		l.Sh(grant + flags).Exit(125).Says(want)
 	}

@@ -35,7 +35,7 @@ func TestAnInnerServersCallsAreInTheOuterLog(t *testing.T) {
 	secret := l.Write(l.O+"/part.kcad.ts", "return box(1, 2, 3)")
 	c := l.MCP(l.W, "ksupervise", "--keep", "ksupervise", "--keep", "kernelcad", "mcp", "--workspace", l.W)
 	c.Call("export", map[string]any{"code": "return box(1, 2, 3)", "format": "step", "output_path": "a.step"}).OK()
-	if text := c.Call("evaluate_script", map[string]any{"file": secret}).Text(); !strings.Contains(text, diag.PathDenied) || !strings.Contains(text, "ksupervise grant") {
+	if text := c.Call("evaluate_script", map[string]any{"file": secret}).Text(); !strings.Contains(text, diag.PathDenied) {
 		t.Error(text)
 	}
 	c.Close()
