@@ -71,11 +71,11 @@ func (p *Plan) Excuse(e *diag.Event) {
 	e.Decision, e.Noticed, e.Hint, e.Grant = diag.Probe, false, "", diag.Grant{}
 }
 
-// looksFor matches a relative pattern in the real home and in each directory above the workspace.
+// looksFor matches a relative pattern in the real home and in each directory above the workspace or the agent's program.
 func (p *Plan) looksFor(name string) bool {
 	names := []string{name}
 	for dir := name; path.IsAbs(dir); dir = path.Dir(dir) {
-		if dir == p.realHome || files.Under(p.place.Workspace, dir) && dir != p.place.Workspace {
+		if dir == p.realHome || files.Under(p.place.Workspace, dir) || files.Under(p.place.Program, dir) {
 			names = append(names, path.Clean("./"+name[len(dir):]))
 		}
 		if dir == "/" {

@@ -41,6 +41,8 @@ type Plan struct {
 // A Place is what a run gives its agent.
 type Place struct {
 	Workspace, Home string
+	// Program is the agent's file, after every link.
+	Program string
 	// Scratch is the directory of the workspace, relative to it, in which conversations are kept.
 	Scratch string
 	// Relay is the URL that stands for the model's, and Token what stands for its key.

@@ -112,8 +112,9 @@ func (a *agentRun) startRelay(s *Session, m machine.Machine) (err error) {
 
 // begin fills the agent's home, completes its command, and lets the relay take requests. If that fails, the run does not start.
 func (a *agentRun) begin(s *Session, command *keeper.Command, out *printer) {
+	program, _ := filepath.EvalSymlinks(command.Path) // it has been found
 	args, variables, err := a.plan.Start(agent.Place{
-		Workspace: s.Policy.Workspace, Home: s.Policy.ScratchHome, Scratch: policy.Scratch, Relay: a.relay.URL, Token: a.relay.Token,
+		Program: program, Workspace: s.Policy.Workspace, Home: s.Policy.ScratchHome, Scratch: policy.Scratch, Relay: a.relay.URL, Token: a.relay.Token,
 	})
 	if err != nil {
 		s.supervisor.Kill(err)
