@@ -4,9 +4,9 @@ package advice
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"sync"
-	"path"
 
 	"golang.org/x/sys/unix"
 
@@ -50,6 +50,7 @@ func (a *Adviser) Explain(r decide.Refusal) (diag.Event, unix.Errno) {
 	if r.Verdict.Cause == decide.AgentsOwn && !e.Write && path.Base(e.Path) != "mem" {
 		e.Decision, e.Reason = diag.Probe, "harmless: a process listing does without the agent's variables and descriptors"
 		return e, unix.EACCES
+	}
 	if e.Address == "unix:"+policy.AbsentAgent {
 		return aboutAgent(e), cmp.Or(r.Errno, unix.ENOENT)
 	}

@@ -10,12 +10,11 @@ import (
 )
 
 // Unmet returns, as flags, the limits that s asks for and that a run under p does not have. It leaves out the
-// workspace. It goes by p's exported fields, so p may be the one that a supervised program is told.
+// workspace. p may be the policy that a supervised program is told, which has none of the settings for the log.
 func (s Settings) Unmet(p *Policy) (flags []string) {
 	for _, d := range declarations {
-		asked := s.field(d.Name)
-		has := reflect.ValueOf(p).Elem().FieldByName(asked.Name)
-		isSwitch := asked.Kind() == reflect.Bool && has.IsValid()
+		asked, has := s.field(d.Name), p.field(d.Name).Value
+		isSwitch := asked.Kind() == reflect.Bool
 		switch {
 		case d.Site == setting.Ceiling && isSwitch && has.Bool() && slices.Contains(s.turnedOff, d.Name):
 			flags = append(flags, "--"+d.Name+"=false")
@@ -25,7 +24,7 @@ func (s Settings) Unmet(p *Policy) (flags []string) {
 			if !has.Bool() {
 				flags = append(flags, "--"+d.Name)
 			}
-		case !has.IsValid() || has.Type() != asked.Type() || !holds(has, asked.Value):
+		case !holds(has, asked.Value):
 			for _, value := range asked.Texts() {
 				flags = append(flags, diag.Grant{Setting: d.Name, Value: value}.Flag())
 			}

@@ -1,13 +1,14 @@
 package agent
 
 import (
-	"crypto/rand"
 	"fmt"
 	"os"
 	"path"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"ksupervise/internal/files"
 )
 
 // A settingsFile is one of the user's that the agent gets a copy of, made anew for each run.
@@ -41,22 +42,22 @@ func (p *Plan) fillHome() error {
 		return err
 	}
 	defer workspace.Close()
-	if err := makeDirectory(workspace, p.conversationsName()); err != nil {
+	if err := files.MakeDirectory(workspace, p.conversationsName()); err != nil {
 		return err
 	}
 	for _, dir := range p.Profile.Conversations {
 		name := "/" + path.Base(dir.name)
-		if err := makeDirectory(workspace, p.conversationsName()+name); err != nil {
+		if err := files.MakeDirectory(workspace, p.conversationsName()+name); err != nil {
 			return err
 		}
-		if err := link(home, dir.name, p.conversations()+name); err != nil {
+		if err := files.PutLink(home, dir.name, p.conversations()+name); err != nil {
 			return err
 		}
 	}
 	for _, name := range p.Profile.Read {
 		if _, err := os.Stat(p.realPath(name.name)); err != nil {
 			continue
-		} else if err := link(home, name.name, p.realPath(name.name)); err != nil {
+		} else if err := files.PutLink(home, name.name, p.realPath(name.name)); err != nil {
 			return err
 		}
 	}
@@ -66,39 +67,6 @@ func (p *Plan) fillHome() error {
 		}
 	}
 	return nil
-}
-
-// makeDirectory makes dir and those above it. A link or a file in the way is removed.
-func makeDirectory(root *os.Root, dir string) error {
-	if dir == "." {
-		return nil
-	}
-	if err := makeDirectory(root, path.Dir(dir)); err != nil {
-		return err
-	}
-	if info, err := root.Lstat(dir); err == nil && !info.IsDir() {
-		_ = root.Remove(dir) // MkdirAll tells if it is still there
-	}
-	return root.MkdirAll(dir, 0o700)
-}
-
-// install has create make a file under a new name, and then puts that in the place of name.
-func install(root *os.Root, name string, create func(fresh string) error) error {
-	if err := makeDirectory(root, path.Dir(name)); err != nil {
-		return err
-	}
-	if info, err := root.Lstat(name); err == nil && info.IsDir() {
-		_ = root.Rename(name, name+".earlier-"+rand.Text()[:8]) // the next Rename tells if it is still there
-	}
-	fresh := name + "." + rand.Text()
-	if err := create(fresh); err != nil {
-		return err
-	}
-	return root.Rename(fresh, name)
-}
-
-func link(root *os.Root, name, target string) error {
-	return install(root, name, func(fresh string) error { return root.Symlink(target, fresh) })
 }
 
 func (p *Plan) copySettings(home *os.Root, s settingsFile) error {
@@ -129,7 +97,7 @@ func (p *Plan) copySettings(home *os.Root, s settingsFile) error {
 	if p.holdsKey(string(content)) { // in a place that the profile does not know, such as a server's variables
 		content = []byte(strings.ReplaceAll(string(content), p.Key, "withheld-by-ksupervise"))
 	}
-	return install(home, name, func(fresh string) error { return home.WriteFile(fresh, content, 0o600) })
+	return files.PutFile(home, name, content)
 }
 
 // keys splits at the dots first, since a key such as {{workspace}} may have dots of its own.

@@ -1,9 +1,7 @@
 package session
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -63,7 +61,7 @@ func (h *scratchHome) fill() error {
 	var linked []string
 	for _, name := range slices.Sorted(maps.Keys(h.Links)) { // a directory comes before what it holds
 		if !files.UnderAny(name, linked) {
-			if err := h.link(name, h.Links[name]); err != nil {
+			if err := files.PutLink(h.root, name, h.Links[name]); err != nil {
 				return err
 			}
 			linked = append(linked, name)
@@ -71,7 +69,7 @@ func (h *scratchHome) fill() error {
 	}
 	for _, dir := range h.Directories {
 		if !files.UnderAny(dir, linked) {
-			if err := h.directory(dir); err != nil {
+			if err := files.MakeDirectory(h.root, dir); err != nil {
 				return err
 			}
 		}
@@ -80,56 +78,13 @@ func (h *scratchHome) fill() error {
 	return h.copySettings()
 }
 
-// directory makes a directory and those above it, in place of whatever else a run has put there.
-func (h *scratchHome) directory(name string) error {
-	if name == "." {
-		return nil
-	}
-	if err := h.directory(path.Dir(name)); err != nil {
-		return err
-	}
-	if info, err := h.root.Lstat(name); err == nil && info.IsDir() {
-		return nil
-	} else if err == nil {
-		_ = h.root.Remove(name) // if this fails, so does what follows
-	}
-	if err := h.root.Mkdir(name, 0o700); !errors.Is(err, fs.ErrExist) { // another run may have been quicker
-		return err
-	}
-	return nil
-}
-
-func (h *scratchHome) link(name, target string) error {
-	if h.leadsTo(name, target) {
-		return nil
-	}
-	return h.install(name, func(temporary string) error { return h.root.Symlink(target, temporary) })
-}
-
-func (h *scratchHome) leadsTo(name, target string) bool {
-	text, err := h.root.Readlink(name)
-	return err == nil && text == target
-}
-
-// install puts what create makes in place of name. A run that is going never finds the name missing.
-func (h *scratchHome) install(name string, create func(temporary string) error) error {
-	temporary := ".new-" + rand.Text()
-	if err := errors.Join(h.directory(path.Dir(name)), create(temporary)); err != nil {
-		return err
-	}
-	if info, err := h.root.Lstat(name); err == nil && info.IsDir() {
-		_ = h.root.RemoveAll(name) // if this fails, so does what follows
-	}
-	return h.root.Rename(temporary, name)
-}
-
 // copySettings writes the user's settings if they have changed since the last run. Otherwise what a run has added to them stays.
 func (h *scratchHome) copySettings() error {
 	const stamp = ".settings-copied" // a link, whose text is their hash
 	sum := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, h.Files)))
 	for name, content := range h.Files {
-		if _, err := h.root.Lstat(name); err != nil || !h.leadsTo(stamp, sum) {
-			if err := h.install(name, func(temporary string) error { return h.root.WriteFile(temporary, content, 0o600) }); err != nil {
+		if _, err := h.root.Lstat(name); err != nil || !files.LeadsTo(h.root, stamp, sum) {
+			if err := files.PutFile(h.root, name, content); err != nil {
 				return err
 			}
 		}
@@ -137,7 +92,7 @@ func (h *scratchHome) copySettings() error {
 	if len(h.Files) == 0 {
 		return nil
 	}
-	return h.link(stamp, sum)
+	return files.PutLink(h.root, stamp, sum)
 }
 
 func (h *scratchHome) close() {
