@@ -69,7 +69,9 @@ func (a *Adviser) grantsFor(r *decide.Refusal) []diag.Grant {
 		return []diag.Grant{g}
 	}
 	// Only a program's own directory is proposed for writing as a whole.
-	if file, ok := a.policy.Homes().Real(o.Path); ok && (setting == "read" || file.Kind == home.Store || file.Kind >= home.Profile && (file.Unit != o.Path || o.Is(unix.S_IFDIR))) {
+	if file, ok := a.policy.Homes().Real(o.Path); file.Kind == home.Store {
+		return []diag.Grant{{Setting: "write", Value: file.Unit}}
+	} else if ok && (setting == "read" || file.Kind >= home.Profile && (file.Unit != o.Path || o.Is(unix.S_IFDIR))) {
 		return slices.Insert(grants, len(grants)-1, diag.Grant{Setting: setting, Value: file.Unit})
 	}
 	return grants

@@ -87,7 +87,7 @@ func (a *Adviser) describe(s *situation, e *diag.Event, o *decide.Object) {
 		ofProgram := file.Kind >= home.Settings
 		s.hollow = s.missed && ofProgram && a.policy.Homes().IsHollow(e.Path)
 		_, throughScratch := a.policy.Homes().Behind(e.Given)
-		s.savesOwnState = throughScratch && ofProgram && a.roots.KindOf(e.Path) == roots.Readable
+		s.savesOwnState = (throughScratch && ofProgram || file.Kind == home.Cache) && a.roots.KindOf(e.Path) == roots.Readable
 		if s.missed && file.Kind == home.Keys {
 			_, s.toldBefore = a.told.LoadOrStore([2]string{e.Exe, file.Unit}, true)
 		}

@@ -143,6 +143,11 @@ func (p *Policy) addImplicit(program string) {
 	}
 	finder.Find(program)
 	p.Implicit, p.Devices, p.Warnings = finder.Implicit, finder.Devices, append(p.Warnings, finder.Warnings...)
+	for _, dir := range discover.Fonts(p.Home) {
+		if l := resolve.Locate(dir); l.Exists() && p.roots.KindOf(l.Path) == roots.Implicit {
+			p.addHomeLinks(request{"read", dir, l})
+		}
+	}
 }
 
 // Writable reports whether the tree could change the file that name leads to, or the way there.

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -36,7 +37,8 @@ func (p *printer) exited(exit *diag.Event) {
 	delete(p.explained, exit.PID)
 	delete(p.suspects, exit.PID)
 	stopped := slices.Contains([]unix.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGKILL, unix.SIGPIPE, unix.SIGTERM}, unix.Signal(exit.Status-128))
-	if exit.Status == 0 || exit.Leftover || stopped || explained {
+	startsAgain := exit.Status == 81 && path.Base(exit.Exe) == "soffice.bin" // as LibreOffice does once it has made its profile
+	if exit.Status == 0 || startsAgain || exit.Leftover || stopped || explained {
 		return
 	}
 	for i := range suspects {

@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"os"
 	"os/signal"
+	"path"
 	"strings"
 	"time"
 
@@ -142,8 +143,9 @@ func (p *printer) event(e *diag.Event) {
 }
 
 func (p *printer) key(e *diag.Event) uint64 {
-	if e.Grant.Setting == "read" && e.Decision == diag.Deny { // one message for all that one flag would mend
-		return maphash.Comparable(p.seed, [3]string{e.Exe, "read", e.Grant.Value})
+	// One message serves for all that one flag would mend. Each change counts, except in a program's own directory, such as ~/.gradle.
+	if e.Decision == diag.Deny && (e.Grant.Setting == "read" || e.Grant.Setting == "write" && strings.HasPrefix(path.Base(e.Grant.Value), ".")) {
+		return maphash.Comparable(p.seed, [3]string{e.Exe, e.Grant.Setting, e.Grant.Value})
 	}
 	subject := e.Path + e.Address
 	if subject == "" {

@@ -37,6 +37,7 @@ type Place struct {
 // Places returns those of the user with that home.
 func Places(home string) []Place {
 	data := cmp.Or(os.Getenv("XDG_DATA_HOME"), home+"/.local/share")
+	pnpmStore := cmp.Or(os.Getenv("PNPM_HOME"), data+"/pnpm") + "/store"
 	places := []Place{
 		{"PLAYWRIGHT_BROWSERS_PATH", BrowserCache(home), "", true},
 		{"UV_PYTHON_INSTALL_DIR", data + "/uv/python", "", true},
@@ -44,7 +45,9 @@ func Places(home string) []Place {
 		{"PYENV_ROOT", home + "/.pyenv", "/versions", false},
 		{"RBENV_ROOT", home + "/.rbenv", "/versions", false},
 		{"ASDF_DATA_DIR", home + "/.asdf", "/installs", false},
-		{"PNPM_HOME", data + "/pnpm", "/store", false}, // a project remembers the store's path, and accepts no other
+		// A project remembers the path of pnpm's store, and accepts no other. Version 11 renamed the variable.
+		{"npm_config_store_dir", pnpmStore, "", false},
+		{"pnpm_config_store_dir", pnpmStore, "", false},
 	}
 	for i, p := range places {
 		places[i].Dir = cmp.Or(os.Getenv(p.Variable), p.Dir)
@@ -55,6 +58,13 @@ func Places(home string) []Place {
 // BrowserCache returns where Playwright keeps its browsers for the user with that home.
 func BrowserCache(home string) string {
 	return cmp.Or(os.Getenv("PLAYWRIGHT_BROWSERS_PATH"), cmp.Or(os.Getenv("XDG_CACHE_HOME"), home+"/.cache")+"/ms-playwright")
+}
+
+// Fonts returns where the user with that home keeps fonts and their settings. Every program that draws text looks there.
+func Fonts(home string) []string {
+	return []string{
+		home + "/.fonts", cmp.Or(os.Getenv("XDG_DATA_HOME"), home+"/.local/share") + "/fonts", cmp.Or(os.Getenv("XDG_CONFIG_HOME"), home+"/.config") + "/fontconfig",
+	}
 }
 
 func listed(variables ...string) (names []string) {
@@ -70,6 +80,9 @@ func (f *Finder) addEnvironment(command string) {
 		if p.installed {
 			f.addFound(p.Dir)
 		}
+	}
+	for _, dir := range Fonts(f.Home) {
+		f.addFound(dir)
 	}
 	for _, top := range listed(topVariables...) {
 		if l := f.locate(top); l.Is(unix.S_IFDIR) && !f.Written.HoldsLink(l) && l.Path != f.Home && l.Path != f.Home+"/.local" {

@@ -49,6 +49,9 @@ const libraries = `.local/lib/* .local/bin .local/share/*/libraries go/pkg/mod .
 
 const stores = `.local/share/pnpm/store`
 
+// desktopDirectories are where programs would save by default. They look whether these exist, and manage without.
+var desktopDirectories = strings.Fields("Desktop Documents Downloads Music Pictures Public Templates Videos")
+
 // containers only hold other things. The scratch home has them too.
 var containers = []string{"", ".config", ".config/git", ".cache", ".local", ".local/share"}
 
@@ -69,6 +72,9 @@ func kindOf(name string) (kind Kind, unit string) {
 	}
 	if i := slices.IndexFunc(parts, credential.IsName); i >= 0 {
 		return Keys, start(i + 1)
+	}
+	if slices.Contains(desktopDirectories, name) {
+		return Cache, name
 	}
 	if !strings.HasPrefix(name, ".") {
 		return Data, name
