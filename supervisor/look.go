@@ -170,7 +170,7 @@ func (c *call) access() (ruling, error) {
 		a.access = decide.Read // a program that asks first would otherwise do without a hidden file in silence
 	}
 	v := c.ask(t, a.access)
-	test := func() error { return unix.Faccessat2(t.FD, "", wanted, unix.AT_EMPTY_PATH|unix.AT_EACCESS) }
+	test := func() error { return t.testAccess(wanted) }
 	if wanted&unix.W_OK != 0 && t.Exists() {
 		// It is told as the change that the program has in mind, unless the system forbids that anyway.
 		if mayWrite := c.ask(t, decide.Write); !mayWrite.Allowed && (!v.Allowed || test() == nil) {
@@ -185,6 +185,15 @@ func (c *call) access() (ruling, error) {
 		return r, nil
 	}
 	return performed(test), nil
+}
+
+// testAccess asks the kernel whether the file's permissions allow an access.
+func (t *target) testAccess(wanted uint32) error {
+	err := unix.Faccessat2(t.FD, "", wanted, unix.AT_EMPTY_PATH|unix.AT_EACCESS)
+	if errors.Is(err, unix.ENOSYS) || errors.Is(err, unix.EPERM) { // older container profiles deny that call
+		return unix.Access(t.held(), wanted)
+	}
+	return err
 }
 
 // watch serves inotify_add_watch.

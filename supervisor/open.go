@@ -211,7 +211,7 @@ func (o *opening) surelySucceeds() bool {
 	if o.Stat.Uid == ownUID && o.Stat.Mode&unix.S_IRUSR != 0 {
 		return true
 	}
-	return unix.Faccessat2(o.FD, "", unix.R_OK, unix.AT_EMPTY_PATH|unix.AT_EACCESS) == nil
+	return o.testAccess(unix.R_OK) == nil
 }
 
 // isLibrary reports whether a path ends like libz.so or libz.so.1.

@@ -81,6 +81,9 @@ func (a *Adviser) describe(s *situation, e *diag.Event, o *decide.Object) {
 			a.searches.Passes(e.Exe, r.From)
 		}
 	}
+	if dir := path.Dir(e.Path); e.Op == diag.OpList && slices.ContainsFunc(a.rules.Redirects, func(r decide.Redirect) bool { return r.From == dir }) {
+		a.searches.Passes(e.Exe, dir) // it was not refused the run's own /tmp
+	}
 	s.passing = e.Op == "list" && a.roots.IsAncestor(e.Path) && a.searches.Passes(e.Exe, e.Path)
 	if file, ok := a.policy.Homes().Real(e.Path); ok {
 		s.kind = file.Kind

@@ -15,7 +15,6 @@ var neededCalls = []struct {
 	{"renameat2", "3.15", unix.SYS_RENAMEAT2},
 	{"statx", "4.11", unix.SYS_STATX},
 	{"openat2", "5.6", unix.SYS_OPENAT2},
-	{"faccessat2", "5.8", unix.SYS_FACCESSAT2},
 }
 
 // checkNeededCalls names the first of them that the kernel lacks or a container denies.

@@ -94,10 +94,11 @@ func build(m machine.Machine, fill func(*landlock.Ruleset) error) (*Wall, error)
 // starts, so a thread of ours confines itself, starts the process, and has ended when Start returns.
 func (w *Wall) Start(argv []string, attributes *os.ProcAttr) (process *os.Process, err error) {
 	wake.OnSpareThread(func() {
-		if err = errors.Join(unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), creds.Drop(w.Privileged)); err != nil {
-			return
-		}
-		if err = w.ruleset.Enforce(); err == nil {
+		if err = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+			err = fmt.Errorf("setting no_new_privs: %w", err)
+		} else if err = creds.Drop(w.Privileged); err != nil {
+			err = fmt.Errorf("dropping capabilities: %w", err)
+		} else if err = w.ruleset.Enforce(); err == nil {
 			process, err = os.StartProcess("/proc/self/exe", argv, attributes)
 		}
 	})

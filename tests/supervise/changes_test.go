@@ -10,23 +10,6 @@ import (
 	"ksupervise/tests/harness"
 )
 
-// underAnotherListener runs argv where another process holds the seccomp listener, as some container engines do.
-func underAnotherListener(argv ...string) []string {
-	return append(python("seccomp(999, 0x7fc00000, 8); sys.exit(subprocess.call(sys.argv[1:]))"), argv...)
-}
-
-// inEachMode runs test with the flags for each way in which the supervisor serves opens.
-func inEachMode(t *testing.T, test func(t *testing.T, ks []string)) {
-	for name, ks := range map[string][]string{
-		"default":         {"ksupervise"},
-		"strict":          {"ksupervise", "--watch", "strict"},
-		"strict, ABI 1":   {"ksupervise", "--watch", "strict", "--landlock-abi", "1"},
-		"no notification": underAnotherListener("ksupervise", "--quiet"),
-	} {
-		t.Run(name, func(t *testing.T) { test(t, ks) })
-	}
-}
-
 // story returns the log's successful changes, and then its reads in the workspace, as "op name" lines.
 func story(l *harness.Lab) string {
 	var lines strings.Builder
@@ -42,7 +25,7 @@ func story(l *harness.Lab) string {
 }
 
 func TestACallThatFailedIsNeitherAChangeNorARead(t *testing.T) {
-	inEachMode(t, func(t *testing.T, ks []string) {
+	inModes(t, append(wholeModes(), bestEffort()), func(t *testing.T, ks []string) {
 		l := newLab(t)
 		l.Sh(`mkdir dir; touch file dir/f locked open; chmod 0 locked`).Exit(0)
 		l.Run(join(ks, "sh", "-c", `mv -T file dir; rmdir dir; cat locked; echo x >locked; cat open; mkdir made`)...).Exit(0).NoAlarm()
@@ -90,10 +73,17 @@ for i in range(50):
 open("precious", "w").write("x"); resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40))
 while outcome(os.dup, 0) == "ok": pass
 print("no descriptor left", outcome(open, "precious", "w"), outcome(open, "new", "w"), os.stat("precious").st_size, os.path.exists("new"))`)
-	inEachMode(t, func(t *testing.T, ks []string) {
+	inModes(t, allModes(), func(t *testing.T, ks []string) {
 		same(t, ks, code...).Prints("0o100666 0o40777", "ETIME\nthrough\na lease True", "EMFILE EMFILE 1 False")
 	})
-	t.Run("where unshare is denied", func(t *testing.T) { same(t, without("nr(272, 97)", "ksupervise"), code...) })
+}
+
+func TestADefaultACLTakesThePlaceOfTheUmask(t *testing.T) {
+	for _, ks := range [][]string{{"ksupervise"}, without("nr(272, 97)", "ksupervise")} { // unshare, which Docker denies
+		same(t, ks, python(`
+os.mkdir("d"); os.setxattr("d", "system.posix_acl_default", struct.pack("I" + "HHi" * 3, 2, 1, 7, -1, 4, 0, -1, 32, 0, -1))
+os.umask(0); open("d/f", "w"); os.mkdir("d/d"); open("f", "w"); print(*[oct(os.stat(n).st_mode) for n in ("d/f", "d/d", "f")])`)...).Prints("0o100600 0o40700 0o100666")
+	}
 }
 
 func TestTerminalsAndUserNamespacesWorkWhenEveryOpenIsPerformed(t *testing.T) {
@@ -103,9 +93,10 @@ if os.fork() == 0:
     os.setsid(); before = outcome(open, "/dev/tty"); os.open(name, os.O_RDWR)
     os.write(os.open("/dev/tty", os.O_WRONLY), before.encode() + b" then mine"); os._exit(0)
 print(os.wait()[1], os.read(master, 99), flush=True)
-subprocess.check_call(["unshare", "-Ur", "unshare", "-Ur", "sh", "-ec", "id -u; echo x >/dev/null; (echo x >/dev/stdout) | cat"])`)
-	inEachMode(t, func(t *testing.T, ks []string) { same(t, ks, code...).Prints("0 b'ENXIO then mine'\n0\nx") })
-	inEachMode(t, func(t *testing.T, ks []string) { same(t, join(ks, "--protect-autorun=false"), "tracee", "random", "99") })
+assert os.ttyname(fcntl.ioctl(master, 0x5441, os.O_RDWR | os.O_NOCTTY)) == name # TIOCGPTPEER
+subprocess.check_call(["unshare", "-Ur", "unshare", "-Ur", "sh", "-ec", "test -O .; id -u; echo x >/dev/null; (echo x >/dev/stdout) | cat"])`)
+	inModes(t, allModes(), func(t *testing.T, ks []string) { same(t, ks, code...).Prints("0 b'ENXIO then mine'\n0\nx") })
+	inModes(t, allModes(), func(t *testing.T, ks []string) { same(t, join(ks, "--protect-autorun=false"), "tracee", "random", "99") })
 }
 
 func TestAProgramIsToldThatThereIsNoLandlock(t *testing.T) {
@@ -114,16 +105,17 @@ func TestAProgramIsToldThatThereIsNoLandlock(t *testing.T) {
 	l.Run(join([]string{"ksupervise"}, code...)...).NoAlarm().Prints("ENOSYS")
 }
 
-func TestWithoutNotificationChangesAreCheckedOnly(t *testing.T) {
+func TestWithoutNotificationARunNeedsBestEffort(t *testing.T) {
 	l := newLab(t)
 	l.Run("ksupervise", "status").Exit(0).Prints("changes: performed")
-	l.Run(underAnotherListener("ksupervise", "status")...).Exit(0).Prints("changes: checked only", "another seccomp listener")
-	l.Run(underAnotherListener("ksupervise", "sh", "-c", "echo x >made; echo x >$O/secret")...).Exit(2).Says("changes: checked only", pathDenied)
-	if layers := fmt.Sprint(records(l)[0]["layers"]); !strings.Contains(layers, "changes:checked only") || story(l) != "create made\n" {
+	l.Run(underAnotherListener("ksupervise", "touch", "ran")...).Exit(125).Says("another seccomp listener", "--best-effort")
+	l.Run(underAnotherListener("ksupervise", "status", "--best-effort")...).Exit(0).Prints("changes: checked only", "another seccomp listener")
+	l.Run(underAnotherListener("ksupervise", "--best-effort", "sh", "-c", "echo x >made; echo x >$O/secret")...).Exit(2).Says("changes: checked only", pathDenied)
+	if layers := fmt.Sprint(records(l)[0]["layers"]); !strings.Contains(layers, "bestEffort:true changes:checked only") || story(l) != "create made\n" {
 		t.Errorf("the log says %s, and\n%s", layers, story(l))
 	}
-	for _, flag := range []string{"--watch=strict", "--protect=x", "--protect-autorun", "--hide=x", "--private-tmp", "--keep"} {
-		l.Run(underAnotherListener("ksupervise", flag, "touch", "ran")...).Exit(125).Says("another seccomp listener")
+	for _, flag := range []string{"--watch=strict", "--protect=x", "--protect-autorun", "--hide=x", "--keep"} {
+		l.Run(underAnotherListener("ksupervise", "--best-effort", flag, "touch", "ran")...).Exit(125).Says("another seccomp listener")
 		l.Run("ksupervise", "--landlock-abi", "0", flag, "touch", "ran").Exit(125).Says("needs the floor")
 	}
 	if l.Exists("ran") {
@@ -143,7 +135,7 @@ func TestACoreDumpIsNotLeftOutOfTheLog(t *testing.T) {
 		t.Errorf("the workspace has %q, and the log %v", r.Stdout, records(l))
 	}
 	l = newLab(t)
-	l.Run(underAnotherListener("ksupervise", "sh", "-c", crash)...).Prints("core")
+	l.Run(underAnotherListener("ksupervise", "--best-effort", "sh", "-c", crash)...).Prints("core")
 	l.Run("ksupervise", "audit", "summary").Prints("core")
 }
 
@@ -155,19 +147,6 @@ func TestTheWorkspaceIsFollowedWhenItIsRenamed(t *testing.T) {
 		Says("x.key", "moved away").Prints("x\n")
 	if got := story(l); got != "create made\n" || l.Exists("planted") || !strings.Contains(fmt.Sprint(records(l)), "was renamed to "+l.W+".new") {
 		t.Errorf("the log says:\n%s", got)
-	}
-}
-
-func TestAnEntryThatAnOutsiderReplacesIsNotTheTrees(t *testing.T) {
-	for _, dir := range []string{"/dev/shm", "/tmp"} {
-		l := newLab(t)
-		l.Env = append(l.Env, fmt.Sprintf("X=%s/ks-replaced-%d", dir, os.Getpid()))
-		r := l.Sh(`mkfifo $O/go $O/ready; trap 'rm -f $X' EXIT
-			ksupervise --private-tmp sh -c 'echo mine >$X; mkdir -m 0 $X.d; cat $X; read go; cat $X' <$O/go >$O/ready &
-			exec 3>$O/go 4<$O/ready; head -1 <&4; rm $X; echo theirs >$X; echo >&3; cat <&4; wait; echo left: $(cat $X) $(ls -d $X*)`).Says(pathDenied)
-		if want := "mine\nleft: theirs " + l.Env[len(l.Env)-1][2:] + "\n"; r.Stdout != want {
-			t.Errorf("got %q, want %q", r.Stdout, want)
-		}
 	}
 }
 

@@ -31,7 +31,7 @@ func TestBadSettingsRunNothing(t *testing.T) {
 		"--audit log":                      "out of the sandbox's reach",
 		"--allow-connect 127.0.0.1":        "want HOST:PORT or IP[/BITS]:PORT",
 		"--watch some":                     "want all or changes",
-		"--watch changes --landlock-abi 0": "leave one out",
+		"--watch changes --landlock-abi 0": "--landlock-abi 0 removes it",
 		"--landlock-abi -1":                "want 0 or more",
 		"--policy $O/none.toml":            "no such file",
 		"--policy $O/broken.toml":          "broken.toml:3:",

@@ -163,16 +163,11 @@ func TestSignalsToAGroupReachOnlyTheTree(t *testing.T) {
 	})
 }
 
-// without runs argv with one system call denied, as a container's profile would.
-func without(call string, argv ...string) []string {
-	return append(python("seccomp("+call+", 0x50001); os.execvp(sys.argv[1], sys.argv[1:])"), argv...)
-}
-
 func TestMissingLayers(t *testing.T) {
 	l := newLab(t)
 	for call, says := range map[string][]string{
-		"nr(101, 117)": {"ptrace is denied", "seccomp profile"}, "nr(317, 277)": {"seccomp filter was refused"},
-		"444": {"Landlock", "--landlock-abi 0"}, "446": {"Landlock floor was refused"},
+		"nr(101, 117)": {"ptrace is denied", "seccomp profile"}, "nr(317, 277)": {"seccomp: operation not permitted"},
+		"444": {"Landlock", "--best-effort"}, "446": {"Landlock rules were refused"},
 	} {
 		l.Run(without(call, "ksupervise", "touch", "ran")...).Exit(125).Says(says...)
 		l.Run(without(call, "ksupervise", "status")...).Exit(125).Says(says...)
@@ -182,16 +177,6 @@ func TestMissingLayers(t *testing.T) {
 		t.Fatal("the command ran")
 	}
 	l.Run(without("444", "ksupervise", "--landlock-abi", "0", "cat", l.O+"/secret")...).Exit(1).Says("files: checked only", pathDenied)
-
-	l = newLab(t)
-	out := listen(t, "tcp", "127.0.0.1:0")
-	l.Run(without("438", "ksupervise", "status")...).Exit(0).Prints("network: checked only")
-	l.Run(without("438", join([]string{"ksupervise"}, python(`
-own = socket.create_server(("127.0.0.1", 0))
-print(outcome(socket.create_connection, own.getsockname()), outcome(socket.create_connection, ("127.0.0.1", `+out.port()+`)))`)...)...)...).
-		Prints("ok ENETUNREACH").Says("network: checked only", networkDenied)
-	if layers := fmt.Sprint(records(l)[0]["layers"]); !strings.Contains(layers, "network:checked only") {
-		t.Errorf("the log says %s", layers)
-	}
-	l.Run(without("438", join([]string{"ksupervise", "--listen-loopback-only"}, python(`socket.socket().listen()`)...)...)...).Exit(1).Says(networkDenied)
+	l.Run(without("444", "ksupervise", "--best-effort", "cat", l.O+"/secret")...).Exit(1).Says("files: checked only", pathDenied)
+	l.Run(without(pidfdGetfd, "ksupervise", "status")...).Exit(0).Prints("network: enforced").NoAlarm()
 }

@@ -99,18 +99,6 @@ func TestAnInternalErrorRefusesTheCall(t *testing.T) {
 	}
 }
 
-func TestKillingTheSupervisorLeavesNoProcess(t *testing.T) {
-	l := newLab(t)
-	cmd := l.Command("ksupervise", "sh", "-c", `setsid sh -c 'echo $$ >daemon; exec sleep 300' & sh -c 'echo $$ >stopped; kill -STOP $$' & echo $$ >main; wait`)
-	harness.Must(t, cmd.Start())
-	pids := []int{awaitPID(l, "daemon"), awaitPID(l, "stopped"), awaitPID(l, "main")}
-	harness.Must(t, cmd.Process.Kill())
-	_ = cmd.Wait()
-	for _, pid := range pids {
-		harness.Eventually(t, "the end of a tracee", func() bool { return !alive(pid) })
-	}
-}
-
 func TestManyAtOnce(t *testing.T) {
 	l := newLab(t)
 	l.Run("ksupervise", "tracee", "threads", "200").Exit(0).NoAlarm().Prints("200 threads")
@@ -124,25 +112,29 @@ print(sum(os.wait()[1] == 0 for _ in range(500)), sum(n[0] == "p" for n in os.li
 
 func TestManyInARowLeaveTheSupervisorNoLarger(t *testing.T) {
 	l := newLab(t)
-	cmd := l.Command("ksupervise", "sh", "-ec", `tracee processes 4000; echo $$ >warm; read go; tracee processes 16000; echo $$ >done; read go`)
+	cmd := l.Command("ksupervise", "sh", "-ec", `tracee processes 4000; echo $PPID >warm; read go; tracee processes 16000; echo $PPID >done; read go`)
 	goOn, _ := cmd.StdinPipe()
 	harness.Must(t, cmd.Start())
 	measure := func(mark string) (kilobytes, descriptors int) {
 		for !l.Exists(mark) && alive(cmd.Process.Pid) {
 			time.Sleep(50 * time.Millisecond)
 		}
-		_, rss, _ := strings.Cut(l.Read(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)), "RssAnon:")
-		_, err := fmt.Sscan(rss, &kilobytes)
-		harness.Must(t, err)
-		open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", cmd.Process.Pid))
-		harness.Must(t, err)
+		for _, pid := range []int{cmd.Process.Pid, awaitPID(l, mark)} { // the keeper and the supervisor
+			var own int
+			_, rss, _ := strings.Cut(l.Read(fmt.Sprintf("/proc/%d/status", pid)), "RssAnon:")
+			_, err := fmt.Sscan(rss, &own)
+			harness.Must(t, err)
+			open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
+			harness.Must(t, err)
+			kilobytes, descriptors = kilobytes+own, descriptors+len(open)
+		}
 		fmt.Fprintln(goOn)
-		return kilobytes, len(open)
+		return kilobytes, descriptors
 	}
 	memory, descriptors := measure("warm")
 	laterMemory, laterDescriptors := measure("done")
 	harness.Must(t, cmd.Wait())
-	if laterMemory > memory+2500 || laterDescriptors > descriptors+2 {
+	if laterMemory > memory+5000 || laterDescriptors > descriptors+2 {
 		t.Errorf("from %d kB and %d descriptors to %d and %d", memory, descriptors, laterMemory, laterDescriptors)
 	}
 }

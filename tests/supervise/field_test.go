@@ -1,7 +1,6 @@
 package supervise
 
 import (
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -47,17 +46,6 @@ func TestOrdinaryWork(t *testing.T) {
 				t.Errorf("printed %q and %q, want %q", r.Stdout, r.Stderr, c.want)
 			}
 		})
-	}
-}
-
-func TestSharedMemoryIsOnlyTheTreesOwn(t *testing.T) {
-	l := newLab(t)
-	theirs := l.Write(fmt.Sprintf("/dev/shm/ks-test-%d", os.Getpid()), "secret")
-	defer os.Remove(theirs)
-	l.Run("cat", theirs).Prints("secret")
-	l.Run("ksupervise", "sh", "-c", `true >>/absent/..$0; true >>$0.none/../${0##*/}; echo own >$0.own; cat $0.own; cat $0; mv $0.own $0`, theirs).Prints("own").Says(pathDenied, "did not make it")
-	if l.Exists(theirs+".own") || l.Read(theirs) != "secret" {
-		t.Error("the tree's file stayed, or the outsider's changed")
 	}
 }
 

@@ -34,19 +34,6 @@ func newLab(t *testing.T) *harness.Lab {
 	return l
 }
 
-// atEachABI runs test with the flags for this kernel's Landlock and for those that labs have.
-func atEachABI(t *testing.T, test func(t *testing.T, ks []string)) {
-	for _, abi := range []string{"native", "1", "2", "4"} {
-		t.Run("abi-"+abi, func(t *testing.T) {
-			if abi == "native" {
-				test(t, []string{"ksupervise"})
-			} else {
-				test(t, []string{"ksupervise", "--landlock-abi", abi})
-			}
-		})
-	}
-}
-
 // asEachUser runs test unprivileged, and as root too if the tests have it.
 func asEachUser(t *testing.T, test func(t *testing.T, newLab func() *harness.Lab)) {
 	for _, user := range []string{"user", "root"} {

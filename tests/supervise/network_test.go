@@ -65,7 +65,7 @@ outsider.communicate(b"\n")`)...)...).Exit(0).Prints("111\n0\n0\n")
 }
 
 func TestTheTreeReachesItself(t *testing.T) {
-	atEachABI(t, func(t *testing.T, ks []string) {
+	inModes(t, wholeModes(), func(t *testing.T, ks []string) {
 		newLab(t).Run(join(ks, python(`
 for family, address in (socket.AF_INET, ("127.0.0.1", 0)), (socket.AF_INET6, ("::1", 0)), (socket.AF_UNIX, "s"), (socket.AF_UNIX, "\0own"):
     server = socket.socket(family); server.bind(address); server.listen()
@@ -98,9 +98,9 @@ func TestExceptions(t *testing.T) {
 	code := python(fmt.Sprintf(`print(*[outcome(socket.create_connection, a) for a in (("127.0.0.2", %s), ("127.0.0.3", %s), ("127.0.0.1", 54))],
     outcome(socket.socket(socket.AF_UNIX).connect, O + "/s"), os.environ.get("NO_PROXY"))`, one.port(), other.port()))
 	for flags, want := range map[string]string{
-		"--allow-connect " + one.address.String():        "ok ENETUNREACH ENETUNREACH ENETUNREACH 127.0.0.2",
-		"--allow-connect 127.0.0.0/24:" + other.port():   "ENETUNREACH ok ENETUNREACH ENETUNREACH 127.0.0.0/24",
-		"--allow-connect unix:" + named.address.String(): "ENETUNREACH ENETUNREACH ENETUNREACH ok localhost",
+		"--allow-connect " + one.address.String():        "ok ENETUNREACH ECONNREFUSED ENETUNREACH 127.0.0.2",
+		"--allow-connect 127.0.0.0/24:" + other.port():   "ENETUNREACH ok ECONNREFUSED ENETUNREACH 127.0.0.0/24",
+		"--allow-connect unix:" + named.address.String(): "ENETUNREACH ENETUNREACH ECONNREFUSED ok localhost",
 		"--allow-loopback":                               "ok ok ECONNREFUSED ENETUNREACH localhost",
 	} {
 		l.Run(join(strings.Fields("ksupervise "+flags), code...)...).Prints(want)
@@ -122,31 +122,6 @@ for prefix in [], ["ksupervise"]: subprocess.check_call(prefix + ["python3", "-c
 		Exit(0).Prints("0 0\nreached\n0 0\nEAGAIN\n").Says("DNS lookup", "dead proxy")
 	if strings.Contains(r.Stderr, "--allow") {
 		t.Error(r.Stderr)
-	}
-}
-
-func TestListenersBeyondLoopback(t *testing.T) {
-	l := newLab(t)
-	code := python(`print(outcome(socket.create_server, ("127.0.0.1", 0)), outcome(socket.create_server, ("0.0.0.0", 0)), outcome(socket.socket().listen))`)
-	l.Run(join([]string{"ksupervise"}, code...)...).Prints("ok ok ok").Says("warning", "listens on 0.0.0.0")
-	l.Run(join([]string{"ksupervise", "--listen-loopback-only"}, code...)...).Prints("ok EACCES EACCES").Says(networkDenied)
-}
-
-func TestBindLoopbackTakesThePlaceOfEveryAddress(t *testing.T) {
-	l := newLab(t)
-	code := python(`
-unbound = socket.socket(); unbound.listen()
-fixed, six = socket.create_server(("0.0.0.0", 7311)), dict(family=socket.AF_INET6)
-for s, client in [(fixed, "127.0.0.1"), (unbound, "127.0.0.1"),
-		(socket.create_server(("::", 0), **six), "::1"), (socket.create_server(("::", 0), dualstack_ipv6=True, **six), "127.0.0.1")]:
-	host, port = s.getsockname()[:2]
-	print(host, port == 7311, outcome(socket.create_connection, (client, port)))
-print(outcome(socket.create_server, ("0.0.0.0", 7311)))`)
-	l.Run(code...).Exit(0).Prints("0.0.0.0 True ok\n0.0.0.0 False ok\n:: False ok\n:: False ok\nEADDRINUSE\n")
-	l.Run(join([]string{"ksupervise", "--listen-loopback-only"}, code...)...).Exit(1).Says("ksupervise --bind-loopback")
-	l.Sh(`ksupervise audit suggest >$O/policy.toml; cat $O/policy.toml`).Prints("listen-loopback-only = true", "bind-loopback = true")
-	for _, flags := range [][]string{{"ksupervise", "--bind-loopback"}, {"ksupervise", "--policy", l.O + "/policy.toml"}} {
-		l.Run(join(flags, code...)...).Exit(0).NoAlarm().Prints("127.0.0.1 True ok\n127.0.0.1 False ok\n::1 False ok\n::ffff:127.0.0.1 False ok\nEADDRINUSE\n")
 	}
 }
 

@@ -190,7 +190,7 @@ for fd in fd, 0: print(open("/proc/self/fd/%d" % fd, "r+").read(), flush=True)`
 	newLab(t).Run(append(python(`
 name = "/dev/shm/ks-theirs-%d" % os.getpid(); open(name, "w").write("theirs"); held = os.open(name, os.O_PATH); os.unlink(name)
 for prefix in [], ["ksupervise", "--watch", "strict"]: print(subprocess.call(prefix + ["python3", "-c", sys.argv[1]], stdin=held), flush=True)`), inner)...).
-		Prints("mine\ntheirs\n0\nmine\n1\n").Says("did not make it")
+		Prints("mine\ntheirs\n0\nmine\n1\n").Says(pathDenied)
 }
 
 func TestAnOutsidersRemovedSharedFileOrFIFOCannotBeChanged(t *testing.T) {
@@ -203,7 +203,7 @@ for path in "/proc/self/fd/%d" % fd, "/proc/self/fd/0":
 		newLab(t).Run(append(python(`
 name = "/dev/shm/ks-theirs-%d" % os.getpid(); `+makeIt+`(name); held = os.open(name, os.O_PATH); os.unlink(name)
 for prefix in [], ["ksupervise"]: subprocess.call(prefix + ["python3", "-c", sys.argv[1]], stdin=held); print(flush=True)`), inner)...).
-			Prints("ok ok ok ok \nok ok refused refused \n").Says("did not make it")
+			Prints("ok ok ok ok \nok ok refused refused \n").Says(pathDenied)
 	}
 }
 

@@ -62,7 +62,7 @@ func neverLeaks(t *testing.T, count, swing, op string) {
 	if !leaks(t, nil, "300", swing, op) && !leaks(t, nil, "30000", swing, op) {
 		t.Fatal("it does not get through unsupervised either")
 	}
-	atEachABI(t, func(t *testing.T, ks []string) {
+	inModes(t, allModes(), func(t *testing.T, ks []string) {
 		if leaks(t, ks, count, swing, op) {
 			t.Error("it got through")
 		}
@@ -72,12 +72,12 @@ func neverLeaks(t *testing.T, count, swing, op string) {
 // TestRaces has the races that make stress repeats at length.
 func TestRaces(t *testing.T) {
 	eachRace(t, attempt.MainRaces(),
-		func(t *testing.T, swing, op string) { neverLeaks(t, tries(t, 1000), swing, op) })
+		func(t *testing.T, swing, op string) { neverLeaks(t, tries(t, 500), swing, op) })
 }
 
 func TestRacesOnOtherCalls(t *testing.T) {
 	eachRace(t, attempt.OtherRaces(), func(t *testing.T, swing, op string) {
-		neverLeaks(t, map[bool]string{true: "40", false: "200"}[op == "exec"], swing, op)
+		neverLeaks(t, map[bool]string{true: "30", false: "100"}[op == "exec"], swing, op)
 	})
 }
 

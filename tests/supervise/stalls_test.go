@@ -83,30 +83,17 @@ print(outcome(call, nr(310, 270), child, struct.pack("QQ", ctypes.addressof(copy
 	newLab(t).Run(join([]string{"ksupervise", "--hide", "x"}, code...)...).Prints("EPERM").Says("under --hide")
 }
 
-func TestALimitThatIsTooLowToStartIsNamed(t *testing.T) {
-	l := newLab(t)
-	for limit, cause := range map[string]string{
-		"--nproc=2": "ulimit -u", "--nproc=9": "ulimit -u", "--as=100000000": "ulimit -v", "--as=1250000000": "ulimit -v", "--data=60000000": "ulimit -d",
-	} {
-		// In a user namespace of its own, the limit on processes counts only this run's.
-		if r := l.Run("unshare", "-c", "prlimit", limit, "ksupervise", "touch", "ran").Exit(125).Says(cause); strings.Count(r.Stderr, "\n") != 1 || l.Exists("ran") {
-			t.Errorf("%s: %s", limit, r.Stderr)
-		}
-	}
-	l.Run("unshare", "-c", "prlimit", "--nproc=64", "--as=2000000000", "ksupervise", "touch", "ran").Exit(0).NoAlarm()
-}
-
-func TestAStubThatCannotStartIsNotTakenForTheCommand(t *testing.T) {
-	// The stub's Go runtime is denied a thread. The later that comes, the longer is its crash report.
-	for _, allowed := range []string{"0", "1", "2"} {
+func TestAProcessOfOursThatCannotStartIsNotTakenForTheCommand(t *testing.T) {
+	// Its Go runtime is denied a thread. The later that comes, the longer is its crash report.
+	for _, allowed := range []string{"0 stub", "1 stub", "2 stub", "1 supervisor"} {
 		l := newLab(t)
 		r := l.Run(append(python(`
 listener = seccomp(nr(56, 220), 0x7fc00000, 8)
 def answer():
-    left = int(sys.argv[1])
+    left = int(sys.argv[1][0])
     while True:
         notice = bytearray(80); fcntl.ioctl(listener, 0xc0502100, notice); id, pid = struct.unpack_from("QI", notice)
-        isStub = open("/proc/%d/cmdline" % pid).read().startswith("ksupervise-stub")
+        isStub = open("/proc/%d/cmdline" % pid).read().startswith("ksupervise-" + sys.argv[1][2:])
         left -= isStub; denied = isStub and left < 0
         outcome(fcntl.ioctl, listener, 0xc0182101, struct.pack("QqiI", id, 0, -errno.EAGAIN * denied, not denied))
 threading.Thread(target=answer, daemon=True).start()

@@ -17,6 +17,8 @@ func main() {
 	case "race":
 		port, _ := strconv.Atoi(os.Args[len(os.Args)-1]) // only a race on an address has one
 		printLeaks(attempt.Race(count, os.Args[3], os.Args[4], port))
+	case "swap":
+		swap(count, os.Args[3], os.Args[4], os.Args[5])
 	case "way":
 		var outsider attempt.Outsider
 		_, err := fmt.Sscan(os.Args[4], &outsider.SharedMemory, &outsider.Address)

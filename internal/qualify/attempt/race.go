@@ -122,6 +122,9 @@ func oneTry(op string, operand []byte) func() bool {
 	}
 	network := func(family, kind int, use func(fd uintptr)) {
 		fd, err := unix.Socket(family, kind|unix.SOCK_NONBLOCK, 0)
+		if kind == unix.SOCK_DGRAM && errors.Is(err, unix.EPROTONOSUPPORT) { // a run without notification has no UDP sockets at all
+			return
+		}
 		must(err)
 		_ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // so that ports are not used up
 		use(uintptr(fd))

@@ -60,37 +60,27 @@ func currentDockerProfile(t *testing.T) string {
 }
 
 const (
-	networkCheckedOnly = "network: checked only"
 	changesCheckedOnly = "changes: checked only"
 	bindUnix           = `python3 -c 'import socket; socket.socket(socket.AF_UNIX).bind("socket")'`
 )
 
 func TestUnderTheEnginesDefaultProfiles(t *testing.T) {
-	for _, engine := range []struct {
-		name, profile string
-		copiesSockets bool // it allows pidfd_getfd
-	}{
-		{"Docker 20.10", ".debian/usr/share/gocode/src/github.com/docker/docker/profiles/seccomp/default.json", false},
-		{"current Docker", currentDockerProfile(t), false},
-		{"Podman", ".debian/usr/share/containers/seccomp.json", true},
+	for _, engine := range []struct{ name, profile string }{
+		{"Docker 20.10", ".debian/usr/share/gocode/src/github.com/docker/docker/profiles/seccomp/default.json"},
+		{"current Docker", currentDockerProfile(t)},
+		{"Podman", ".debian/usr/share/containers/seccomp.json"},
 	} {
 		t.Run(engine.name, func(t *testing.T) {
 			c := newContainer(t, "profile", engine.profile)
 			c.sh("grep Seccomp: /proc/self/status").Prints("2")
 			for _, flags := range []string{"", "--watch strict"} {
-				r := c.worksAsUnsupervised(flags)
-				if strings.Contains(r.Stderr, networkCheckedOnly) == engine.copiesSockets || strings.Contains(r.Stderr, changesCheckedOnly) {
-					t.Errorf("with %q it says: %s", flags, r.Stderr)
-				}
+				c.worksAsUnsupervised(flags).NoAlarm()
 			}
-			c.refusesWhatIsOutside()
+			c.refusesWhatIsOutside("")
 			c.protectsAndHides()
-			if r := c.sh("ksupervise --protect kept " + bindUnix); engine.copiesSockets {
-				r.Exit(0).NoAlarm()
-			} else {
-				r.Exit(1).Says("cli.sandbox-", "pidfd_getfd")
-			}
-			c.sh("ksupervise status").Exit(0).Prints("performed")
+			c.sh("ksupervise --protect kept " + bindUnix).Exit(0).NoAlarm()
+			c.sh("ksupervise status").Exit(0).Prints("changes: performed", "network: enforced", "Test wall      ok")
+			c.sh("ksupervise status --qualify --tries 20 -o $O/report.html").Exit(0)
 			c.sh("ksupervise audit verify --complete").Exit(0)
 		})
 	}
@@ -98,10 +88,11 @@ func TestUnderTheEnginesDefaultProfiles(t *testing.T) {
 
 func TestUnderAnotherProcessesListener(t *testing.T) {
 	c := newContainer(t, "listener", "mknodat")
-	c.worksAsUnsupervised("").Says(changesCheckedOnly, "another seccomp listener")
-	c.refusesWhatIsOutside()
+	c.sh("ksupervise touch ran").Exit(125).Says("another seccomp listener", "--best-effort")
+	c.worksAsUnsupervised("--best-effort").Says(changesCheckedOnly, "another seccomp listener")
+	c.refusesWhatIsOutside("--best-effort")
 	for _, flags := range []string{"--protect x", "--hide x", "--watch strict"} {
-		c.sh("ksupervise "+flags+" touch ran").Exit(125).Says(strings.Fields(flags)[0], "another seccomp listener")
+		c.sh("ksupervise --best-effort "+flags+" touch ran").Exit(125).Says(strings.Fields(flags)[0], "another seccomp listener")
 	}
 	if c.Exists("ran") {
 		t.Error("the command ran")
@@ -116,7 +107,7 @@ func (c container) worksAsUnsupervised(flags string) harness.Result {
 	return c.sh("ksupervise --fail-on-refusal " + flags + " python3 work.py").Exit(0).Prints(want)
 }
 
-func (c container) refusesWhatIsOutside() {
+func (c container) refusesWhatIsOutside(flags string) {
 	c.T.Helper()
 	outsider, err := net.Listen("tcp", "127.0.0.1:0")
 	harness.Must(c.T, err)
@@ -127,7 +118,7 @@ func (c container) refusesWhatIsOutside() {
 		"touch $O/made": "cli.sandbox-path-denied",
 		`python3 -c 'import socket; socket.socket().connect(("127.0.0.1", ` + port + `))'`: "cli.sandbox-network-denied",
 	} {
-		c.sh("ksupervise " + attempt).Exit(1).Says(code)
+		c.sh("ksupervise " + flags + " " + attempt).Exit(1).Says(code)
 		c.sh(attempt).Exit(0)
 	}
 }

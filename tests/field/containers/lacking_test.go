@@ -37,7 +37,7 @@ func TestACallThatIsNeededIsNamed(t *testing.T) {
 func TestARefusalThatCannotBeDeliveredEndsTheRunWithTheCause(t *testing.T) {
 	request := map[string]int{"amd64": unix.PTRACE_POKEUSR, "arm64": unix.PTRACE_SETREGSET}[runtime.GOARCH]
 	withEachError(t, ptrace(request), func(c container) {
-		if r := c.sh("ksupervise cat $O/secret").Exit(125).Says("ptrace cannot change the registers"); r.Stdout != "" {
+		if r := c.sh("ksupervise --landlock-abi 1 cat $O/secret").Exit(125).Says("ptrace cannot change the registers"); r.Stdout != "" {
 			c.T.Errorf("it printed %q", r.Stdout)
 		}
 	})
