@@ -11,7 +11,6 @@ import (
 
 	"ksupervise/decide"
 	"ksupervise/diag"
-	"ksupervise/supervisor/internal/jobs"
 	"ksupervise/supervisor/internal/message"
 	"ksupervise/supervisor/internal/proc"
 )
@@ -39,6 +38,7 @@ type reader struct {
 	supervisor int // its process
 	order      func(message.Order)
 	kill       func(error)
+	stop       func(unix.Signal)
 	done       chan<- message.Result
 	started    bool // a report has come
 
@@ -68,7 +68,7 @@ func (r *reader) read(conn *message.Conn) *message.Result {
 			default:
 			}
 		case report.Stop != 0:
-			jobs.StopSelf(report.Stop)
+			r.stop(report.Stop)
 		case report.Question == 0:
 			r.take(&report)
 		case report.Question == message.AtOnce:
