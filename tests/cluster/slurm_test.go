@@ -109,7 +109,7 @@ func startCluster(t *testing.T) cluster {
 		"hosts":            "127.0.0.1 localhost\n192.0.2.1 node1\n192.0.2.2 node2\n",
 		"nsswitch.conf":    "passwd: files\ngroup: files\nhosts: files\n",
 		"resolv.conf":      "",
-		"ksupervise/policy.toml": fmt.Sprintf("write = [%q]\naudit-dir = %q\ncollector = \"/run/ksupervise/collector.socket\"\nallow-connect = [\"127.0.0.1:1024-65535\", \"192.0.2.0/24:20000-20063\"]\n",
+		"ksupervise/policy.toml": fmt.Sprintf("write = [%q]\naudit-dir = %q\ncollector = \"/run/ksupervise/collector.socket\"\nallow-connect = [\"127.0.0.1:1024-65535\", \"192.0.2.0/24:20000-20063\"]\nallow-listen = [\"20000-20063\"]\n",
 			l.W, c.logs),
 	} {
 		path := filepath.Join(layers, "etc", name)
