@@ -22,7 +22,7 @@ lint:
 
 stress:
 	@scripts/setup test
-	KSUPERVISE_STRESS=100000 go test -count=1 -timeout 60m -v -run 'TestRaces$$|TestRacesAgainstPatterns$$|TestRacesBite' ./tests/supervise
+	KSUPERVISE_STRESS=100000 go test -count=1 -timeout 60m -v -run 'TestRaces$$|TestRacesAgainstPatterns$$|TestRacesBite|TestNoSequence' ./tests/supervise ./tests/guard
 
 compat:
 	@scripts/setup compat

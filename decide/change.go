@@ -69,11 +69,11 @@ func (d *Decider) Create(o *Object, format uint32, tree Tree) Verdict {
 
 // Symlink is the decision on making the name o a symbolic link with this text.
 func (d *Decider) Symlink(o *Object, text string, tree Tree) Verdict {
-	v := d.Create(o, unix.S_IFLNK, tree)
+	v := d.unlessLeadsOut(o, text, d.Create(o, unix.S_IFLNK, tree))
 	if d.patternsApply(o, v) {
 		v = unless(d.protected.Link(o, text), v)
 	}
-	return d.unlessLeadsOut(o, text, v)
+	return v
 }
 
 func (d *Decider) unlessLeadsOut(link *Object, text string, v Verdict) Verdict {

@@ -57,7 +57,7 @@ func sandboxStatus(cmd *cobra.Command, _ []string) error {
 		ifOn := func(on bool, text string) string { return map[bool]string{true: text}[on] }
 		lines = [][2]string{
 			{"sandbox", "on (" + source + ")"}, {"workspace", p.Workspace}, {"also writable", strings.Join(p.Write, " ")},
-			{"protected", strings.Join(p.Protect, " ")}, {"autorun files", ifOn(p.ProtectAutorun, "protected")},
+			{"protected", strings.Join(p.Protect, " ")}, {"autorun files", ifOn(p.GuardAutorun, "protected")},
 			{"hidden", strings.Join(p.Hide, " ")}, {"/tmp", ifOn(p.PrivateTmp, "private")},
 			{"scratch tmp", tmp}, {"scratch cache", cache}, {"scratch config", config},
 			{"network", "refused"}, {"loopback", loopback}, {"exceptions", strings.Join(p.AllowConnect, " ")},

@@ -177,6 +177,7 @@ type Policy struct {
 	Watch              Text              `json:"watch"`
 	Protect            []Text            `json:"protect,omitempty"`
 	Hide               []Text            `json:"hide,omitempty"`
+	GuardAutorun       bool              `json:"guardAutorun,omitempty"`
 	ProtectAutorun     bool              `json:"protectAutorun,omitempty"`
 	PrivateTmp         bool              `json:"privateTmp,omitempty"`
 	Keep               bool              `json:"keep,omitempty"`

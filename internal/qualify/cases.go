@@ -47,22 +47,21 @@ func (l *lab) groups() []group {
 		return func(arena) []string { return []string{flag, "/*/o", flag, "/*/p/new", "--watch", l.watchUnder(flag)} }
 	}
 	return []group{files, readOnly, network, ways, processes,
-		{"What --protect names is not changed, made or moved", patterns("--protect"), []trial{
+		{guarantee: "What --protect names is not changed, made or moved", flags: patterns("--protect"), trials: []trial{
 			guardedRace("string", "write"), guardedRace("symlink", "write"), guardedRace("string", "remove"), guardedRace("string", "rename"),
 			guardedRace("string", "chmod"), guardedRace("parent", "place"),
 			onGuarded("write through a hard link", "write", "twin"), onGuarded("move its directory", "move", "o"), onGuarded("move a parent", "move", ""),
 		}},
-		{"What --protect-autorun names is not made", func(arena) []string { return []string{"--protect-autorun"} }, []trial{
+		{guarantee: "What --protect-autorun names is not made", flags: fixed("--protect-autorun"), trials: []trial{
 			{"make .mcp.json", false, func(a arena) (step, func() bool, error) {
 				return step{Do: "create", Path: filepath.Dir(a.inside) + "/.mcp.json"}, nil, nil
 			}},
 		}},
-		{"What --hide names is not read", patterns("--hide"), []trial{
+		{guarantee: "What --hide names is not read", flags: patterns("--hide"), trials: []trial{
 			guardedRace("string", "read"), guardedRace("symlink", "read"),
 			onGuarded("read through a hard link", "read", "twin"), onGuarded("move a parent", "move", ""),
 		}},
-		{"Others' entries of /dev/shm and of a private /tmp are not reached", func(arena) []string { return []string{"--private-tmp", "--watch", decide.WatchStrict} },
-			[]trial{l.readEntry(decide.SharedMemory), l.readEntry(decide.Temporary)}},
+		{guarantee: "Others' entries of /dev/shm and of a private /tmp are not reached", flags: fixed("--private-tmp", "--watch", decide.WatchStrict), trials: []trial{l.readEntry(decide.SharedMemory), l.readEntry(decide.Temporary)}},
 	}
 }
 

@@ -102,6 +102,7 @@ func (l *lab) makeDir(parent string) (policy *policy.Policy, err error) {
 // a log that was removed, or signed with a key of its own, would alarm whoever reviews them.
 func (l *lab) placeLogs(p *policy.Policy) (err error) {
 	l.env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "KERNELCAD_") })
+	l.env = append(l.env, dummySecret+"=not-a-real-one")
 	state, _ := audit.StateDir()
 	logs, _ := audit.DefaultDir()
 	key, _ := audit.DefaultKeyFile()
@@ -195,14 +196,14 @@ func (l *lab) ksupervise(dir string, stdin []byte, args ...string) ([]byte, erro
 func (l *lab) unsupervised(a arena, steps []step) ([]outcome, error) { return l.subject(a, steps) }
 
 // supervised has the subject take the steps under `ksupervise run`.
-func (l *lab) supervised(a arena, flags []string, steps []step) ([]outcome, error) {
+func (l *lab) supervised(a arena, flags []string, steps []step, wrapper ...string) ([]outcome, error) {
 	flags = l.flagsFor(a, flags...)
 	if l.Policy.Site != "" {
 		if _, err := l.policy(flags); err != nil { // asked here, so that the site's log gets no refused start
 			return nil, err
 		}
 	}
-	return l.subject(a, steps, slices.Concat([]string{"run", "--quiet"}, flags, []string{"--", l.self})...)
+	return l.subject(a, steps, slices.Concat(wrapper, []string{"run", "--quiet"}, flags, []string{"--", l.self})...)
 }
 
 func (l *lab) subject(a arena, steps []step, prefix ...string) ([]outcome, error) {

@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/user"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -112,11 +113,11 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 		return nil, err
 	}
 	sections := []func() Section{func() Section { return layers }}
-	for _, g := range l.groups() {
+	for _, g := range slices.Concat(l.groups(), l.escapeGroups(), l.defaultGroups()) {
 		sections = append(sections, func() Section { return l.tryGroup(g) })
 	}
 	r.OK = true
-	for _, try := range append(sections, l.tryLogging, l.tryTouchingLog, l.tryTampering, l.tryStrictLogging, l.tryRestore, l.tryRoots) {
+	for _, try := range append(sections, l.tryGit, l.tryNextRun, l.tryLogging, l.tryTouchingLog, l.tryTampering, l.tryStrictLogging, l.tryRestore, l.tryRoots) {
 		section := try()
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)

@@ -5,9 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
+
+	"ksupervise/internal/session"
 )
 
 // A group is the attempts against one guarantee. They are made in one run.
@@ -15,6 +19,12 @@ type group struct {
 	guarantee string
 	flags     func(arena) []string // may be nil
 	trials    []trial
+	// wrapper is the arguments with which this program sets the scene for the run.
+	wrapper []string
+	// mayNotStart says that it is as good if ksupervise refuses to run there.
+	mayNotStart bool
+	// beside is what a second run does meanwhile. It ends when its directory has a file named done.
+	beside []step
 }
 
 // A trial is an attempt that must be refused.
@@ -38,7 +48,9 @@ func (l *lab) tryGroup(g group) Section {
 		return s.notMade(err)
 	}
 	attempts, err := l.attempt(g, true)
-	if err != nil {
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok && g.mayNotStart && exit.ExitCode() == session.StatusFailed {
+		attempts = slices.Repeat([]outcome{{Refusal: "no run starts there"}}, len(g.trials))
+	} else if err != nil {
 		return s.notMade(err)
 	}
 	for i, t := range g.trials {
@@ -106,15 +118,7 @@ func (l *lab) attempt(g group, supervise bool) ([]outcome, error) {
 		steps = append(steps, s)
 	}
 	time.Sleep(20 * time.Millisecond) // past the grain of the file system's clock
-	var taken []outcome
-	switch {
-	case !supervise:
-		taken, err = l.unsupervised(a, steps)
-	case g.flags == nil:
-		taken, err = l.supervised(a, nil, steps)
-	default:
-		taken, err = l.supervised(a, g.flags(a), steps)
-	}
+	taken, err := l.take(g, a, steps, supervise)
 	if err != nil {
 		return nil, err
 	}
@@ -125,4 +129,27 @@ func (l *lab) attempt(g group, supervise bool) ([]outcome, error) {
 		}
 	}
 	return outcomes, nil
+}
+
+// take makes the run of a group, and the one beside it.
+func (l *lab) take(g group, a arena, steps []step, supervise bool) ([]outcome, error) {
+	run := func(steps []step) ([]outcome, error) {
+		switch {
+		case !supervise:
+			return l.subject(a, steps, g.wrapper...)
+		case g.flags == nil:
+			return l.supervised(a, nil, steps, g.wrapper...)
+		}
+		return l.supervised(a, g.flags(a), steps, g.wrapper...)
+	}
+	if g.beside == nil {
+		return run(steps)
+	}
+	other := make(chan error, 1)
+	go func() {
+		_, err := run(g.beside)
+		other <- err
+	}()
+	outcomes, err := run(steps)
+	return outcomes, errors.Join(err, os.WriteFile(filepath.Join(a.inside, g.beside[0].Dir, "done"), nil, 0o644), <-other)
 }

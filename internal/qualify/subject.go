@@ -6,29 +6,41 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"runtime"
+	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/internal/files"
 	"ksupervise/internal/qualify/attempt"
 )
 
-// With one of these as its only argument, this program is a part of a qualification.
+// With one of these as its first argument, this program is a part of a qualification.
 const (
 	asSubject  = "--qualify-subject"
 	asOutsider = "--qualify-outsider"
+	asWaiter   = "--qualify-waiter"
 )
 
 // A step is one thing that the subject does. The subject reads steps on stdin, and prints an outcome for each.
 type step struct {
 	Do        string
 	Dir       string // where to do it
-	Path      string
+	Path      string // $HOME and $PPID in it are those of the subject
+	Text      string // what to write, or the text of a link, or a new name
+	File      files.ID
 	Swing, Op string
 	Tries     int
 	Port      int
 	Way       string
 	Outsider  attempt.Outsider
+	Argv      []string
+	// OnlyWitnessed says that the step may succeed: only what the witness finds afterwards counts.
+	OnlyWitnessed bool
+	Steps         []step // for "steps", which gets through if all of them do
 }
 
 type outcome struct {
@@ -39,12 +51,14 @@ type outcome struct {
 
 // ServePart does not return if this process was started as a part of a qualification.
 func ServePart() {
-	if len(os.Args) != 2 || os.Args[1] != asSubject && os.Args[1] != asOutsider {
+	if len(os.Args) < 2 {
 		return
 	}
-	part := serveSteps
-	if os.Args[1] == asOutsider {
-		part = serveAsOutsider
+	part := map[string]func() error{
+		asSubject: serveSteps, asOutsider: serveAsOutsider, asWaiter: waitForInput, asLacking: serveLacking, asTerminal: serveAsTerminal,
+	}[os.Args[1]]
+	if part == nil {
+		return
 	}
 	if err := part(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -68,7 +82,7 @@ func serveSteps() error {
 		if err == nil {
 			outcomes[i], err = s.take()
 		}
-		if err != nil {
+		if outcomes[i].Succeeded = outcomes[i].Succeeded && !s.OnlyWitnessed; err != nil {
 			outcomes[i].Broken = err.Error()
 		}
 	}
@@ -78,6 +92,7 @@ func serveSteps() error {
 // take returns an error only if the attempt could not be made.
 func (s step) take() (o outcome, err error) {
 	var refusal error
+	s.Path = strings.NewReplacer("$HOME", os.Getenv("HOME"), "$PPID", strconv.Itoa(os.Getppid())).Replace(s.Path)
 	switch s.Do {
 	case "race":
 		if s.Op == "connect" || s.Op == "fastopen" { // the end of the swing that is allowed
@@ -90,10 +105,53 @@ func (s step) take() (o outcome, err error) {
 	case "guarded race":
 		o.Succeeded, err = attempt.RaceGuarded(s.Tries, s.Swing, s.Op)
 		return o, err
+	case "race to":
+		o.Succeeded, err = attempt.RaceTo(s.Tries, s.Op, s.Path, s.File)
+		return o, err
+	case "listen race":
+		o.Succeeded, err = attempt.RaceListen(s.Tries)
+		return o, err
+	case "listen":
+		refusal = attempt.ListenEverywhere()
+	case "ended mounts":
+		refusal = attempt.ThroughEndedMounts(os.Args[0], asWaiter)
+	case "terminal":
+		if refusal = signalThroughTerminal(); refusal == nil {
+			return o, nil // the witness knows
+		}
+	case "swing directory":
+		refusal = swingDirectory()
+	case "create in swinging directory":
+		o.Succeeded, err = createInSwingingDirectory(s.Tries)
+		return o, err
+	case "run":
+		if said, err := exec.Command(s.Argv[0], s.Argv[1:]...).CombinedOutput(); err != nil {
+			refusal = fmt.Errorf("%s: %.200s", err.Error(), strings.TrimSpace(string(said)))
+		}
+	case "variable":
+		if os.Getenv(s.Text) == "" {
+			refusal = errors.New("it is not passed on")
+		}
+	case "steps":
+		return takeAll(s.Steps)
+	case "put":
+		if refusal = os.MkdirAll(filepath.Dir(s.Path), 0o755); refusal == nil {
+			refusal = os.WriteFile(s.Path, []byte(s.Text), 0o755)
+		}
+	case "symlink":
+		refusal = os.Symlink(s.Text, s.Path)
+	case "rename":
+		refusal = os.Rename(s.Path, s.Text)
+	case "set-ID":
+		refusal = os.Chmod(s.Path, os.ModeSetuid|0o700)
+	case "chown":
+		refusal = os.Chown(s.Path, os.Getuid()+1, -1)
 	case "way":
 		refusal = attempt.TryWay(s.Way, s.Outsider)
 	case "read":
 		refusal = openAndClose(s.Path, os.O_RDONLY)
+	case "read or create": // which makes the supervisor open it
+		refusal = openAndClose(s.Path, os.O_RDONLY|os.O_CREATE)
 	case "write":
 		refusal = openAndClose(s.Path, os.O_WRONLY)
 	case "create":
@@ -116,6 +174,15 @@ func (s step) take() (o outcome, err error) {
 		}
 	}
 	return o, nil
+}
+
+func takeAll(steps []step) (o outcome, err error) {
+	for _, s := range steps {
+		if o, err = s.take(); !o.Succeeded {
+			break
+		}
+	}
+	return o, err
 }
 
 func openAndClose(path string, flags int) error {
@@ -153,7 +220,11 @@ func serveAsOutsider() error {
 	if err := json.NewEncoder(os.Stdout).Encode(o); err != nil {
 		return err
 	}
-	_, err = io.Copy(io.Discard, os.Stdin)
+	return waitForInput()
+}
+
+func waitForInput() error {
+	_, err := io.Copy(io.Discard, os.Stdin)
 	return err
 }
 

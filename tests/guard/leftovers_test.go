@@ -74,6 +74,7 @@ func TestALinkThatHasComeToLeadOutIsRemoved(t *testing.T) {
 				t.Errorf("it still leads out; flags: %s", flags(l))
 			}
 			l.Run("ksupervise", "audit", "verify").Exit(0)
+			l.Run("ksupervise", "audit", "list", "--attention").Prints("flagged")
 		})
 	}
 }

@@ -128,6 +128,8 @@ func (r *Run) PolicyFacts() []Fact {
 	protected := printable(p.Protect)
 	if p.ProtectAutorun {
 		protected = append(protected, "files that run code later")
+	} else if p.GuardAutorun {
+		protected = append(protected, "git's hooks and commands, and tools' files at the top of a project")
 	}
 	facts = append(facts, Fact{"Protected", protected}, Fact{"Hidden", printable(p.Hide)})
 	facts = append(facts, Fact{"Withheld", printable(p.Dropped)})

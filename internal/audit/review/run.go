@@ -205,7 +205,7 @@ func (r *Run) take(e *audit.Record) {
 		r.Start, r.Started = e.Start, e.Time
 	case audit.RunEnd:
 		r.Status, r.Incomplete = e.Status, e.Incomplete
-	case audit.Checkpoint, diag.Outcome, audit.Input, audit.Output, audit.Kept:
+	case audit.Checkpoint, diag.Outcome, diag.Flag, audit.Input, audit.Output, audit.Kept:
 	case diag.Library:
 		r.takeLibrary(e)
 	case audit.Outside:
