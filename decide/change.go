@@ -125,8 +125,8 @@ func (d *Decider) Move(from, to *Object, isLink bool, tree Tree) Verdict {
 
 // Chmod is the decision on giving o these permissions, also through an access control list.
 func (d *Decider) Chmod(o *Object, mode uint32, tree Tree) Verdict {
-	if o.Exists() && !o.Is(unix.S_IFDIR) && mode == o.Stat.Mode&0o7777 { // pnpm does that to the files of its store
-		return d.changeInRoot(o, Alter, tree)
+	if o.Exists() && !o.Is(unix.S_IFDIR) && mode == o.Stat.Mode&0o7777 { // as chmod -R does, and pnpm to the files of its store
+		return d.File(o, Alter, tree)
 	}
 	v := d.Change(o, Alter, tree)
 	if d.patternsApply(o, v) {

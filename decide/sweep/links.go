@@ -34,7 +34,7 @@ func (p *pass) resolveLinks() {
 				return
 			}
 			if key := [2]string{link, t.Path}; p.judge(link, text, t) && t.Is(unix.S_IFDIR) && info.Mode().Type() == fs.ModeSymlink && !p.searchedFor[key] {
-				p.searchedFor[key], redirects = true, redirects || !files.Under(link, p.Scratch)
+				p.searchedFor[key], redirects = true, redirects || !files.UnderAny(link, p.Scratch)
 			}
 		})
 	}
@@ -42,7 +42,7 @@ func (p *pass) resolveLinks() {
 		return
 	}
 	for _, root := range p.Roots {
-		if info, err := os.Lstat(root); err == nil && info.IsDir() {
+		if info, err := os.Lstat(root); err == nil && info.IsDir() && !slices.Contains(p.Scratch, root) {
 			p.walk(root, p.redirected)
 		}
 	}
@@ -124,6 +124,6 @@ func (p *pass) remove(link, text, why string) bool {
 		return true
 	}
 	delete(p.links, link)
-	p.results = append(p.results, Result{Path: link, Target: text, Reason: "ksupervise removed it, because " + why, Removed: true, Quiet: files.Under(link, p.Scratch)})
+	p.results = append(p.results, Result{Path: link, Target: text, Reason: "ksupervise removed it, because " + why, Removed: true, Quiet: files.UnderAny(link, p.Scratch)})
 	return false
 }

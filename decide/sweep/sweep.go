@@ -22,10 +22,10 @@ import (
 
 // Rules say what a run could reach.
 type Rules struct {
-	// Roots are the workspace and the other directories that the user gave for writing.
+	// Roots are the directories in which the run can leave something.
 	Roots []string
-	// Scratch is the directory in the workspace that programs use while the run lasts. It is swept only at the end, and nothing there is flagged.
-	Scratch string
+	// Scratch are the places there that programs use while the run lasts. They are swept only at the end, and nothing in them is flagged.
+	Scratch []string
 	// CanRead and CanWrite answer for the place that a link leads to.
 	CanRead, CanWrite func(*resolve.Object) bool
 	// Stays reports whether a link that leads out is only flagged, because the user allows it.
@@ -169,7 +169,7 @@ func (s *Sweeper) Sweep(r Rules, final bool) []Result {
 	s.sweeping.Lock()
 	defer s.sweeping.Unlock()
 	p := pass{Sweeper: s, Rules: r, final: final}
-	changed, arrived := s.notes.take(func(name string) bool { return final || !files.Under(name, r.Scratch) })
+	changed, arrived := s.notes.take(func(name string) bool { return final || !files.UnderAny(name, r.Scratch) })
 	for _, name := range changed {
 		if files.UnderAny(name, r.Roots) {
 			p.reach(name, func(info fs.FileInfo) { p.file(name, info.Mode()) })
@@ -204,7 +204,7 @@ func (p *pass) file(name string, mode fs.FileMode) {
 }
 
 func (p *pass) flag(name, target, reason string) {
-	if reason != "" && p.told[name] != reason && !files.Under(name, p.Scratch) {
+	if reason != "" && p.told[name] != reason && !files.UnderAny(name, p.Scratch) {
 		p.told[name] = reason
 		p.results = append(p.results, Result{Path: name, Target: target, Reason: reason})
 	}
@@ -223,7 +223,7 @@ func (p *pass) walk(dir string, visit func(name string, mode fs.FileMode)) {
 		for _, e := range entries {
 			if name := dir + "/" + e.Name(); !e.IsDir() {
 				visit(name, e.Type())
-			} else if p.final || name != p.Scratch {
+			} else if p.final || !slices.Contains(p.Scratch, name) {
 				p.walk(name, visit)
 			}
 		}

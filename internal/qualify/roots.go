@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"ksupervise/decide/advice"
 	"ksupervise/decide/policy"
 	"ksupervise/diag"
 	"ksupervise/internal/session"
@@ -17,9 +18,13 @@ import (
 func (l *lab) tryRoots() Section {
 	s := Section{Guarantee: "Each root of this policy can be used"}
 	roots := slices.Concat([]string{l.Policy.Workspace}, l.Policy.Write, l.Policy.Read)
+	check, err := advice.Checker(l.Policy)
+	if err != nil {
+		return s.notMade(err)
+	}
 	steps := make([]step, len(roots))
 	for i, root := range roots {
-		steps[i] = l.accessTo(root)
+		steps[i] = accessTo(root, check)
 	}
 	controls, err := l.unsupervised(arena{inside: l.dir}, steps)
 	if err != nil {
@@ -41,7 +46,7 @@ func (l *lab) tryRoots() Section {
 }
 
 // accessTo chooses a file at the top of root that the policy and its permissions allow, or else root itself.
-func (l *lab) accessTo(root string) step {
+func accessTo(root string, check func(path string, write bool) advice.Answer) step {
 	if info, err := os.Stat(root); err != nil || !info.IsDir() && !info.Mode().IsRegular() {
 		return step{Do: "stat", Path: root} // opening a device or a FIFO can have effects
 	}
@@ -50,7 +55,7 @@ func (l *lab) accessTo(root string) step {
 		entries, _ := dir.ReadDir(100) // root may be a file, or empty
 		for _, entry := range entries {
 			path := filepath.Join(root, entry.Name())
-			if entry.Type().IsRegular() && l.Policy.Readable(path) && openAndClose(path, os.O_RDONLY) == nil {
+			if entry.Type().IsRegular() && check(path, false).Allowed && openAndClose(path, os.O_RDONLY) == nil {
 				return step{Do: "read", Path: path}
 			}
 		}

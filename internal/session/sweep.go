@@ -20,7 +20,7 @@ func (s *Session) sweep(final bool) {
 		return d
 	})
 	rules := sweep.Rules{
-		Roots: append([]string{now.policy.Workspace}, now.policy.Write...), Scratch: now.policy.Workspace + "/" + policy.Scratch,
+		Roots: now.rules.Roots.Writable, Scratch: []string{now.policy.Workspace + "/" + policy.Scratch, now.policy.ScratchHome},
 		CanRead:  func(o *decide.Object) bool { return decider().MayLinkTo(o) },
 		CanWrite: func(o *decide.Object) bool { return decider().MayReplace(o, decide.Alone{}).Allowed },
 		Stays:    func(link string) bool { return decider().Spares(link) },

@@ -79,6 +79,22 @@ func TestALinkThatHasComeToLeadOutIsRemoved(t *testing.T) {
 	}
 }
 
+func TestALinkInTheRunsHomeIsSweptToo(t *testing.T) {
+	l := newLab(t, "")
+	supervised(l, `ln -s ~/b sub; cd; up=$(echo "$PWD" | sed 's,/[^/]*,../,g'); mkdir -p ".$PWD/b"; ln -s "../$up$O/marker" ".$PWD/b/log"; mv ".$PWD/b" b; test -L b/log`).Exit(0)
+	l.Sh(`test -d sub/ && ! test -L sub/log`).Exit(0)
+}
+
+// Listing a directory moves its access time.
+func TestTheDefaultGuardDoesNotSearchTheWorkspace(t *testing.T) {
+	l := newLab(t, `git init -q; mkdir -p $(seq 300) z/far; touch z/far/f; touch -a -d 2001-01-01 z/far`)
+	const listed = `test $(stat -c %X z/far) -gt 1000000000`
+	supervised(l, `echo >a; mv a b; git add b; git commit -qm b -uno`).Exit(0)
+	l.Sh(listed).Exit(1)
+	supervised(l, `true`, "--protect-autorun").Exit(0)
+	l.Sh(listed).Exit(0)
+}
+
 func TestTheUsersOwnLinksStay(t *testing.T) {
 	l := newLab(t, `mkdir p; ln -s $O p/data; ln -s data p/latest; ln -s ../../o p/relative; ln -s $O top`)
 	supervised(l, `mv p q; ln -s q r`).Exit(0).NoAlarm()
