@@ -56,7 +56,7 @@ func TestInRootlessPodman(t *testing.T) {
 
 	const flags = "--user 0 --read-only -e HOME=/state"
 	p.sh(flags, "ksupervise status").Exit(0)
-	p.sh(flags, `exec ksupervise --fail-on-refusal sh -ec 'echo made >~/a; cp ~/a /tmp/a; cp /tmp/a a'`).Exit(0).NoAlarm()
+	p.sh(flags, `exec ksupervise --fail-on-refusal sh -ec 'echo made >~/a; t=$(mktemp -p /tmp); cp ~/a $t; mv $t a'`).Exit(0).NoAlarm()
 	if p.Read("a") != "made\n" {
 		t.Error("the file was not made")
 	}

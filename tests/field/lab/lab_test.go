@@ -72,10 +72,13 @@ func TestEitherEqualAndSilentOrTheHintMakesItSo(t *testing.T) {
 				if proposed == "" || round == maxRounds {
 					t.Fatalf("no hint leads to %q without an alarm", want)
 				}
-				// A --write takes the place of a --read of the same path.
-				followed = slices.DeleteFunc(followed, func(r string) bool { return r == strings.Replace(proposed, "--write", "--read", 1) })
 				followed = append(followed, proposed)
 			}
+			// A --write makes a --read of the same path needless.
+			all := slices.Clone(followed)
+			followed = slices.DeleteFunc(followed, func(r string) bool {
+				return strings.HasPrefix(r, "--read") && slices.Contains(all, strings.Replace(r, "--read", "--write", 1))
+			})
 			if got := m.inGeneral(strings.Join(followed, " ")); got != p.needs {
 				t.Errorf("it took %q, want %q", got, p.needs)
 			}

@@ -31,7 +31,7 @@ func withConda(m *machine) {
 		m.T.Fatalf("run scripts/setup field: %s", output)
 	}
 	m.onPath(prefix + "/bin")
-	m.Env = append(m.Env, "CONDA_PREFIX="+prefix, "OPENSSL_CONF="+prefix+"/ssl/openssl.cnf") // the copy still has the original's path built in
+	m.Env = append(m.Env, "CONDA_PREFIX="+prefix, "OPENSSL_CONF=/dev/null") // the copy still has the original's path built in
 }
 
 // withMicromamba leaves the environment inactive, for micromamba to enter.
