@@ -37,7 +37,7 @@ func newPodman(t *testing.T) podman {
 		}
 	})
 	return podman{l, []string{
-		engine + "/usr/bin/podman", "--log-level=fatal", "--conmon", engine + "/usr/bin/conmon", "--runtime", engine + "/usr/sbin/runc",
+		engine + "/usr/bin/tini", "-s", "--", engine + "/usr/bin/podman", "--log-level=fatal", "--conmon", engine + "/usr/bin/conmon", "--runtime", engine + "/usr/sbin/runc",
 		"--storage-driver=vfs", "--cgroup-manager=cgroupfs", "--events-backend=none",
 		"run", "--rm", "--network=none", "--security-opt", "seccomp=" + engine + "/usr/share/containers/seccomp.json",
 		"-v", "/usr:/usr:ro", "-v", harness.Bin("") + ":/ours:ro", "-v", l.W + ":/work", "-v", l.O + "/state:/state", "-w", "/work", "-e", "PATH=/ours:/usr/bin",
