@@ -104,3 +104,24 @@ func BenchmarkInputs(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkOutputs is a run that makes 5,000 small files, and one that appends to a file 5,000 times.
+func BenchmarkOutputs(b *testing.B) {
+	for _, name := range []string{"create", "write"} {
+		b.Run(name, func(b *testing.B) {
+			measure(b, func() {
+				l := audittest.Start(b).Put("0", "")
+				for i := range 5000 {
+					e := audittest.Change(name, fmt.Sprint(l.Workspace, "/", map[string]int{"create": i + 1}[name]))
+					l.Do(e, func() error {
+						fd, err := unix.Open(e.Path, unix.O_WRONLY|unix.O_CREAT|unix.O_APPEND, 0o644)
+						_, _ = unix.Write(fd, []byte("line\n")) // the open's error is enough
+						unix.Close(fd)
+						return err
+					})
+				}
+				l.Seal(0)
+			})
+		})
+	}
+}

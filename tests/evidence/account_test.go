@@ -2,6 +2,8 @@ package evidence
 
 import (
 	"encoding/json"
+	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -105,13 +107,14 @@ func TestSummaryFollowsAFileToItsEnd(t *testing.T) {
 
 func TestWhatCameLaterIsNoSource(t *testing.T) {
 	l := newLab(t)
-	l.Sh(`echo 1 | tee input later unrelated`).Exit(0)
+	l.Sh(`echo 1 | tee input later unrelated; git init -q .`).Exit(0)
 	pausing(l, `python3 -c 'import os, time
-time.sleep(0.5); open("result", "w").write(open("input").read() + "2"); open("paused").read(); open("later").read(); os.system("wc unrelated >count; tac later")'`, logged(`"output".*/result"`), ":")
+os.system("git status"); time.sleep(0.5); open("result", "w").write(open("input").read() + "2"); open("paused").read(); open("later").read(); os.system("wc unrelated >count; tac later")'`, logged(`"output".*/result"`), ":")
 	var envelope struct{ Payload []byte }
 	var statement struct {
 		Predicate struct {
-			RunDetails struct {
+			BuildDefinition struct{ ResolvedDependencies []struct{ Name string } }
+			RunDetails      struct {
 				Metadata struct{ StartedOn, FinishedOn time.Time }
 			}
 		}
@@ -123,10 +126,8 @@ time.sleep(0.5); open("result", "w").write(open("input").read() + "2"); open("pa
 	if times := statement.Predicate.RunDetails.Metadata; times.StartedOn.Sub(run.Started) < 500*time.Millisecond || !times.FinishedOn.Before(run.Ended) {
 		t.Errorf("the file has %v, and the run %v", times, run)
 	}
-	for _, text := range []string{string(envelope.Payload), l.Sh("ksupervise audit origin result").Exit(0).Stdout} {
-		if text = strings.ReplaceAll(text, "open(", ""); !strings.Contains(text, "input") || strings.Contains(text, `"later"`+",") || strings.Contains(text, "later (") || strings.Contains(text, "bin/wc") || strings.Contains(text, `"wc"`) {
-			t.Error(text)
-		}
+	if got := fmt.Sprint(statement.Predicate.BuildDefinition.ResolvedDependencies); !strings.Contains(got, "{input}") || regexp.MustCompile(`later|unrelated|\.git/|{wc}|{tac}`).MatchString(got) {
+		t.Error(got)
 	}
 	if out := l.Sh("ksupervise audit origin count").Exit(0).Prints("unrelated (").Stdout; strings.Contains(out, "bin/tac") {
 		t.Error(out)

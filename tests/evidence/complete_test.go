@@ -75,9 +75,9 @@ func TestWitness(t *testing.T) {
 	for _, witness := range []string{"$O/syslog", "$O/syslog.json", "$O/export", "$O/journal.json"} {
 		l.Sh(verify+witness).Exit(0).Prints("no gap in the runs here (4)", "other places (1)")
 	}
-	l.Sh("gzip -k $O/syslog; "+verify+"$O/syslog.gz").Exit(0).Prints("no gap in the runs here (4)")
+	l.Sh("gzip -k $O/syslog; " + verify + "$O/syslog.gz").Exit(0).Prints("no gap in the runs here (4)")
 	l.Sh("head -c 200 $O/syslog.gz >$O/cut.gz; " + verify + "$O/syslog --witness $O/cut.gz").Exit(125).Says("cut.gz")
-	l.Sh("xz -k $O/syslog; " + verify + "$O/syslog --witness $O/syslog.xz").Exit(125).Says("syslog.xz", "unpack it")
+	l.Sh("xz -k $O/syslog; "+verify+"$O/syslog --witness $O/syslog.xz").Exit(125).Says("syslog.xz", "unpack it")
 	l.Sh(verify + "$O/rsyslog.conf").Exit(1).Prints("no message from any")
 	l.Sh(verify + "$O/absent").Exit(125).Says("absent")
 

@@ -53,6 +53,9 @@ func (o *Object) stat() error {
 	return nil
 }
 
+// Refresh looks at an open object again. If that fails, the snapshot stays.
+func (o *Object) Refresh() { _ = o.stat() }
+
 // FileState describes the object as an event does. Only a regular file has a size, links and times.
 func (o *Object) FileState() diag.FileState {
 	s := diag.FileState{Device: o.Device, Inode: o.Inode, Mode: o.Mode, Links: o.Links, Size: o.Size, Modified: o.Modified}

@@ -13,6 +13,7 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/disk"
+	"ksupervise/internal/files"
 )
 
 const (
@@ -39,20 +40,20 @@ var (
 
 // A Version tells one content of one file from another.
 type Version struct {
-	Device, Inode uint64
-	Size          int64
-	Modified      int64
-	Changed       int64 // unlike the time of modification, it cannot be set back
+	files.ID
+	Size     int64
+	Modified int64
+	Changed  int64 // unlike the time of modification, it cannot be set back
 }
 
 // VersionOf returns the version that st describes.
 func VersionOf(st *unix.Stat_t) Version {
-	return Version{st.Dev, st.Ino, st.Size, st.Mtim.Nano(), st.Ctim.Nano()}
+	return Version{files.IDOf(st), st.Size, st.Mtim.Nano(), st.Ctim.Nano()}
 }
 
 // VersionFrom returns the version that an event describes.
 func VersionFrom(s diag.FileState) Version {
-	return Version{s.Device, s.Inode, s.Size, s.Modified, s.Changed}
+	return Version{files.ID{Device: s.Device, Inode: s.Inode}, s.Size, s.Modified, s.Changed}
 }
 
 // A Budget limits the work that the hashers of one run may do, and counts it.

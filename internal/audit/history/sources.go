@@ -3,6 +3,7 @@ package history
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"ksupervise/diag"
@@ -188,7 +189,7 @@ func (h *History) Sources(v *Version) Sources {
 	seen := map[[2]audit.Text]bool{{v.Path, v.SHA256}: true, {v.Path}: true}
 	for _, u := range v.relevant(h.sources.reads) {
 		content := h.sources.inputs[u.number]
-		if key := [2]audit.Text{u.path, content.SHA256}; !seen[key] && !u.isByProduct(v) {
+		if key := [2]audit.Text{u.path, content.SHA256}; !seen[key] && !u.isByProduct(v) && !u.isBookkeeping(v) {
 			seen[key], s.Inputs = true, append(s.Inputs, Input{File{u.path, content}, u.time})
 		}
 	}
@@ -206,6 +207,13 @@ func (u use) isByProduct(v *Version) bool {
 	ofInput, _ := w.process.job()
 	ofOutput, _ := v.write.process.job()
 	return ofInput == ofOutput && (w.process == u.process || w.place >= v.write.place || w.of.Data.writer != w || len(w.of.Names) == 0)
+}
+
+// isBookkeeping reports whether a file is one of git's own, which another program than the writer had read before v was begun.
+func (u use) isBookkeeping(v *Version) bool {
+	name := string(u.path)
+	isGits := strings.Contains(name, "/.git/") || strings.HasSuffix(name, "/.gitconfig") || strings.HasSuffix(name, "/.config/git/config")
+	return isGits && u.place < v.write.place && u.exe != v.Writer
 }
 
 // relevant returns the uses that may have led to v, the likeliest first.

@@ -10,6 +10,7 @@ import (
 	"ksupervise/diag"
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/hashing"
+	"ksupervise/internal/files"
 )
 
 const (
@@ -53,7 +54,7 @@ func (p *programs) identify(w *Writer, e *diag.Event) (number int, unhashed stri
 	var st unix.Statx_t
 	if unix.Statx(unix.AT_FDCWD, link, unix.AT_STATX_DONT_SYNC, unix.STATX_BASIC_STATS, &st) == nil {
 		key = programKey{Version: hashing.Version{
-			Device: unix.Mkdev(st.Dev_major, st.Dev_minor), Inode: st.Ino, Size: int64(st.Size), Modified: nanoseconds(st.Mtime), Changed: nanoseconds(st.Ctime),
+			ID: files.ID{Device: unix.Mkdev(st.Dev_major, st.Dev_minor), Inode: st.Ino}, Size: int64(st.Size), Modified: nanoseconds(st.Mtime), Changed: nanoseconds(st.Ctime),
 		}}
 	}
 	if number := p.known[key]; number != 0 {

@@ -27,7 +27,7 @@ var (
 	events    = []diag.Kind{
 		audit.RunStart, diag.Exec, diag.Exit, audit.Program, diag.File, diag.Net, diag.Syscall,
 		diag.MCPCall, diag.Notice, audit.Checkpoint, audit.Output, audit.RunEnd,
-		diag.Outcome, diag.Library, diag.Flag, audit.Input, audit.Outside, diag.Granted, diag.AgentCommand, diag.Model,
+		diag.Outcome, diag.Library, diag.Flag, audit.Input, audit.Outside, audit.Kept, diag.Granted, diag.AgentCommand, diag.Model,
 	}
 )
 

@@ -39,7 +39,9 @@ func TestFlaggedChanges(t *testing.T) {
 	}
 	// Where the workspace itself lies is no reason to flag all of it.
 	workspace := t.TempDir() + "/.claude/worktrees/w"
-	l := audittest.Start(t, func(o *recorder.Options) { o.Workspace, o.Policy = workspace, &policy.Policy{Settings: policy.Settings{Workspace: workspace}} })
+	l := audittest.Start(t, func(o *recorder.Options) {
+		o.Workspace, o.Policy = workspace, &policy.Policy{Settings: policy.Settings{Workspace: workspace}}
+	})
 	l.Add(audittest.Change("mkdir", workspace+"/.git"))
 	for _, name := range slices.Concat(flagged, plain) {
 		path := filepath.Join(workspace, name)

@@ -124,8 +124,8 @@ func (t *Tracker) prepareName(path string, state diag.FileState, op diag.Op) err
 		return nil
 	}
 	t.observe(n, o)
-	if f := n.File; f != nil && f.Data.open && op.WritesContent() {
-		t.checkWriter(f, t.newSearch(false)) // so that each open is counted from here on
+	if f := n.File; f != nil && f.Data.open && op.WritesContent() && !t.isAltering(f) {
+		t.checkWriterOf(f, o, t.newSearch(false)) // so that each open is counted from here on
 	}
 	return nil
 }

@@ -26,9 +26,10 @@ type search struct {
 	now      bool // it is made even if one was made a moment ago
 	mayWatch bool // a file that is found open gets a watch
 
-	done   bool
-	inodes map[uint64]bool
-	blind  bool // some process could not be looked at
+	done      bool
+	opensThen int // it says nothing of a file that has been opened since
+	inodes    map[uint64]bool
+	blind     bool // some process could not be looked at
 }
 
 func (t *Tracker) newSearch(now bool) *search {
@@ -38,9 +39,10 @@ func (t *Tracker) newSearch(now bool) *search {
 // finds reports whether the run has a file open for writing, through a descriptor or a shared mapping.
 // If that cannot be told now, it returns otherwise.
 func (s *search) finds(inode uint64, otherwise bool) bool {
+	s.done = s.done && s.opensThen == s.opens
 	if began := time.Now(); !s.done && (s.now || began.After(s.nextSearch)) {
 		s.run()
-		s.done, s.nextSearch = true, time.Now().Add(restFactor*time.Since(began))
+		s.done, s.opensThen, s.nextSearch = true, s.opens, time.Now().Add(restFactor*time.Since(began))
 	}
 	return s.inodes[inode] || otherwise && (!s.done || s.blind)
 }

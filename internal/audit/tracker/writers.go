@@ -41,9 +41,11 @@ type writing struct {
 // writers are the files that the run may have open for writing.
 type writers struct {
 	open    map[*file]bool
-	inotify int           // -1 until it is needed
-	watched map[int]*file // by watch
-	inDir   map[int]int   // how many of those lie in each watched directory
+	inotify int             // -1 until it is needed
+	watched map[int]*file   // by watch
+	inDir   map[int]int     // how many of those lie in each watched directory
+	leases  map[uint64]bool // whether each device's file system is one of leasingSystems
+	opens   int             // of all files
 	poll    time.Duration
 
 	processes            processes
@@ -51,7 +53,7 @@ type writers struct {
 }
 
 func newWriters() writers {
-	return writers{open: map[*file]bool{}, inotify: -1, watched: map[int]*file{}, inDir: map[int]int{}, processes: processes{}}
+	return writers{open: map[*file]bool{}, inotify: -1, watched: map[int]*file{}, inDir: map[int]int{}, leases: map[uint64]bool{}, processes: processes{}}
 }
 
 // opened notes that the run has opened a file for writing. before is what the file held, if the open leaves that.
@@ -70,6 +72,7 @@ func (t *Tracker) opened(f *file, e *diag.Event, before *earlier) {
 	}
 	state.open, state.written, state.pid, state.sum = true, true, e.PID, ""
 	state.opens++
+	t.writers.opens++
 	state.version++
 	t.writers.open[f], t.writers.poll, t.writers.processes[e.PID] = true, gatherFor, true
 	t.ask(&t.closing, gatherFor)
@@ -102,7 +105,12 @@ func (t *Tracker) watchWriters() {
 func (t *Tracker) checkWriters(s *search, when moment) {
 	t.writers.readCloses()
 	for _, f := range slices.Collect(maps.Keys(t.writers.open)) {
-		if state := &f.Data; when == atEnd {
+		if when == meanwhile {
+			t.unlocked(func() {}) // a change need not wait for the whole round
+		}
+		if state := &f.Data; !state.open || when == meanwhile && t.paused {
+			continue
+		} else if when == atEnd {
 			t.lastCheck(f)
 		} else if !state.waits || state.closes > 0 || !state.noLease && (when == meanwhile || s.now) {
 			s.mayWatch = when == meanwhile || s.now
@@ -147,7 +155,13 @@ func (t *Tracker) checkWriter(f *file, s *search) {
 		return
 	}
 	defer o.Close()
-	isOpen, known := hasWriter(o)
+	t.checkWriterOf(f, o, s)
+}
+
+// checkWriterOf is checkWriter for a file that has just been looked at.
+func (t *Tracker) checkWriterOf(f *file, o *disk.Object, s *search) {
+	state := &f.Data
+	isOpen, known := t.writers.hasWriter(o)
 	if state.noLease = !known; !known {
 		isOpen = s.finds(o.Inode, true)
 	}
@@ -157,9 +171,9 @@ func (t *Tracker) checkWriter(f *file, s *search) {
 		t.closed(f, o, state.closes > state.opens)
 	case state.watches[0] == 0:
 		if s.mayWatch && !state.isStream && !state.uncounted {
-			state.unwatched = !t.writers.watch(f, o, view) || state.unwatched
+			state.unwatched = !t.writers.watch(f, o, t.view) || state.unwatched
 		}
-	case state.closes >= state.opens && s.finds(o.Inode, false):
+	case state.closes >= state.opens && t.newSearch(s.now).finds(o.Inode, false):
 		// The run has it open still, so one of those closes was not the run's.
 		state.closes = state.opens - 1
 		t.logOtherWriter(f, o)
@@ -172,7 +186,7 @@ func (t *Tracker) checkWriter(f *file, s *search) {
 func (t *Tracker) lastCheck(f *file) {
 	if o := t.lookAt(f, t.view.Unlocked()); o != nil {
 		defer o.Close()
-		isOpen, _ := hasWriter(o)
+		isOpen, _ := t.writers.hasWriter(o)
 		t.writers.readCloses()
 		t.closed(f, o, f.Data.closes > f.Data.opens || isOpen && !f.Data.isStream)
 	}
@@ -181,11 +195,8 @@ func (t *Tracker) lastCheck(f *file) {
 // closed notes how the run has left a file that it has open no more.
 func (t *Tracker) closed(f *file, o *disk.Object, hadOtherWriter bool) {
 	state := &f.Data
-	var st unix.Stat_t
-	// The last write may have come since o was looked at.
-	if state.left = o.FileState(); unix.Stat(o.Held(), &st) == nil {
-		state.left.Size, state.left.Modified, state.left.Changed = st.Size, st.Mtim.Nano(), st.Ctim.Nano()
-	}
+	o.Refresh() // the last write may have come since it was looked at
+	state.left = o.FileState()
 	if hadOtherWriter && !state.uncounted {
 		t.logOtherWriter(f, o)
 	}
@@ -224,12 +235,15 @@ func (t *Tracker) passOnWriters() {
 var leasingSystems = []uint32{unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, unix.TMPFS_MAGIC, unix.F2FS_SUPER_MAGIC, 0x2fc12fc1 /* ZFS */}
 
 // hasWriter asks whether any process has a file open for writing. Only its owner may ask.
-func hasWriter(o *disk.Object) (isOpen, known bool) {
-	var system unix.Statfs_t
-	if unix.Statfs(o.Held(), &system) != nil || !slices.Contains(leasingSystems, uint32(system.Type)) {
+func (w *writers) hasWriter(o *disk.Object) (isOpen, known bool) {
+	if _, isAsked := w.leases[o.Device]; !isAsked {
+		var system unix.Statfs_t
+		w.leases[o.Device] = unix.Statfs(o.Held(), &system) == nil && slices.Contains(leasingSystems, uint32(system.Type))
+	}
+	if !w.leases[o.Device] {
 		return false, false
 	}
-	content, err := o.Open(unix.O_RDONLY | unix.O_NONBLOCK)
+	content, err := o.Open(unix.O_RDONLY)
 	if err != nil {
 		return false, false
 	}
