@@ -182,7 +182,8 @@ type Policy struct {
 	PrivateTmp         bool              `json:"privateTmp,omitempty"`
 	Keep               bool              `json:"keep,omitempty"`
 	KeepLimit          Text              `json:"keepLimit,omitempty"`
-	ScratchHome        Text              `json:"scratchHome,omitempty"`
+	ScratchHome        Text              `json:"scratchHome"`
+	GuardAutorun       bool              `json:"guardAutorun,omitempty"`
 	DropSecrets        bool              `json:"dropSecrets,omitempty"`
 	KeepEnv            []Text            `json:"keepEnv,omitempty"`
 	Dropped            []Text            `json:"dropped,omitempty"`

@@ -169,3 +169,13 @@ func TestOverlappingCallsShareNoBlame(t *testing.T) {
 	l.Sh("ksupervise audit attest part -o part.json && ! python3 -c 'import base64, json; print(base64.b64decode(json.load(open(\"part.json\"))[\"payload\"]))' | grep toolCalls").
 		Exit(0).Says("does not say which of them")
 }
+
+// On overlayfs, as on NFS, no lease tells whether a file has a writer, so the run's processes are searched.
+func TestWritersAreFoundWithoutLeases(t *testing.T) {
+	l := newLab(t)
+	l.Write("job.sh", `echo 0.8 >result; sh -c 'exec 3>late; (cat paused; echo late >&3; touch done) &'; until [ -e done ]; do sleep 0.05; done`)
+	l.Sh(`mkdir $O/upper $O/work $O/merged; unshare -Urm sh -ec 'mount -t overlay -o lowerdir=$W,upperdir=$O/upper,workdir=$O/work,userxattr none $O/merged
+		cd $O/merged; mkfifo paused; ksupervise sh job.sh & exec 9>paused
+		until grep -qs "output.*/result" $LOGS/*.jsonl; do sleep 0.05; done; echo 2.4 >result; exec 9>&-; wait $!
+		ksupervise audit origin late; ksupervise audit origin result || rm -r $O/work/work'`).Exit(0).Prints("Made as late by dash", "Edited from outside the run, as result")
+}

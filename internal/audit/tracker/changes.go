@@ -2,9 +2,6 @@ package tracker
 
 import (
 	"cmp"
-	"fmt"
-	"io/fs"
-	"maps"
 	"path/filepath"
 	"slices"
 
@@ -12,12 +9,8 @@ import (
 	"ksupervise/internal/audit"
 	"ksupervise/internal/audit/disk"
 	"ksupervise/internal/audit/hashing"
-	"ksupervise/internal/audit/tree"
 	"ksupervise/internal/files"
 )
-
-// maxSearched bounds the search for other names in a very large workspace.
-const maxSearched = 1000000
 
 // An underway is a change that has been prepared, and has no outcome yet.
 type underway struct {
@@ -290,107 +283,6 @@ func (t *Tracker) fileOf(e *diag.Event) *file {
 	return t.byID[idOf(e.State)]
 }
 
-func (t *Tracker) lacksNames(f *file, now diag.FileState) bool {
-	return now.Links > uint64(len(f.Names)) && now.Links != f.Data.searched
-}
-
-func (t *Tracker) applyMove(e *diag.Event, calls []int) {
-	from, to := t.nameAt(e.Path, e.State), t.nameAt(e.To, e.ToState)
-	if e.State.Mode != 0 && idOf(e.State) == idOf(e.ToState) {
-		return // they are two names of one file, so nothing happens
-	}
-	if e.Op == diag.OpRename {
-		defer t.vacate(t.touchedBelow(from, to), e.Exchange, calls)
-	}
-	switch {
-	case from != nil && to != nil:
-		if replaced := to.File; !e.Exchange {
-			t.put(to, nil)
-			defer t.refresh(replaced, e.Op)
-		}
-		tree.Apply(e.Op, from, to, e.Exchange)
-	case to != nil:
-		t.arrive(to, e, calls)
-	case from != nil && e.Exchange:
-		t.arrive(from, e, calls)
-	case from != nil && e.Op == diag.OpRename:
-		defer t.refresh(from.File, e.Op)
-		t.put(from, nil)
-	}
-	// A link's source counts, because it can be changed under its new name.
-	for _, n := range []*name{from, to} {
-		if n == nil {
-			continue
-		}
-		t.touch(n, calls)
-		t.refresh(n.File, e.Op)
-		for child := range n.Below() {
-			if child.Data.touched && child.File != nil {
-				t.touch(child, child.Data.calls) // the log gets its new path
-			}
-		}
-		if n.File != nil && isDirectory(n.File.Data.left) {
-			t.moved[n] = true
-		}
-	}
-}
-
-// touchedBelow returns the paths of the files that the run has changed in some directories.
-func (t *Tracker) touchedBelow(dirs ...*name) (paths []string) {
-	for _, dir := range dirs {
-		if dir == nil {
-			continue
-		}
-		for n := range dir.Below() {
-			if n.Data.touched && n.File != nil {
-				paths = append(paths, n.Path())
-			}
-		}
-	}
-	slices.Sort(paths)
-	return paths
-}
-
-// vacate sees to it that the log's last word on some paths is not of the files that have left them with a directory.
-func (t *Tracker) vacate(paths []string, isRefilled bool, calls []int) {
-	for _, path := range paths {
-		if n := t.tree.Find(path); n != nil && n.Data.touched && n.File != nil {
-			continue // it gets its record in turn
-		}
-		if isRefilled {
-			if o, err := t.view.Stat(path); err == nil && !o.IsAbsent() {
-				t.bind(t.tree.At(path), o.FileState())
-				t.touch(t.tree.At(path), calls)
-				continue
-			}
-		}
-		t.Log.Add(Finding{Kind: audit.Output, Path: path, Content: audit.Content{State: audit.StateAbsent}, Calls: calls})
-	}
-}
-
-// arrive takes what has come to a name from where nothing is followed. Each file in it may be open for writing.
-func (t *Tracker) arrive(n *name, e *diag.Event, calls []int) {
-	view, top := t.lookingView(), n.Path()
-	take := func(path string, _ fs.FileMode) error {
-		o, err := view.Stat(path)
-		if err != nil {
-			return nil // the end of the run tries again
-		}
-		n := t.tree.At(path)
-		if t.bind(n, o.FileState()); t.Store != nil && path != top {
-			t.announce(n, path, audit.Absent, calls)
-		}
-		if t.touch(n, calls); o.IsFile() && !n.File.Data.open {
-			n.File.Data.uncounted = true
-			t.opened(n.File, &diag.Event{PID: e.PID}, nil)
-		}
-		return nil
-	}
-	t.put(n, nil)
-	_, _ = take(top, 0), view.Walk(top, take) // what cannot be listed now is met again by listMoved
-	_ = t.Log.Flush()                         // the next change meets the error
-}
-
 // refresh notes what an operation that writes nothing has done to a file's mode and times.
 func (t *Tracker) refresh(f *file, op diag.Op) {
 	if f == nil || len(f.Names) == 0 {
@@ -421,52 +313,6 @@ func (t *Tracker) touch(n *name, calls []int) {
 func (t *Tracker) touchVia(n *name, by change) {
 	if t.touch(n, by.calls); n.Path() != by.path {
 		n.Data.via = by.path
-	}
-}
-
-// findNames searches the roots for the other names of files that have several.
-func (t *Tracker) findNames(view disk.View, wanted map[*file]change, mayWait bool) {
-	byID, found := map[files.ID]*file{}, map[string]diag.FileState{}
-	for f := range wanted {
-		byID[idOf(f.Data.left)] = f
-	}
-	roots, missing, searched, counts := t.Roots, len(byID), 0, map[files.ID]uint64{}
-	var err error
-	search := func() {
-		err = view.Search(roots, 0, func(o *disk.Object) bool {
-			if searched++; byID[o.ID()] != nil {
-				if found[o.Path], counts[o.ID()] = o.FileState(), counts[o.ID()]+1; counts[o.ID()] == o.Links {
-					missing--
-				}
-			}
-			return missing > 0 && searched < maxSearched && !t.late()
-		})
-	}
-	if mayWait {
-		t.unlocked(search)
-	} else {
-		search()
-	}
-	for _, path := range slices.Sorted(maps.Keys(found)) {
-		f := byID[idOf(found[path])]
-		if o, err := view.Stat(path); err == nil && o.ID() == idOf(f.Data.left) && !t.isChanging(path) {
-			t.put(t.tree.At(path), f)
-			t.byID[o.ID()], f.Data.searched = f, o.Links
-		}
-	}
-	if missing > 0 && (err != nil && view.Unlock || searched >= maxSearched) {
-		t.notice("the run changed files that have several names, and the search for the other names was cut short")
-	}
-	for f, by := range wanted {
-		if inside := uint64(len(f.Names)); inside == 0 {
-			t.forgetWriter(f)
-			delete(t.byID, idOf(f.Data.left))
-		} else if err != nil && !view.Unlock {
-			f.Data.searched = 0
-		} else if t.Roots.Lasts(by.path) && inside < f.Data.searched && err == nil {
-			t.notice(fmt.Sprintf("%s was changed, and %d of its %d hard links lie outside the writable roots, or in the scratch directory",
-				by.path, f.Data.searched-inside, f.Data.searched))
-		}
 	}
 }
 

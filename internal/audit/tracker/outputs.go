@@ -84,84 +84,6 @@ func (t *Tracker) settle(view disk.View, when moment) {
 	t.restIfIdle()
 }
 
-// touchOtherNames counts as changed the other names of the files that the run has changed through one.
-func (t *Tracker) touchOtherNames(view disk.View, when moment) {
-	if len(t.linked) == 0 {
-		return
-	} else if wait := time.Until(t.writers.nextWalk); wait > 0 && when == meanwhile {
-		t.ask(&t.settling, wait)
-		return
-	}
-	began, wanted := time.Now(), t.linked
-	t.linked = map[*file]change{}
-	t.findNames(view, wanted, !view.Unlock)
-	t.writers.nextWalk = time.Now().Add(restFactor * time.Since(began))
-	for f, by := range wanted {
-		for _, n := range f.Names {
-			if !n.Data.touched {
-				t.touchVia(n, by)
-			}
-		}
-		if len(f.Names) > 0 && f.Data.searched == 0 && when != atEnd {
-			t.linked[f] = by // a directory was locked
-		}
-	}
-}
-
-// listMoved counts as changed those files in a moved directory that act by themselves where they are now.
-// The others need no record: the log says where the directory went.
-func (t *Tracker) listMoved(view disk.View, when moment) {
-	for _, n := range slices.Collect(maps.Keys(t.moved)) {
-		top, roots := n.Path(), t.Roots
-		if top != "" && t.isChanging(top) {
-			continue
-		}
-		var flagged []string
-		var err error
-		walk := func() {
-			err = view.Walk(top, func(path string, kind fs.FileMode) error {
-				if !kind.IsDir() && roots.WhyFlagged(path) != "" {
-					flagged = append(flagged, path)
-				}
-				if t.late() {
-					return fs.SkipAll
-				}
-				return nil
-			})
-		}
-		if delete(t.moved, n); top == "" || n.File == nil {
-			continue
-		} else if view.Unlock {
-			walk()
-		} else {
-			t.unlocked(walk)
-		}
-		if n.Path() != top || t.isChanging(top) || err != nil && when != atEnd {
-			t.moved[n] = true
-			continue
-		} else if err != nil {
-			t.notice(fmt.Sprintf("%s was moved, and not all of it could be listed: %v", top, err))
-		}
-		for _, path := range flagged {
-			if o, err := view.Stat(path); err != nil {
-				t.moved[n] = true
-			} else if child := t.tree.At(path); !child.Data.touched && !o.IsAbsent() {
-				t.bind(child, o.FileState())
-				t.touch(child, n.Data.calls)
-			}
-		}
-	}
-}
-
-// logRemovals logs the names that are gone from a directory, while that still has its path.
-func (t *Tracker) logRemovals(dir *name) {
-	for n := range dir.Below() {
-		if t.unlogged[n] && n.File == nil {
-			t.logName(n, &disk.Object{Snapshot: *audit.Absent, Path: n.Path()}, nil)
-		}
-	}
-}
-
 // isDue reports whether a name can be logged now.
 func (t *Tracker) isDue(n *name, when moment) bool {
 	f := n.File
@@ -317,66 +239,6 @@ func (t *Tracker) logOutput(n *name, path string, content audit.Content, link st
 	t.Log.Add(found)
 }
 
-// observe compares what a name holds with what the run left there, and logs a difference as somebody else's edit.
-func (t *Tracker) observe(n *name, o *disk.Object) {
-	var left fileState
-	if n.File != nil {
-		left = n.File.Data
-	}
-	now := o.FileState()
-	isSame := idOf(left.left) == o.ID() && (left.left.Mode^o.Mode)&unix.S_IFMT == 0
-	if isSame && (left.open || left.left == now || n.File != nil && t.isAltering(n.File)) {
-		return
-	} else if !isSame && (!n.Data.touched || n.File != nil && left.left.Mode == 0) {
-		t.bind(n, now)
-		return
-	}
-	// A new time or mode alone is no edit.
-	var whyNoHash error
-	isEdited := !isSame || !sameData(left.left, now)
-	if o.IsFile() && (isEdited || left.sum != "" && o.Size <= maxHeldSize) && (n.Data.touched || isSame && len(n.File.Names) > 1) {
-		if o.SHA256, whyNoHash = t.hashNow(o, o.FileState()); left.sum != "" && o.SHA256 != "" {
-			isEdited = o.SHA256 != left.sum
-		}
-	}
-	names := []*name{n}
-	if isSame {
-		names = n.File.Names
-	}
-	for _, other := range names {
-		if isEdited || left.left.Mode != o.Mode {
-			other.Data.period = 0 // what the run does to it next destroys somebody's work, which is kept too
-		}
-		if isEdited && other.Data.touched {
-			t.logOutsideEdit(other, Finding{Content: contentOf(&o.Snapshot, whyNoHash), Link: string(o.Target)})
-		}
-	}
-	if !isSame {
-		t.bind(n, now)
-	}
-	if f := n.File; f != nil && !f.Data.open && (isSame || len(f.Names) == 1) {
-		if f.Data.left = o.FileState(); isEdited || !isSame {
-			f.Data.sum, f.Data.written, f.Data.unchanged = o.SHA256, false, false
-			f.Data.version++
-			t.inputs.remember(f.Data.left, o.SHA256)
-		}
-	}
-}
-
-// logOutsideEdit logs what somebody else has made of a name, after what is known of the run's own version.
-func (t *Tracker) logOutsideEdit(n *name, found Finding) {
-	found.Kind, found.Path = audit.Outside, n.Path()
-	if f := n.File; n.Data.changed && f != nil && isRegular(f.Data.left) {
-		own := audit.Content{State: audit.StateFile, Size: new(f.Data.left.Size), SHA256: f.Data.sum}
-		if own.SHA256 == "" || f.Data.open {
-			own.SHA256, own.Unhashed = "", "it was changed from outside before its hash was taken"
-		}
-		t.logOutput(n, found.Path, own, "")
-	}
-	n.Data.changed = false
-	t.Log.Add(found)
-}
-
 // hashNow takes a hash while the run waits, provided that the file has that state.
 func (t *Tracker) hashNow(o *disk.Object, state diag.FileState) (audit.Text, error) {
 	if state.Size > maxHeldSize && !t.finished {
@@ -388,24 +250,6 @@ func (t *Tracker) hashNow(o *disk.Object, state diag.FileState) (audit.Text, err
 	}
 	defer content.Close()
 	return t.Budget.NewHasher().Data(int(content.Fd()), hashing.VersionFrom(state), nil)
-}
-
-// checkAll looks a last time at each file that the run has finished.
-func (t *Tracker) checkAll() {
-	paths := map[string]*name{}
-	for n := range t.tree.All() {
-		if n.Data.touched && n.File != nil && isRegular(n.File.Data.left) {
-			paths[n.Path()] = n
-		}
-	}
-	for _, path := range slices.Sorted(maps.Keys(paths)) {
-		if t.late() || t.isChanging(path) {
-			continue
-		} else if o, err := t.view.Unlocked().Look(path); err == nil {
-			t.observe(paths[path], o)
-			o.Close()
-		}
-	}
 }
 
 // logScratch logs what became of the changed paths in the scratch directory.
