@@ -183,7 +183,6 @@ type Policy struct {
 	Keep               bool              `json:"keep,omitempty"`
 	KeepLimit          Text              `json:"keepLimit,omitempty"`
 	ScratchHome        Text              `json:"scratchHome"`
-	GuardAutorun       bool              `json:"guardAutorun,omitempty"`
 	DropSecrets        bool              `json:"dropSecrets,omitempty"`
 	KeepEnv            []Text            `json:"keepEnv,omitempty"`
 	Dropped            []Text            `json:"dropped,omitempty"`

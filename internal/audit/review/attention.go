@@ -84,15 +84,15 @@ type attention struct {
 
 func (r *Run) takeForAttention(e *audit.Record) {
 	a := &r.attention
-	switch {
-	case e.Event == diag.Exec:
+	switch e.Event {
+	case diag.Exec:
 		if e.UserProgram {
 			a.addProgram(UserProgram{Path: e.Exe, First: e.Time, number: e.Program})
 		}
 		if e.Script != "" {
 			a.addProgram(UserProgram{Path: clip(e.Script, maxField), SHA256: clip(e.ScriptSHA256, 64), First: e.Time})
 		}
-	case e.Event == diag.Granted:
+	case diag.Granted:
 		a.grants = appendNew(a.grants, Brief(Text(e.Grant.Diag().Flag())).String())
 	}
 }
