@@ -3,7 +3,6 @@ package session
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -31,7 +30,7 @@ type agentOutput struct {
 
 	// Session.hearing guards the rest.
 	refusals map[string]bool // the files and addresses that were refused
-	proposed []string
+	proposed []diag.Grant
 }
 
 // isCommand reports whether e is of a process that does the model's bidding, rather than of the agent or its helpers.
@@ -113,8 +112,15 @@ func (a *agentRun) count(e *diag.Event) {
 	if len(a.refusals) < maxMessages {
 		a.refusals[e.Path+e.Address] = true
 	}
-	if flag := e.Grant.Flag(); e.Grant.Setting != "" && !e.Reported && len(a.proposed) < maxProposed && !slices.Contains(a.proposed, flag) {
-		a.proposed = append(a.proposed, flag)
+	// An agent that wants a file also looks at its directory. The file is enough.
+	holds := func(outer, inner diag.Grant) bool {
+		return outer == inner || outer.Setting == "read" && inner.Setting == "read" && files.Under(inner.Value, outer.Value)
+	}
+	if e.Grant.Setting == "" || e.Reported || slices.ContainsFunc(a.proposed, func(g diag.Grant) bool { return holds(e.Grant, g) }) {
+		return
+	}
+	if a.proposed = slices.DeleteFunc(a.proposed, func(g diag.Grant) bool { return holds(g, e.Grant) }); len(a.proposed) < maxProposed {
+		a.proposed = append(a.proposed, e.Grant)
 	}
 }
 
@@ -129,7 +135,10 @@ func (a *agentRun) closingNote(run string) string {
 	}
 	note += "; `ksupervise audit summary " + run + "` shows what happened."
 	if len(a.proposed) > 0 {
-		note += " If the agent needs it, give the next run " + strings.Join(a.proposed, " ")
+		note += " If the agent needs it, give the next run"
+	}
+	for _, g := range a.proposed {
+		note += " " + g.Flag()
 	}
 	return note
 }
