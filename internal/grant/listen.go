@@ -67,4 +67,3 @@ func who(uid uint32, login string) string {
 	}
 	return name
 }
-

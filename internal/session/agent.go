@@ -120,6 +120,8 @@ func (a *agentRun) begin(s *Session, command *keeper.Command, out *printer) {
 		s.supervisor.Kill(err)
 		return
 	}
+	// An agent talks to the terminal multiplexer that these name, which would run commands outside the sandbox for it.
+	command.Env = setVariables(command.Env, map[string]string{"TMUX": "", "TMUX_PANE": "", "STY": "", "ZELLIJ": ""})
 	command.Argv, command.Env = append(command.Argv[:1:1], args...), setVariables(command.Env, variables)
 	out.toModel = a.tell
 	a.relay.Serve(s.Record, s.supervisor.Kill)

@@ -81,7 +81,9 @@ func outputOf(pid, agent int) int {
 
 // tell gives the model the text of a refusal, while the refused thread waits.
 func (a *agentRun) tell(e *diag.Event, text string) {
-	a.count(e)
+	if e.Decision == diag.Deny {
+		a.count(e)
+	}
 	output, ok := a.commands.Load(e.Branch)
 	if !ok || output == -1 {
 		a.relay.Tell(e, text)

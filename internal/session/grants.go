@@ -58,6 +58,8 @@ func (s *Session) give(g diag.Grant, who, why string) (diag.Grant, error) {
 		}
 		if g.Setting == "write" {
 			s.log.AddWritable(given.Value)
+		} else if g.Setting == "read" {
+			s.log.AddReadable(given.Value)
 		}
 		logged = true
 		return s.Record(diag.Event{Kind: diag.Granted, Time: time.Now(), Grant: given, By: who, Reason: why})

@@ -173,7 +173,7 @@ func (p *printer) first(e *diag.Event) bool {
 }
 
 func (p *printer) print(e *diag.Event, d *diag.Diagnostic) {
-	if p.toModel != nil && e.Kind != "" && d.Severity != diag.Info {
+	if p.toModel != nil && (e.Decision == diag.Deny || d.Severity == diag.Warn && e.Branch != 0) {
 		p.toModel(e, d.Text())
 		return
 	}

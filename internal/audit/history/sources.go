@@ -14,10 +14,13 @@ import (
 // finished a file is only a candidate: the log cannot tell which of it was used.
 type Sources struct {
 	// Calls has the tool call that wrote the file, if that is known. Otherwise PossibleCalls has those that may have.
-	Calls         []*Call    `json:"toolCalls,omitempty"`
-	PossibleCalls []*Call    `json:"possibleCalls,omitempty"`
-	Programs      []*Program `json:"programs"` // the writer first
-	Inputs        []Input    `json:"inputs"`   // those of the same tool call first, then those that the writer read
+	Calls         []*Call `json:"toolCalls,omitempty"`
+	PossibleCalls []*Call `json:"possibleCalls,omitempty"`
+	// Command is the agent's that wrote the file. ByAgent says that the agent wrote it by itself, outside any command or call.
+	Command  audit.Text `json:"agentCommand,omitempty"`
+	ByAgent  bool       `json:"byAgent,omitempty"`
+	Programs []*Program `json:"programs"` // the writer first
+	Inputs   []Input    `json:"inputs"`   // those of the same tool call first, then those that the writer read
 }
 
 // A Call is an MCP tool call.
@@ -53,6 +56,7 @@ type sources struct {
 	programs     map[int]*Program
 	calls        map[int]*Call
 	live         map[int]*process
+	hasAgent     bool
 	jobs         int // how many of an agent's commands have begun
 }
 
@@ -62,7 +66,8 @@ type process struct {
 	parent *process
 	// isJob says that it is the shell of one of an agent's commands, or an MCP server's wrapper.
 	// What happens outside such a job is no source of a file that is written in it.
-	isJob bool
+	isJob   bool
+	command audit.Text
 }
 
 // A use is the first read of an input, or run of a program, within some tool calls and a job.
@@ -137,8 +142,14 @@ func (h *History) takeSource(r *audit.Record) {
 		}
 		delete(all.live, r.PID)
 	case diag.AgentCommand:
-		all.process(r.PID).isJob = true
+		all.process(r.PID).isJob, all.process(r.PID).command = true, r.Command
 		all.jobs++
+	case diag.Model:
+		all.hasAgent = true
+	case diag.Granted:
+		if r.Grant.Setting == "read" && len(h.Roots.Readable) < 1000 {
+			h.Roots.Readable = append(h.Roots.Readable, string(r.Grant.Value))
+		}
 	case audit.Program:
 		h.program(r).Content = r.Content
 	case diag.Library:
@@ -176,9 +187,14 @@ func (h *History) Sources(v *Version) Sources {
 			s.PossibleCalls = append(s.PossibleCalls, call)
 		}
 	}
-	listed := map[*Program]bool{}
+	job, _ := v.write.process.job()
+	if s.ByAgent = h.sources.hasAgent && job == nil; job != nil {
+		s.Command = job.command
+	}
+	listed, ran := map[*Program]bool{}, map[audit.Text]bool{v.Writer: true}
 	for _, u := range v.relevant(h.sources.execs) {
-		if p := h.sources.programs[u.number]; !listed[p] {
+		ran[u.exe] = true
+		if p := h.sources.programs[u.number]; !listed[p] && (!s.ByAgent || u.process == v.write.process) {
 			listed[p], s.Programs = true, append(s.Programs, p)
 		}
 	}
@@ -188,6 +204,10 @@ func (h *History) Sources(v *Version) Sources {
 	// A file is no source of itself.
 	seen := map[[2]audit.Text]bool{{v.Path, v.SHA256}: true, {v.Path}: true}
 	for _, u := range v.relevant(h.sources.reads) {
+		// A repeated read may have no pid, or be logged after its process has ended. It is not a job's if the job never ran that program.
+		if _, known := u.process.job(); job != nil && !known && !ran[u.exe] || s.ByAgent && strings.Contains(string(u.path), "/.git/") {
+			continue
+		}
 		content := h.sources.inputs[u.number]
 		if key := [2]audit.Text{u.path, content.SHA256}; !seen[key] && !u.isByProduct(v) && !u.isBookkeeping(v) {
 			seen[key], s.Inputs = true, append(s.Inputs, Input{File{u.path, content}, u.time})

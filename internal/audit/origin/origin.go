@@ -48,13 +48,16 @@ type Answer struct {
 // A Finding is a version of a file in the log of one run.
 type Finding struct {
 	*history.Version
-	Run           audit.Text         `json:"run"`
-	Log           audit.Text         `json:"log"`
-	Integrity     audit.Integrity    `json:"integrity"`
-	User          audit.Text         `json:"user"`
-	Host          audit.Text         `json:"host"`
-	Command       audit.Text         `json:"command"`
-	Workspace     audit.Text         `json:"workspace"`
+	Run          audit.Text      `json:"run"`
+	Log          audit.Text      `json:"log"`
+	Integrity    audit.Integrity `json:"integrity"`
+	User         audit.Text      `json:"user"`
+	Host         audit.Text      `json:"host"`
+	Command      audit.Text      `json:"command"`
+	Workspace    audit.Text      `json:"workspace"`
+	AgentCommand audit.Text      `json:"agentCommand,omitempty"`
+	// ByAgent says that an agent wrote it by itself. Its inputs are then listed only if it is the file asked about.
+	ByAgent       bool               `json:"byAgent,omitempty"`
 	ToolCalls     []*history.Call    `json:"toolCalls,omitempty"`
 	PossibleCalls []*history.Call    `json:"possibleCalls,omitempty"` // if the log does not say which call it was
 	Programs      []*history.Program `json:"programs,omitempty"`
@@ -156,6 +159,9 @@ func (s *search) first(f *Finding) bool {
 func (s *search) addSources(f *Finding, depth int) error {
 	sources := f.run.history.Sources(f.Version)
 	f.ToolCalls, f.PossibleCalls, f.Programs, f.run = sources.Calls, sources.PossibleCalls, sources.Programs, nil
+	if f.AgentCommand, f.ByAgent = sources.Command, sources.ByAgent; f.ByAgent && depth > 1 {
+		return nil // all that the agent had read would be a candidate
+	}
 	for _, read := range sources.Inputs {
 		in := &Input{Input: read}
 		f.Inputs = append(f.Inputs, in)

@@ -78,6 +78,12 @@ func (o *outline) finding(indent int, f *Finding) {
 }
 
 func (o *outline) sources(indent int, f *Finding) {
+	if f.AgentCommand != "" {
+		o.fact(indent, "step", "$ %s", review.Brief(f.AgentCommand))
+	} else if f.ByAgent && indent > 0 {
+		o.fact(indent, "note", "The agent wrote it by itself; `ksupervise audit origin` of that file lists what it had read.")
+		return
+	}
 	for _, call := range f.ToolCalls {
 		o.fact(indent, fmt.Sprint("call ", call.Number), "%s%s", review.Brief(call.Tool), hashed(", arguments ", audit.Content{SHA256: call.ArgumentsSHA256}))
 		for _, argument := range call.Arguments {

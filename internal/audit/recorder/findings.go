@@ -28,6 +28,9 @@ func (w *Writer) startTracker(o Options, mode fs.FileMode) {
 // AddWritable says that the run may change one more path from now on, which is then hashed and kept like the others.
 func (w *Writer) AddWritable(path string) { w.tracker.AddRoot(path) }
 
+// AddReadable says that the run may read one more path from now on, which is then hashed as an input even if it lies in /tmp.
+func (w *Writer) AddReadable(path string) { w.tracker.AddReadable(path) }
+
 // Mark logs that ksupervise is about to restore or prune the run whose log is at path. op says which.
 func (w *Writer) Mark(op, path string) error {
 	log := findings{w}

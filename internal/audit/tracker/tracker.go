@@ -153,6 +153,13 @@ func (t *Tracker) AddRoot(path string) {
 	t.Log.Add(Finding{Kind: audit.Kept, Op: audit.KeptRoot, Path: path})
 }
 
+// AddReadable says that the run may read one more path.
+func (t *Tracker) AddReadable(path string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.Roots.Readable = append(slices.Clone(t.Roots.Readable), path)
+}
+
 // HasChanges reports whether Finish has anything to look at. It does not wait for a change that is being prepared.
 func (t *Tracker) HasChanges() bool {
 	if !t.mu.TryLock() {

@@ -26,7 +26,7 @@ func (t terminal) await(text string) string {
 	t.l.T.Helper()
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(200 * time.Millisecond) {
 		if screen := t.screen(); strings.Contains(screen, text) {
-			t.l.T.Log(screen)
+			t.l.T.Log(screen) // DEBUG
 			return screen
 		} else if time.Now().After(deadline) {
 			t.l.T.Fatalf("no %q on the screen:\n%s", text, screen)
@@ -37,7 +37,7 @@ func (t terminal) await(text string) string {
 // enter presses Enter until the screen shows the text. An agent ignores a key that comes right after a dialog has opened, or after typing.
 func (t terminal) enter(text string) string {
 	t.l.T.Helper()
-	for try := 0; try < 10 && !strings.Contains(t.screen(), text); try++ {
+	for try := 0; try < 6 && !strings.Contains(t.screen(), text); try++ {
 		time.Sleep(time.Second)
 		t.tmux("send-keys", "Enter")
 		for wait := 0; wait < 25 && !strings.Contains(t.screen(), text); wait++ {
@@ -48,9 +48,9 @@ func (t terminal) enter(text string) string {
 }
 
 func TestNothingIsPrintedOverTheScreen(t *testing.T) {
-	for name, texts := range map[string]struct{ flags, trusted, ready, consent, quit string }{
-		"claude": {trusted: "/.claude.json", ready: "for shortcuts", consent: "Do you want to proceed?", quit: "/exit"},
-		"codex":  {ready: "scripted", quit: "/quit"},
+	for name, texts := range map[string]struct{ flags, toYes, consent, quit string }{
+		"claude": {flags: " --permission-mode default", toYes: "Down", consent: "Do you want to proceed?", quit: "/exit"},
+		"codex":  {toYes: "Home", quit: "/quit"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			l, a := newLab(t), agents[name]
@@ -63,9 +63,11 @@ func TestNothingIsPrintedOverTheScreen(t *testing.T) {
 			term := terminal{l}
 			term.tmux("new-session", "-d", "-x", "200", "-y", "60", "-c", l.W, "sh")
 			defer term.tmux("kill-server")
-			term.tmux("send-keys", "ksupervise agent "+name+"; echo ended with $?", "Enter")
-			term.await("rust")
-			term.enter(texts.ready)
+			term.tmux("send-keys", "ksupervise agent "+name+texts.flags+"; echo ended with $?", "Enter")
+			term.await("Trust this folder?")
+			time.Sleep(time.Second)
+			term.tmux("send-keys", texts.toYes)
+			term.enter("for shortcuts")
 			term.tmux("send-keys", "Go.")
 			if texts.consent != "" {
 				// The agent has been refused a look at the file by now.
@@ -82,7 +84,7 @@ func TestNothingIsPrintedOverTheScreen(t *testing.T) {
 			if screen := term.enter("ended with 0"); !strings.Contains(screen, "attempts were refused") || l.Read("motor.txt") != "shaft 6.35" {
 				t.Errorf("at the end:\n%s", screen)
 			}
-			t.Log(l.Sh("ksupervise audit show --decision deny; ksupervise audit summary").Stdout)
+			t.Log(l.Sh("ksupervise audit show --decision deny").Stdout)
 		})
 	}
 }
