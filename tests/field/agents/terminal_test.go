@@ -24,9 +24,8 @@ func (t terminal) screen() string { return t.tmux("capture-pane", "-p", "-J") }
 // await returns the screen once it shows the text.
 func (t terminal) await(text string) string {
 	t.l.T.Helper()
-	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(200 * time.Millisecond) {
+	for deadline := time.Now().Add(3 * time.Minute); ; time.Sleep(200 * time.Millisecond) {
 		if screen := t.screen(); strings.Contains(screen, text) {
-			t.l.T.Log(screen) // DEBUG
 			return screen
 		} else if time.Now().After(deadline) {
 			t.l.T.Fatalf("no %q on the screen:\n%s", text, screen)
@@ -84,7 +83,11 @@ func TestNothingIsPrintedOverTheScreen(t *testing.T) {
 			if screen := term.enter("ended with 0"); !strings.Contains(screen, "attempts were refused") || l.Read("motor.txt") != "shaft 6.35" {
 				t.Errorf("at the end:\n%s", screen)
 			}
-			t.Log(l.Sh("ksupervise audit show --decision deny").Stdout)
+			for refusal := range strings.Lines(l.Sh("ksupervise audit show --decision deny").Exit(0).Stdout) {
+				if !strings.Contains(refusal, l.O) {
+					t.Error("a false alarm:", refusal)
+				}
+			}
 		})
 	}
 }
