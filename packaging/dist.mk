@@ -1,6 +1,6 @@
 # Installing and packaging. docs/deploy.md describes the results.
 
-VERSION  ?= 0.1.0
+VERSION  ?= 0.2.0
 PREFIX   ?= /usr/local
 PROGRAMS ?= ksupervise kernelcad
 ARCHES   ?= amd64 arm64
