@@ -40,7 +40,7 @@ func newAuditShow() *cobra.Command {
 func newAuditExport() *cobra.Command {
 	r, query := &reviewer{}, &review.Query{}
 	cmd := &cobra.Command{Use: "export [LOG…]", Short: "Print events for a spreadsheet or a SIEM"}
-	format := cmd.Flags().String("format", "csv", "`csv`, or ocsf for OCSF events as JSON Lines")
+	format := cmd.Flags().String("format", "csv", "the `FORMAT`: csv, or ocsf for OCSF events as JSON Lines")
 	_ = cmd.RegisterFlagCompletionFunc("format", cobra.FixedCompletions([]string{"csv", "ocsf"}, cobra.ShellCompDirectiveNoFileComp))
 	addQueryFlags(r.addJobFlag(cmd), query)
 	return r.command(cmd, func() error {

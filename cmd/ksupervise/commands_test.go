@@ -29,12 +29,12 @@ func TestThePageOfCommandsIsCurrent(t *testing.T) {
 	}
 }
 
-// commandsPage lists every command and every flag. A flag is described where it first occurs, and only named after that.
+// commandsPage lists every command and every flag. A flag is described where it first occurs, and linked to after that.
 func commandsPage(root *cobra.Command) string {
 	var page strings.Builder
 	page.WriteString("# Commands and flags\n\nGenerated from the program by `go test ./cmd/ksupervise -update`. Each command's `--help` and man page say more.\n")
 	fmt.Fprintf(&page, "\n## The flags of a run\n\n`%s`\n", root.Use)
-	described := map[string]bool{}
+	described := map[string]string{} // for each item, the anchor of the command that has it
 	for _, group := range policy.Groups {
 		fmt.Fprintf(&page, "\n### %s\n\n", group)
 		for _, f := range flagsOf(root, group) {
@@ -49,16 +49,17 @@ func commandsPage(root *cobra.Command) string {
 		if cmd.HasSubCommands() {
 			return
 		}
-		fmt.Fprintf(&page, "\n## %s\n\n`%s`: %s.\n", strings.TrimPrefix(cmd.CommandPath(), "ksupervise "), strings.TrimSuffix(cmd.UseLine(), " [flags]"), cmd.Short)
+		name := strings.TrimPrefix(cmd.CommandPath(), "ksupervise ")
+		fmt.Fprintf(&page, "\n## %s\n\n`%s`: %s.\n", name, strings.TrimSuffix(cmd.UseLine(), " [flags]"), cmd.Short)
 		var items, known []string
 		if len(flagsOf(cmd, policy.Groups[0])) > 0 {
 			known = append(known, "the flags of a run")
 		}
 		for _, f := range flagsOf(cmd, "") {
-			if item := flagItem(f); described[item] {
-				known = append(known, "`--"+f.Name+"`")
+			if item := flagItem(f); described[item] != "" {
+				known = append(known, fmt.Sprintf("[`--%s`](#%s)", f.Name, described[item]))
 			} else {
-				items, described[item] = append(items, item), true
+				items, described[item] = append(items, item), strings.ReplaceAll(name, " ", "-")
 			}
 		}
 		if len(known) > 0 {
