@@ -1,6 +1,6 @@
 // Package audit is the format of a run's log, and reads and verifies it: JSON Lines in
 // which each record holds the hash of the one before, and some hold a signature.
-// docs/audit-format.md describes the format. Package recorder writes a log, and
+// docs/reference/log-format.md describes the format. Package recorder writes a log, and
 // packages review, report and export show one.
 //
 // A signature shows that the holder of the key wrote the log. It does not stop

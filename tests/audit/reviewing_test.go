@@ -137,7 +137,7 @@ func TestFormat1StillOpens(t *testing.T) {
 
 func TestDocumentedCheckWithStandardTools(t *testing.T) {
 	l := harness.NewLab(t)
-	page, err := os.ReadFile(harness.Repo("docs/audit-format.md"))
+	page, err := os.ReadFile(harness.Repo("docs/reference/log-format.md"))
 	harness.Must(t, err)
 	_, script, _ := strings.Cut(string(page), "```sh\nset -e\n")
 	script, _, _ = strings.Cut(script, "```")

@@ -2,7 +2,7 @@
 //
 // Its file "pack" has each piece of content once, after a line with its SHA-256 and its size.
 // A small file is one piece. A large one is cut where its content says, so that a new version
-// adds only the pieces that differ. docs/audit-format.md describes the form.
+// adds only the pieces that differ. docs/reference/log-format.md describes the form.
 package store
 
 import (
