@@ -114,6 +114,8 @@ var processFiles = []string{"uid_map", "gid_map", "setgroups", "oom_score_adj", 
 func (d *Decider) onProcfs(o *Object, access Access, kind RootKind, tree Tree) Verdict {
 	own := o.Process > 0 && tree.HasProcess(o.Process)
 	switch {
+	case access == Lookup && strings.Contains(o.Link, "/fd/") && d.mayLookUp(o, tree): // fstat, perhaps after the process has ended
+		return allow(false)
 	case own && access <= Read, own && access == Write && !d.superuser && slices.Contains(processFiles, path.Base(o.Path)):
 		return allow(false)
 	case access <= Read && kind >= Readable: // the supervisor leaves such an open to the program

@@ -93,9 +93,6 @@ type Event struct {
 	// State and ToState describe what Path and To led to when the call was judged.
 	// In the Outcome of a call that made a file, State describes the new file.
 	State, ToState FileState `json:"-"`
-	// Held and ToHeld are, for a change, paths under /proc/PID/fd to those very objects, if they
-	// exist. They are valid only during the callback that gets the event.
-	Held, ToHeld string `json:"-"`
 
 	Decision Decision
 	Code     string // set unless allowed

@@ -34,9 +34,14 @@ func (c *call) mayAskModel() decide.Verdict {
 	return decide.Verdict{Allowed: true, Record: true}
 }
 
+// isAgentsCommand reports whether the run has an agent, and the caller is not that agent.
+func (c *call) isAgentsCommand() bool {
+	return c.policy.Agent.Relay.IsValid() && c.thread.Rank.Load() == 0
+}
+
 // isShielded reports whether the caller must be kept from the memory and descriptors of a process or thread.
 func (c *call) isShielded(id int) bool {
-	if !c.policy.Agent.Relay.IsValid() || id <= 0 || c.thread.Rank.Load() > 0 {
+	if !c.isAgentsCommand() || id <= 0 {
 		return false
 	}
 	if other := c.tree.Thread(id); other != nil {

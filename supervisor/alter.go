@@ -2,6 +2,8 @@ package supervisor
 
 import (
 	"encoding/binary"
+	"errors"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -56,8 +58,7 @@ func (c *call) truncateTo(t *target, size int64) error {
 	} else if !t.Is(unix.S_IFREG) {
 		return unix.EINVAL
 	}
-	// It must not wait for a lease to be given up, since the holder may be waiting for the lock that we hold.
-	fd, err := act.Call{Op: act.Reopen, File: t.FD, Flags: unix.O_WRONLY | unix.O_NONBLOCK | ownFlags}.Do()
+	fd, err := t.reopenSoon(unix.O_WRONLY | ownFlags)
 	if err != nil {
 		return err
 	}
@@ -166,7 +167,9 @@ func (c *call) changeAttribute() (ruling, error) {
 		return ruling{}, err
 	}
 	v := c.askToChange(t, decide.Alter)
-	if isAccessList(name) && t.Is(unix.S_IFDIR) {
+	if isAccessList(name) && t.Is(unix.S_IFREG) && t.Stat.Mode&(unix.S_ISUID|unix.S_ISGID) != 0 { // an ACL can add the right to run it
+		return c.forbid(setIDReason), nil
+	} else if isAccessList(name) && v.Allowed {
 		v = c.policy.Chmod(&t.Object, modeAfterAccessList(t, name, value), c.tree)
 	}
 	return c.change(t, altering(diag.OpXattr), v, func() error {
@@ -175,4 +178,16 @@ func (c *call) changeAttribute() (ruling, error) {
 		}
 		return unix.Setxattr(t.held(), name, value, int(int32(args[3])))
 	}), nil
+}
+
+// reopenSoon opens a regular file, and waits only a moment for a lease on it to be given up. The keeper takes one
+// briefly, to learn whether a file has writers. Another holder may be waiting for the lock that we hold.
+func (t *target) reopenSoon(flags int) (int, error) {
+	for tries := 0; ; tries++ {
+		fd, err := act.Call{Op: act.Reopen, File: t.FD, Flags: flags | unix.O_NONBLOCK}.Do()
+		if !errors.Is(err, unix.EWOULDBLOCK) || tries == 200 {
+			return fd, err
+		}
+		time.Sleep(time.Millisecond)
+	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"ksupervise/internal/files"
 	"ksupervise/supervisor/internal/fdpass"
 	"ksupervise/supervisor/internal/proc"
 	"ksupervise/supervisor/internal/tree"
@@ -65,7 +66,7 @@ func (c *call) borrow(fd int) (int, error) {
 		})}
 	case l.step == 1:
 		l.fd = fd
-		return -1, detour{c.sendDescriptor(l).finishing(func(result int64) int64 { l.sent = result; return stepDone(result) })}
+		return -1, detour{c.sendDescriptor(l, func(result int64) int64 { l.sent = result; return stepDone(result) })}
 	case l.step == 2:
 		return -1, detour{reply{kind: replyLetThrough, instead: unix.SYS_CLOSE, arguments: map[int]uint64{0: uint64(l.theirs)}, finish: stepDone}}
 	}
@@ -76,21 +77,25 @@ func (c *call) borrow(fd int) (int, error) {
 	} else if l.sent < 0 {
 		return -1, unix.EBADF
 	}
-	return fdpass.Take(int(l.ours.Fd()))
+	copied, err := fdpass.Take(int(l.ours.Fd()))
+	var sent, present unix.Stat_t
+	if err == nil && unix.Fstat(copied, &sent) == nil && unix.Stat(proc.Descriptor(c.thread.TID, fd), &present) == nil && files.IDOf(&sent) != files.IDOf(&present) {
+		unix.Close(copied) // it was sent for an earlier call, which ended before the last step
+		return c.borrow(fd)
+	}
+	return copied, err
 }
 
 // sendDescriptor has the thread call sendmsg.
-func (c *call) sendDescriptor(l *loan) reply {
+func (c *call) sendDescriptor(l *loan, finish func(int64) int64) reply {
 	words := func(values ...uint64) []byte {
 		bytes, _ := binary.Append(nil, binary.NativeEndian, values)
 		return bytes
 	}
-	stack, rights := c.belowStack(), unix.UnixRights(l.fd)
-	vector := stack.push(words(stack.push([]byte{0}), 1))
-	header := stack.push(words(0, 0, vector, 1, stack.push(rights), uint64(len(rights)), 0)) // struct msghdr
-	answer := stack.replacing(map[int]uint64{0: uint64(l.theirs), 1: header, 2: unix.MSG_NOSIGNAL | unix.MSG_DONTWAIT})
-	answer.instead = unix.SYS_SENDMSG
-	return answer
+	room, rights := c.scratch(), unix.UnixRights(l.fd)
+	vector := room.push(words(room.push([]byte{0}), 1))
+	header := room.push(words(0, 0, vector, 1, room.push(rights), uint64(len(rights)), 0)) // struct msghdr
+	return room.use(reply{instead: unix.SYS_SENDMSG, arguments: map[int]uint64{0: uint64(l.theirs), 1: header, 2: unix.MSG_NOSIGNAL | unix.MSG_DONTWAIT}, finish: finish})
 }
 
 // A threadMap has a value for some threads. It is safe for concurrent use.

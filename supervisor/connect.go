@@ -8,6 +8,7 @@ import (
 	"ksupervise/decide"
 	"ksupervise/diag"
 	"ksupervise/supervisor/internal/act"
+	"ksupervise/supervisor/internal/proc"
 	"ksupervise/supervisor/internal/sockets"
 )
 
@@ -45,7 +46,7 @@ func (c *call) connect() (ruling, error) {
 	listener := c.sockets.AbstractOwner(to.Abstract())
 	v := c.policy.ConnectUnix(to.Abstract(), func() bool { return listener == sockets.Tree })
 	if !v.Allowed && listener == sockets.Nobody {
-		return nothingListens(to.String(), unix.ECONNREFUSED), nil
+		return c.nothingListens(to.String(), unix.ECONNREFUSED), nil
 	}
 	return c.connection(to.String(), v, func() error { return socket.Connect(to) }), nil
 }
@@ -55,9 +56,12 @@ func destinationOf(to sockets.Address) netip.AddrPort {
 }
 
 // nothingListens gives the answer that a connection would get without the sandbox too.
-func nothingListens(address string, errno unix.Errno) ruling {
+func (c *call) nothingListens(address string, errno unix.Errno) ruling {
 	e := netEvent(diag.OpConnect, address, diag.Probe)
-	e.Reason = "nothing listens there"
+	if e.Reason = "nothing listens there"; errno == unix.ECONNREFUSED && !proc.SharesNamespace(c.thread.TID, "net") {
+		e.Decision, e.Reason = diag.Deny, "the program has a network namespace of its own, whose servers the supervisor cannot see"
+		e.Hint = "Make the namespace outside, as in: unshare --net --map-current-user ksupervise COMMAND."
+	}
 	return refuseAddress(e, decide.Verdict{}, errno)
 }
 
@@ -85,7 +89,7 @@ func (c *call) connectToFile(name string) (ruling, error) {
 	}
 	address := "unix:" + t.Path
 	if !t.Exists() {
-		return nothingListens(address, t.Err), nil
+		return c.nothingListens(address, t.Err), nil
 	} else if !c.mayWait {
 		return ruling{}, errWouldWait
 	}
@@ -99,7 +103,7 @@ func (c *call) connectToFile(name string) (ruling, error) {
 	}
 	v := c.policy.ConnectUnix(t.Path, func() bool { return listener == sockets.Tree })
 	if !v.Allowed && listener == sockets.Nobody {
-		return nothingListens(address, unix.ECONNREFUSED), nil
+		return c.nothingListens(address, unix.ECONNREFUSED), nil
 	}
 	return c.connection(address, v, act.Call{Op: act.Connect, File: int(socket), Dir: t.FD}.Run), nil
 }
@@ -119,7 +123,7 @@ func (c *call) connectTCP(socket sockets.Socket, given sockets.Address) ruling {
 	case v.Cause == decide.Proxy, v.Cause == decide.NameServer && isNameServer(to):
 		return c.standInForTCP(socket, given, *r.refusal)
 	case listener == sockets.Nobody:
-		return nothingListens(to.String(), unix.ECONNREFUSED)
+		return c.nothingListens(to.String(), unix.ECONNREFUSED)
 	case listener == sockets.Redirected:
 		r.refusal.Verdict = decide.Verdict{}
 		r.refusal.Event.Reason = "the tree listens there, but a connection does not arrive, so a firewall rule sends it elsewhere or drops it"

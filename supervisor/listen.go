@@ -170,15 +170,14 @@ func (c *call) waitForClient(listener sockets.Socket) (wait reply, must bool) {
 	if ready != 0 || has(status, unix.O_NONBLOCK) || listener.Option(unix.SO_ACCEPTCONN) == 0 {
 		return reply{}, false
 	}
-	stack, timeout, interrupted := c.belowStack(), uint64(0), -int64(ptrace.RestartUnlessCaught)
+	room, timeout, interrupted := c.scratch(), uint64(0), -int64(ptrace.RestartUnlessCaught)
 	if limit, err := unix.GetsockoptTimeval(int(listener), unix.SOL_SOCKET, unix.SO_RCVTIMEO); err == nil && limit.Nano() > 0 {
 		left, _ := binary.Append(nil, binary.NativeEndian, unix.NsecToTimespec(limit.Nano()))
-		timeout, interrupted = stack.push(left), -int64(unix.EINTR)
+		timeout, interrupted = room.push(left), -int64(unix.EINTR)
 	}
 	waited, _ := binary.Append(nil, binary.NativeEndian, unix.PollFd{Fd: int32(c.int(0)), Events: unix.POLLIN})
-	wait = stack.replacing(map[int]uint64{0: stack.push(waited), 1: 1, 2: timeout, 3: 0})
-	wait.instead = unix.SYS_PPOLL
-	return wait.finishing(func(result int64) int64 {
+	wait = reply{instead: unix.SYS_PPOLL, arguments: map[int]uint64{0: room.push(waited), 1: 1, 2: timeout, 3: 0}}
+	return room.use(wait.finishing(func(result int64) int64 {
 		switch {
 		case result > 0:
 			return again
@@ -188,7 +187,7 @@ func (c *call) waitForClient(listener sockets.Socket) (wait reply, must bool) {
 			return interrupted
 		}
 		return result
-	}), true
+	})), true
 }
 
 // admit judges and records a connection, unless it is the tree's own.

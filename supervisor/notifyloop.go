@@ -59,6 +59,9 @@ func (l *traceLoop) answer(id uint64, t *tree.Thread, r reply) {
 	switch {
 	case l.keeper.stopped.Load(): // the thread is about to be killed
 		r.discard()
+	case r.kind == replyLetThrough && (r.finish != nil || r.arguments != nil): // only ptrace can do that, so the filter is wrong
+		r.discard()
+		l.listener.Answer(id, -int64(unix.ENOSYS))
 	case r.kind == replyLetThrough:
 		l.listener.LetThrough(id)
 	case r.kind == replyDescriptor && !r.isTerminal:

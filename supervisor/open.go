@@ -132,7 +132,7 @@ func (o *opening) decide() (ruling, error) {
 	}
 	switch empties := t.Is(unix.S_IFREG) && has(o.flags, unix.O_TRUNC); {
 	case !v.Record, has(o.flags, unix.O_TMPFILE), a.access == decide.Lookup: // a file without a name is on record once it gets one
-	case byProgram && (a.access == decide.Read && o.surelySucceeds() || isDevice(t)): // opening does not change a device
+	case byProgram && (a.access == decide.Read && (o.notification != 0 || o.surelySucceeds()) || isDevice(t)): // opening does not change a device
 		r.before = append(r.before, t.event(a, diag.Allow))
 	case a.access == decide.Read: // one that fails is no read
 		r.after = append(r.after, t.event(a, diag.Allow))
@@ -194,6 +194,8 @@ func (o *opening) programOpens(v decide.Verdict) bool {
 	case isDevice(t) && files.UnderAny(t.Path, o.policy.GivenDevices()): // a driver such as a GPU's remembers which process opened it
 		return writes || !strict && !o.changes()
 	case strict, o.changes():
+		return false
+	case o.isAgentsCommand(): // the floor cannot bound the agent's pipes, which have names under /proc
 		return false
 	case t.OnProcfs: // the floor has it only if the user has asked for it
 		return v.Record
@@ -283,7 +285,10 @@ func (o *opening) reopen(closeOnExec bool) reply {
 	case o.Process != 0 && slices.Contains(idMaps, path.Base(o.target.Path)) && !proc.SharesNamespace(o.thread.TID, "user"):
 		fd, err := creds.ReopenInUserNamespace(o.thread.TID, o.FD, flags)
 		return descriptorOf(fd, err, closeOnExec)
-	case o.Is(unix.S_IFREG) && !has(flags, unix.O_NONBLOCK):
+	case o.Is(unix.S_IFREG) && has(flags, unix.O_NONBLOCK):
+		fd, err := o.reopenSoon(flags)
+		return descriptorOf(fd, err, closeOnExec)
+	case o.Is(unix.S_IFREG):
 		// This would wait only if another process has a lease on the file.
 		fd, err := act.Call{Op: act.Reopen, File: o.FD, Flags: flags | unix.O_NONBLOCK}.Do()
 		if err == nil {

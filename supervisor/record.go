@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -55,14 +56,6 @@ func (c *call) recordAllowed(r *ruling) (unix.Errno, error) {
 	}
 	if r.change != nil {
 		report := message.Report{Event: stamped(c.thread.Process, *r.change), IsChange: true}
-		for _, t := range c.targets {
-			if t.Exists() && t.Path == r.change.Path {
-				report.Held = t.FD
-			}
-			if t.Exists() && t.Path == r.change.To {
-				report.ToHeld = t.FD
-			}
-		}
 		answer := c.keeper.ask(report, c.mayWait)
 		if r.change.Change = answer.Change; answer.Errno != 0 {
 			return answer.Errno, nil
@@ -114,4 +107,9 @@ func (c *call) recordOutcome(r *ruling, answer reply) reply {
 			c.record(r.after[i])
 		}
 	})
+}
+
+// notice tells the user and the log something about the run as a whole.
+func (r *run) notice(format string, values ...any) {
+	r.keeper.tell(message.Report{Event: stamped(nil, diag.Event{Kind: diag.Notice, Reason: fmt.Sprintf(format, values...)})})
 }

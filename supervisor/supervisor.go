@@ -97,6 +97,7 @@ func (r *run) run() (status int, err error) {
 	// Orphans stay below us: the keeper looks for a file's writers there, and as the first process of a container it would not reap them.
 	_ = unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 	r.machine, r.roots.LockFile, r.floorRoots = setup.Machine, setup.LockFile, setup.Rules.Roots
+	r.roots.Waits = r.waitsForOtherRun
 	r.tree.Streams = decide.StreamsOf(message.FirstStreamFD, message.FirstStreamFD+1, message.FirstStreamFD+2)
 	r.routing = syscalls.Routing{
 		Notify: r.machine.ServesByNotification(), SkipReads: setup.Rules.Watch == decide.WatchChanges, Devices: len(setup.Rules.GivenDevices()) > 0,

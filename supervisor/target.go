@@ -9,7 +9,6 @@ import (
 
 	"ksupervise/decide"
 	"ksupervise/diag"
-	"ksupervise/supervisor/internal/message"
 	"ksupervise/supervisor/internal/proc"
 	"ksupervise/supervisor/internal/rootlock"
 	"ksupervise/syscalls"
@@ -122,8 +121,11 @@ func (c *call) followMovedRoot(t *target) error {
 }
 
 func (r *run) rootMoved(from, to string) {
-	notice := fmt.Sprintf("%s was renamed to %s during the run; the log goes on using its first name", from, to)
-	r.keeper.tell(message.Report{Event: stamped(nil, diag.Event{Kind: diag.Notice, Reason: notice})})
+	r.notice("%s was renamed to %s during the run; the log goes on using its first name", from, to)
+}
+
+func (r *run) waitsForOtherRun(root string) {
+	r.notice("waiting for another run of yours, which is in the middle of a change in or above %s; if it is suspended, continue or end it", root)
 }
 
 // resolveLocked resolves the operands of a change under the locks of their roots, which it holds until the change has been made.

@@ -63,8 +63,10 @@ func (c *call) openTerminalOfMaster() (ruling, error) {
 // The tree may move the foreground among its own groups and the keeper's, but not to or from any other.
 func (c *call) setForeground() (ruling, error) {
 	theirs, _ := proc.Session(c.thread.TID)
-	if ours, _ := proc.Session(os.Getpid()); theirs != ours || !proc.SharesNamespace(c.thread.TID, "pid") { // all the groups that it can name are the tree's
+	if ours, _ := proc.Session(os.Getpid()); theirs != ours { // all the groups that it can name are the tree's
 		return allowed, nil
+	} else if !proc.SharesNamespace(c.thread.TID, "pid") {
+		return c.forbid("a process in another PID namespace may not take the user's terminal; start it with setsid"), nil
 	}
 	group, err := c.readInt(c.args[2])
 	if err != nil {

@@ -43,7 +43,7 @@ type traceLoop struct {
 func newTraceLoop(r *run, stub *stubProcess) *traceLoop {
 	return &traceLoop{
 		run: r, stub: stub, streams: streamChanges(r.tree.Streams),
-		jobs:  jobs.Control{Command: stub.pid, Post: r.mail.Post, StopKeeper: func(s unix.Signal) { r.keeper.send(message.Report{Stop: s}) }},
+		jobs:  jobs.Control{Command: stub.pid, Post: r.mail.Post, StopKeeper: func(s unix.Signal) { go r.stopKeeper(s) }},
 		cores: coredump.Expected{}, awaited: map[*tree.Thread]*awaitedCall{}, terminals: map[*tree.Thread]uint64{},
 	}
 }
@@ -253,4 +253,11 @@ func exitStatus(status unix.WaitStatus) int {
 		return 128 + int(status.Signal())
 	}
 	return status.ExitStatus()
+}
+
+// stopKeeper has the keeper stop until the job is continued. No change may wait for it meanwhile with a lock that other runs need.
+func (r *run) stopKeeper(signal unix.Signal) {
+	resume := r.roots.Pause()
+	defer resume()
+	r.keeper.ask(message.Report{Stop: signal}, true)
 }

@@ -139,7 +139,7 @@ func (s *Supervisor) Run(command Command, hooks Hooks) (status int, err error) {
 			}
 		}
 	}()
-	r := &reader{hooks: hooks, supervisor: s.process.Pid, order: s.order, kill: s.Kill, stop: jobs.StopSelf, done: s.done}
+	r := &reader{hooks: hooks, order: s.order, kill: s.Kill, stop: jobs.StopSelf, done: s.done}
 	end := r.read(message.NewConn(message.Socket(s.reports.Fd())))
 	close(s.ended)
 	if end == nil {

@@ -12,7 +12,6 @@ import (
 	"ksupervise/decide"
 	"ksupervise/diag"
 	"ksupervise/supervisor/internal/message"
-	"ksupervise/supervisor/internal/proc"
 )
 
 // Hooks deal with what the supervisor reports. All but Record may be called on several goroutines at once.
@@ -34,13 +33,12 @@ type Query = message.Query
 
 // A reader takes the reports of one supervisor. It believes what they say of the tree, and no more.
 type reader struct {
-	hooks      Hooks
-	supervisor int // its process
-	order      func(message.Order)
-	kill       func(error)
-	stop       func(unix.Signal)
-	done       chan<- message.Result
-	started    bool // a report has come
+	hooks   Hooks
+	order   func(message.Order)
+	kill    func(error)
+	stop    func(unix.Signal)
+	done    chan<- message.Result
+	started bool // a report has come
 
 	mu      sync.Mutex // guards the call of Record, and the fields below
 	changes uint64
@@ -67,8 +65,6 @@ func (r *reader) read(conn *message.Conn) *message.Result {
 			case r.done <- *report.Done:
 			default:
 			}
-		case report.Stop != 0:
-			r.stop(report.Stop)
 		case report.Question == 0:
 			r.take(&report)
 		case report.Question == message.AtOnce:
@@ -85,19 +81,20 @@ var treeKinds = []diag.Kind{diag.Exec, diag.Exit, diag.File, diag.Net, diag.Sysc
 func (r *reader) take(report *message.Report) *message.Answer {
 	answer := &message.Answer{Question: report.Question}
 	switch e := report.Event; {
+	case report.Stop != 0:
+		r.stop(report.Stop)
 	case report.Query != nil && r.hooks.Answer != nil:
 		var err error
 		if answer.Reply, err = r.hooks.Answer(*report.Query); err != nil {
 			answer.Errno = unix.EBADMSG
 		}
 	case report.Refusal != nil && slices.Contains(treeKinds, report.Refusal.Event.Kind):
-		report.Refusal.Event.Held, report.Refusal.Event.ToHeld, report.Refusal.Object.NoWait = "", "", false
+		report.Refusal.Object.NoWait = false
 		var refusal diag.Event
 		if refusal, answer.Errno = r.hooks.Explain(*report.Refusal); refusal.Decision == diag.Deny || refusal.Decision == diag.Probe {
 			r.record(&refusal, false, answer)
 		}
 	case e != nil && slices.Contains(treeKinds, e.Kind):
-		e.Held, e.ToHeld = r.held(report.Held), r.held(report.ToHeld)
 		if report.IsChange {
 			r.change(e, answer)
 		} else {
@@ -107,14 +104,6 @@ func (r *reader) take(report *message.Report) *message.Answer {
 		answer.Errno = unix.EBADMSG
 	}
 	return answer
-}
-
-// held returns the path to one of the supervisor's descriptors.
-func (r *reader) held(fd int) string {
-	if fd <= 0 {
-		return ""
-	}
-	return proc.Descriptor(r.supervisor, fd)
 }
 
 func (r *reader) change(e *diag.Event, answer *message.Answer) {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
@@ -33,7 +32,7 @@ func encoded(reports ...message.Report) []byte {
 // hear gives a reader what a supervisor might send, and returns the events that were recorded.
 func hear(wire []byte, prepare error) (recorded []diag.Event, end *message.Result) {
 	var mu sync.Mutex
-	r := &reader{supervisor: 7, order: func(message.Order) {}, kill: func(error) {}, stop: func(unix.Signal) {}, hooks: Hooks{
+	r := &reader{order: func(message.Order) {}, kill: func(error) {}, stop: func(unix.Signal) {}, hooks: Hooks{
 		Explain: func(r decide.Refusal) (diag.Event, unix.Errno) { return r.Event, unix.EACCES },
 		Prepare: func(diag.Event) error { return prepare },
 		Record: func(e diag.Event) error {
@@ -50,7 +49,7 @@ func hear(wire []byte, prepare error) (recorded []diag.Event, end *message.Resul
 }
 
 var (
-	change  = message.Report{Question: message.AtOnce, IsChange: true, Held: 9, Event: &diag.Event{Kind: diag.File, Decision: diag.Allow, Held: "/key", ToHeld: "/key", Change: 99}}
+	change  = message.Report{Question: message.AtOnce, IsChange: true, Event: &diag.Event{Kind: diag.File, Decision: diag.Allow, Change: 99}}
 	forged  = message.Report{Event: &diag.Event{Kind: diag.Granted}}
 	allowed = message.Report{Refusal: &decide.Refusal{Event: diag.Event{Kind: diag.File, Decision: diag.Allow}}}
 	ending  = message.Report{End: &message.Result{Status: 3}}
@@ -61,7 +60,7 @@ func TestTheKeeperTakesFromTheSupervisorOnlyEventsOfTheTree(t *testing.T) {
 	if len(recorded) != 1 || end == nil || end.Status != 3 {
 		t.Fatalf("got %+v, %+v", recorded, end)
 	}
-	if e := recorded[0]; e.Held != "/proc/7/fd/9" || e.ToHeld != "" || e.Change != 1 {
+	if e := recorded[0]; e.Change != 1 {
 		t.Errorf("got %+v", e)
 	}
 }
@@ -78,7 +77,7 @@ func FuzzReports(f *testing.F) {
 	f.Fuzz(func(t *testing.T, wire []byte) {
 		recorded, _ := hear(wire, nil)
 		for _, e := range recorded {
-			if !slices.Contains(treeKinds, e.Kind) || e.Held != "" && !strings.HasPrefix(e.Held, "/proc/7/fd/") {
+			if !slices.Contains(treeKinds, e.Kind) {
 				t.Errorf("recorded %+v", e)
 			}
 		}

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"os"
@@ -77,11 +78,36 @@ func (s *streams) copyThroughPipe(stream decide.Stream) (*os.File, error) {
 		to = real
 	}
 	run(func() {
-		_, _ = io.Copy(struct{ io.Writer }{to}, struct{ io.Reader }{from})
+		_, _ = io.CopyBuffer(lineWriter{to}, struct{ io.Reader }{from}, make([]byte, pipeCapacity))
 		_, _ = from.Close(), to.Close()
 	})
 	s.own = append(s.own, theirs)
 	return theirs, nil
+}
+
+const (
+	pipeCapacity = 64 << 10 // a read of this size never ends in the middle of a short write
+	atomicWrite  = 4096     // PIPE_BUF
+)
+
+// A lineWriter writes whole lines, in pieces that a pipe does not mix with those of other writers, as under xargs -P.
+type lineWriter struct{ to io.Writer }
+
+func (w lineWriter) Write(text []byte) (written int, err error) {
+	for written < len(text) && err == nil {
+		piece := text[written:]
+		if len(piece) > atomicWrite {
+			if end := bytes.LastIndexByte(piece[:atomicWrite], '\n'); end >= 0 {
+				piece = piece[:end+1]
+			} else if end = bytes.IndexByte(piece, '\n'); end >= 0 {
+				piece = piece[:end+1]
+			}
+		}
+		var n int
+		n, err = w.to.Write(piece)
+		written += n
+	}
+	return written, err
 }
 
 // handedOver is called when the supervisor has its copies.

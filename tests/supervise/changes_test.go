@@ -96,7 +96,9 @@ print(os.wait()[1], os.read(master, 99), flush=True)
 assert os.ttyname(fcntl.ioctl(master, 0x5441, os.O_RDWR | os.O_NOCTTY)) == name # TIOCGPTPEER
 subprocess.check_call(["unshare", "-Ur", "unshare", "-Ur", "sh", "-ec", "test -O .; id -u; echo x >/dev/null; (echo x >/dev/stdout) | cat"])`)
 	inModes(t, allModes(), func(t *testing.T, ks []string) { same(t, ks, code...).Prints("0 b'ENXIO then mine'\n0\nx") })
-	inModes(t, allModes(), func(t *testing.T, ks []string) { same(t, join(ks, "--protect-autorun=false"), "tracee", "random", "99") })
+	inModes(t, allModes(), func(t *testing.T, ks []string) {
+		same(t, join(ks, "--protect-autorun=false"), "tracee", "random", "99")
+	})
 }
 
 func TestAProgramIsToldThatThereIsNoLandlock(t *testing.T) {
@@ -174,4 +176,9 @@ for i in range(300):
 for i in range(100):
     os.stat("."); os.rename(W + "/b", W + "/moved"); os.mkdir(W + "/b"); os.mkdir("new"); os.rmdir(W + "/moved/new"); os.rename(W + "/moved", W + "/b")
 print("all in place")`)...).Prints("all in place")
+}
+
+// The real path of the private /tmp is put into the program's memory, where its stack may have no room.
+func TestALongPathUnderTmpTakesNothingFromASmallStack(t *testing.T) {
+	newLab(t).Run("ksupervise", "tracee", "enter", "200", "/tmp"+strings.Repeat("/"+strings.Repeat("d", 200), 12)).Exit(0).NoAlarm().Prints("entered")
 }

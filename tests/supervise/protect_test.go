@@ -295,9 +295,22 @@ func TestAScriptCannotBeHiddenWhileAnExecCouldShowItsFirstLine(t *testing.T) {
 	}
 }
 
-func TestCopyingModesAndLinkingInAMountNamespaceWork(t *testing.T) {
+func TestCopyingModesWorksBesideAProtectedFile(t *testing.T) {
 	l := newLab(t)
-	l.Sh(`mkdir template d; touch .env template/f`).Exit(0)
-	l.Run("ksupervise", "--protect", ".env", "sh", "-ec", `cp -a template/. .
-		unshare -Urm --propagation unchanged python3 -c 'import os; os.link("f", os.getcwd() + "/g", src_dir_fd=os.open(".", 0))'`).Exit(0).NoAlarm()
+	l.Sh(`mkdir template; touch .env template/f`).Exit(0)
+	l.Run("ksupervise", "--protect", ".env", "cp", "-a", "template/.", ".").Exit(0).NoAlarm()
+}
+
+func TestAnACLOnAFileIsJudgedAsAChangeOfItsMode(t *testing.T) {
+	setACL := func(file, owner, group string) []string {
+		return python(`entries = (1, ` + owner + `, -1), (4, ` + group + `, -1), (32, 0, -1)
+print(outcome(os.setxattr, "` + file + `", "system.posix_acl_access", struct.pack("I", 2) + b"".join(struct.pack("HHi", *e) for e in entries)))`)
+	}
+	l := newLab(t)
+	l.Sh("git init -q .; touch plain program; chmod 2644 program").Exit(0)
+	l.Run(join([]string{"ksupervise"}, setACL("plain", "7", "5")...)...).Prints("ok").NoAlarm()
+	for _, change := range [][]string{setACL("program", "7", "5"), setACL(".git/config", "0", "0")} {
+		l.Run(join([]string{"ksupervise"}, change...)...).Says("ERROR")
+		l.Run(change...).Prints("ok")
+	}
 }

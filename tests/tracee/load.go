@@ -74,3 +74,19 @@ func execFromThread() {
 		_, _ = os.Stat(".")
 	}
 }
+
+// enter makes a directory, and changes into it from many goroutines, whose small stacks lie side by side.
+func enter(count int, dir string) {
+	must(os.MkdirAll(dir, 0o700))
+	var ended sync.WaitGroup
+	for range count {
+		ended.Go(func() {
+			for range 5 {
+				must(os.Chdir(dir))
+				runtime.Gosched()
+			}
+		})
+	}
+	ended.Wait()
+	fmt.Println("entered")
+}

@@ -33,6 +33,8 @@ func main() {
 		createOnce(count)
 	case "guarded":
 		printLeaks(attempt.RaceGuarded(count, os.Args[3], os.Args[4]))
+	case "enter":
+		enter(count, os.Args[3])
 	case "threads":
 		threads(count)
 	case "processes":

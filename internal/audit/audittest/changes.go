@@ -64,7 +64,7 @@ func State(path string) diag.FileState {
 func (l *Log) Announce(e diag.Event) diag.Event {
 	l.t.Helper()
 	l.changes++
-	e.Change, e.State, e.ToState, e.Held, e.ToHeld = l.changes, State(e.Path), State(e.To), e.Path, e.To
+	e.Change, e.State, e.ToState = l.changes, State(e.Path), State(e.To)
 	e.Exists = e.State.Mode != 0
 	err := l.Prepare(e)
 	harness.Must(l.t, err)

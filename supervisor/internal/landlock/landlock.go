@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -34,12 +35,19 @@ const (
 	onFiles = ReadFile | Write | DeviceIoctl | unix.LANDLOCK_ACCESS_FS_EXECUTE
 )
 
-// OnProcesses returns the rights on /proc of whoever opens its files for the tree. Root could write /proc/sys, and so gets no right to write.
+// OnProcesses returns the rights on /proc of whoever opens its files for the tree. Root could change the kernel's settings
+// there, and so gets no right to write, unless those are mounted read-only, as in Docker. That may need /proc/PID/mem.
 func OnProcesses() Rights {
-	if os.Geteuid() == 0 {
+	if os.Geteuid() == 0 && slices.ContainsFunc([]string{"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs"}, isOnWritableMount) {
 		return Read
 	}
 	return Read | Write
+}
+
+func isOnWritableMount(name string) bool {
+	var system unix.Statfs_t
+	err := unix.Statfs(name, &system)
+	return !errors.Is(err, unix.ENOENT) && system.Flags&unix.ST_RDONLY == 0
 }
 
 // abis lists what each ABI adds to what a ruleset can deny.

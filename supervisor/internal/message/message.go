@@ -61,14 +61,13 @@ type Report struct {
 	Question uint64
 
 	Event *diag.Event
-	// IsChange says that Event is a change that is about to be made. Held and ToHeld are the supervisor's descriptors for its files, or 0.
-	IsChange     bool
-	Held, ToHeld int
-	Refusal      *decide.Refusal
-	Query        *Query
-	Stop         unix.Signal // job control has stopped the command, so the keeper is to stop too
-	Done         *Result
-	End          *Result // the tree has ended
+	// IsChange says that Event is a change that is about to be made.
+	IsChange bool
+	Refusal  *decide.Refusal
+	Query    *Query
+	Stop     unix.Signal // job control has stopped the command, so the keeper is to stop too, and to answer when it goes on
+	Done     *Result
+	End      *Result // the tree has ended
 }
 
 // A Query is a question from a process of the tree.

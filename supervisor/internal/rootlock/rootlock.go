@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -37,7 +38,9 @@ type root struct {
 // A Set is the roots of one run. It is safe for concurrent use.
 type Set struct {
 	LockFile string
-	roots    atomic.Pointer[[]*root] // in the order in which every run locks them
+	// Waits is told of a root for which a change has long been waiting for another run.
+	Waits func(root string)
+	roots atomic.Pointer[[]*root] // in the order in which every run locks them
 }
 
 func (s *Set) all() []*root {
@@ -118,7 +121,7 @@ func (s *Set) Lock(paths []string, mayWait bool) (l Lock, err error) {
 			return nil, ErrTaken
 		}
 		l = append(l, r)
-		if err := r.lockAgainstOtherRuns(mayWait); err != nil {
+		if err := s.lockAgainstOtherRuns(r, mayWait); err != nil {
 			l.Release()
 			return nil, err
 		}
@@ -126,14 +129,30 @@ func (s *Set) Lock(paths []string, mayWait bool) (l Lock, err error) {
 	return l, nil
 }
 
+// Pause waits until this run is in the middle of no change, and lets none begin until resume is called. Other runs can go on.
+func (s *Set) Pause() (resume func()) {
+	roots := s.all()
+	for _, r := range roots {
+		r.mu.Lock()
+	}
+	return func() {
+		for _, r := range roots {
+			r.mu.Unlock()
+		}
+	}
+}
+
+const longWait = 10 * time.Second
+
 func (r *root) holdsAny(paths []string) bool {
 	return slices.ContainsFunc(paths, func(name string) bool { return files.Under(name, r.path) })
 }
 
-func (r *root) lockAgainstOtherRuns(mayWait bool) error {
+func (s *Set) lockAgainstOtherRuns(r *root, mayWait bool) error {
 	command := unix.F_OFD_SETLK
 	if mayWait {
 		command = unix.F_OFD_SETLKW
+		defer time.AfterFunc(longWait, func() { s.Waits(r.path) }).Stop()
 	}
 	for i := len(r.bytes) - 1; i >= 0; { // from the top down, so that two runs cannot wait for each other
 		place := unix.Flock_t{Type: unix.F_RDLCK, Start: r.bytes[i], Len: 1}

@@ -76,3 +76,14 @@ func TestARenamedRootKeepsItsFirstName(t *testing.T) {
 		t.Errorf("the old name counts: %v; told %d times", ok, told)
 	}
 }
+
+func TestAPausedRunBeginsNoChangeAndHoldsUpNoOther(t *testing.T) {
+	dir, run := runs(t)
+	paused, path := run("a"), []string{dir + "/a/f"}
+	defer paused.Pause()()
+	if _, err := paused.Lock(path, false); !errors.Is(err, ErrTaken) {
+		t.Errorf("got %v", err)
+	}
+	_, err := run("a").Lock(path, false)
+	harness.Must(t, err)
+}

@@ -49,7 +49,9 @@ type Thread struct {
 	Interrupted atomic.Bool
 	// NeedsWorker says that its next call may have to wait.
 	NeedsWorker atomic.Bool
-	gone        atomic.Bool
+	// Scratch is the address of memory that it has mapped for the supervisor, or 0.
+	Scratch atomic.Uint64
+	gone    atomic.Bool
 }
 
 // Gone reports whether the thread has ended or has started another program.
