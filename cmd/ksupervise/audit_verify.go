@@ -17,7 +17,7 @@ func newAuditVerify() *cobra.Command {
 		Use:   "verify [LOG…]",
 		Short: "Check that logs are intact",
 		Long: "Check each log's hash chain and signatures. The keys given with --key are trusted, else your own; never the one in the log.\n\n" +
-			"Exit status: 0 intact; 3 intact but unsealed (a crash, or a cut tail); 1 altered, signed by a key that is not trusted,\n" +
+			"Exit status: 0 intact; 3 unsealed (still running, killed, or cut short); 1 altered, signed by a key that is not trusted,\n" +
 			"or not a log. With several logs, the worst counts.",
 	}
 	head := cmd.Flags().String("head", "", "demand the signed record with this `SHA256`, as sent to syslog")

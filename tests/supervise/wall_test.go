@@ -82,7 +82,7 @@ func TestStatusShowsTheWall(t *testing.T) {
 }
 
 func TestKillingTheKeeperOrTheSupervisorEndsTheTree(t *testing.T) {
-	for victim, verdict := range map[string]string{"keeper": "intact but unsealed", "supervisor": "and sealed"} {
+	for victim, verdict := range map[string]string{"keeper": "unsealed: the run was killed", "supervisor": "and sealed"} {
 		t.Run(victim, func(t *testing.T) {
 			l := newLab(t)
 			cmd := l.Command("ksupervise", "sh", "-c", `setsid sh -c 'echo $$ >daemon; exec sleep 300' & sh -c 'echo $$ >stopped; kill -STOP $$' &
