@@ -5,7 +5,6 @@ package containers
 import (
 	"os"
 	"os/exec"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -29,7 +28,7 @@ func newPodman(t *testing.T) podman {
 	}
 	l.Own(engine)
 	l.Sh(`mkdir -p $O/run $O/state $O/image && cd $O/image && mkdir etc usr ours work state tmp && for d in bin lib lib64; do ln -s usr/$d $d; done && echo classified >secret`).Exit(0)
-	l.Env = append(l.Env, "XDG_RUNTIME_DIR="+l.O+"/run", "LD_LIBRARY_PATH="+l.Sh(`printf %s: $O/engine/usr/lib/*-linux-gnu $O/engine/lib/*-linux-gnu`).Stdout)
+	l.Env = append(l.Env, "XDG_RUNTIME_DIR="+l.O+"/run")
 	t.Cleanup(func() { // podman leaves a process that holds its user namespace
 		text, _ := os.ReadFile(l.O + "/run/libpod/tmp/pause.pid")
 		if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
@@ -37,30 +36,26 @@ func newPodman(t *testing.T) podman {
 		}
 	})
 	return podman{l, []string{
-		engine + "/usr/bin/tini", "-s", "--", engine + "/usr/bin/podman", "--log-level=fatal", "--conmon", engine + "/usr/bin/conmon", "--runtime", engine + "/usr/sbin/runc",
+		engine + "/usr/bin/podman", "--log-level=fatal", "--conmon", engine + "/usr/bin/conmon", "--runtime", engine + "/usr/sbin/runc",
 		"--storage-driver=vfs", "--cgroup-manager=cgroupfs", "--events-backend=none",
 		"run", "--rm", "--network=none", "--security-opt", "seccomp=" + engine + "/usr/share/containers/seccomp.json",
 		"-v", "/usr:/usr:ro", "-v", harness.Bin("") + ":/ours:ro", "-v", l.W + ":/work", "-v", l.O + "/state:/state", "-w", "/work", "-e", "PATH=/ours:/usr/bin",
 	}}
 }
 
-func (p podman) sh(flags, script string) harness.Result {
-	p.T.Helper()
-	return p.Run(slices.Concat(p.run, strings.Fields(flags), []string{"--rootfs", p.O + "/image", "sh", "-ec", script})...)
-}
-
+// Everything happens in one container, since podman can take 20 s to notice that one has ended.
 func TestInRootlessPodman(t *testing.T) {
 	p := newPodman(t)
 	// For a user whom the image does not know, podman makes the working directory home.
-	p.sh("--user 0 --read-only", "ksupervise true").Exit(125).Says("podman", "-e HOME=")
-
-	const flags = "--user 0 --read-only -e HOME=/state"
-	p.sh(flags, "ksupervise status").Exit(0)
-	p.sh(flags, `exec ksupervise --fail-on-refusal sh -ec 'echo made >~/a; t=$(mktemp -p /tmp); cp ~/a $t; mv $t a'`).Exit(0).NoAlarm()
-	if p.Read("a") != "made\n" {
-		t.Error("the file was not made")
+	const script = `ksupervise true 2>home-is-workspace || echo "exit $?"; export HOME=/state
+		ksupervise status
+		ksupervise --fail-on-refusal sh -ec 'echo made >~/a; t=$(mktemp -p /tmp); cp ~/a $t; mv $t a'; cat a
+		cat /secret; ksupervise cat /secret >stolen 2>refusal || echo "exit $?"
+		ksupervise audit verify --complete`
+	argv := append(p.run, "--user=0", "--read-only", "--rootfs", p.O+"/image", "sh", "-ec", script)
+	p.Run(argv...).Exit(0).NoAlarm().Prints("exit 125\n", "made\nclassified\nexit 1\n", "intact")
+	p.Sh("cat home-is-workspace refusal").Prints("podman", "-e HOME=", "cli.sandbox-path-denied")
+	if p.Read("stolen") != "" {
+		t.Error("it read a file outside")
 	}
-	p.sh(flags, "cat /secret").Exit(0).Prints("classified")
-	p.sh(flags, "ksupervise cat /secret").Exit(1).Says("cli.sandbox-path-denied")
-	p.sh(flags, "ksupervise audit verify --complete").Exit(0)
 }
