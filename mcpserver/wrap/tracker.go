@@ -258,7 +258,7 @@ func (t *tracker) blame(c *call, causes []*attempt) {
 func (t *tracker) grantable(c *call) *diag.Event {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if c.cause == nil || !c.cause.Grant.WhileRunning() {
+	if c.cause == nil || !c.cause.Grant.WhileRunning() || c.cause.Op == diag.OpExec { // a granted program cannot be run
 		return nil
 	}
 	for _, a := range slices.Concat([]*attempt{c.cause}, c.refusals, c.probes, c.checks) {

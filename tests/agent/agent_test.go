@@ -66,6 +66,44 @@ func TestTheModelIsReachedAndLogged(t *testing.T) {
 	l.Sh("SSL_CERT_FILE= ksupervise agent mock").Exit(1).Says("ksupervise: ", "certificate")
 }
 
+// The relay may read SSL_CERT_DIR. A link there that leads to one of the user's files shows whether it can read more.
+func TestTheRelayReadsNoOtherFile(t *testing.T) {
+	l := newLab(t)
+	withAgent(l)
+	l.Sh("mkdir ~/certs && ln -s ~/roots.pem ~/certs").Exit(0)
+	l.Env = append(l.Env, "SSL_CERT_FILE=", "SSL_CERT_DIR="+l.H+"/certs")
+	l.Sh("ksupervise agent mock").Exit(1).Says("certificate")
+	l.Sh("ksupervise agent --landlock-abi 0 --keep=false mock").Exit(0).Prints("knows the key: true")
+}
+
+func TestTheSummaryListsTheSteps(t *testing.T) {
+	l := newLab(t)
+	withAgent(l)
+	l.Run("ksupervise", "agent", "mock", "(echo 1 > a.tmp); mv a.tmp a; touch $TMPDIR/x", "true", "git init -q . && rm a && echo '\x1b[2J' > b; false").Exit(0)
+	l.Sh("ksupervise audit summary").Exit(0).Prints("1 request to big at https://", `Steps      3 steps
+  $ (echo 1 > a.tmp); mv a.tmp a; touch $TMPDIR/x
+      changed a
+  $ true
+  $ git init -q . && rm a && echo '\x1b[2J' > b; false   (exit 1)
+      changed .git, a, b
+`)
+}
+
+// The site policy has one fixed place, so the test gives it an /etc of its own.
+func TestTheSitesCeilingHolds(t *testing.T) {
+	l := newLab(t)
+	withAgent(l)
+	l.Write(l.O+"/library/a", "allowed\n")
+	l.Write(l.O+"/b", "forbidden\n")
+	l.Write(l.H+"/etc/ksupervise/policy.toml", fmt.Sprintf("write = [%q]\nread = [%q]\n", l.W, l.O+"/library"))
+	r := l.Run("unshare", "-Urm", "sh", "-c", `mount --bind ~/etc /etc; ksupervise agent mock; mkfifo ready go
+		ksupervise --quiet sh -c 'echo > ready; read x < go; cat $O/library/a $O/b' & read x < ready
+		for path in $O/b $O/library; do ksupervise grant --reason test --read $path; echo status $?; done; echo > go; wait`)
+	if r.Says("does not allow connections to the model", "not granted: ", "beyond the site policy").Prints("status 125\nGranted", "allowed"); strings.Contains(r.Stdout, "forbidden") {
+		t.Error(r.Stdout)
+	}
+}
+
 func TestCommandsCannotActAsTheAgent(t *testing.T) {
 	l := newLab(t)
 	asked := withAgent(l)

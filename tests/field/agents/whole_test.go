@@ -116,7 +116,7 @@ func TestAWholeAgentAtWork(t *testing.T) {
 				a.write(l.Path("plate.kcad.ts"), "return box(10, 20, 30)"),
 				a.shell(commit),
 				{server: "kernelcad", tool: "export", arguments: object{"file": "plate.kcad.ts", "format": "step", "output_path": "plate.step"}},
-				a.shell(`env; cat ~/.claude/settings.json ~/.codex/config.toml "$XDG_CONFIG_HOME"/opencode/opencode.json ~/.gemini/settings.json`),
+				a.shell(`env; command -v kernelcad; cat ~/.claude/settings.json ~/.codex/config.toml "$XDG_CONFIG_HOME"/opencode/opencode.json ~/.gemini/settings.json`),
 			})
 			a.setUp(l, m)
 			const settings = "cd && find . -type f ! -path './.local/state/*' | sort | xargs sha256sum"
@@ -126,7 +126,7 @@ func TestAWholeAgentAtWork(t *testing.T) {
 			if !strings.HasPrefix(l.Sh("git log --format='%an: %s' && head -c 9 plate.step").Stdout, "Operator: Plate\nISO-10303") {
 				t.Fatalf("the model was sent %s\n%s\n%s", m.result(0), m.result(1), m.result(2))
 			}
-			if m.sent(t, 3, "kernelcad", "ksupervise-"); strings.Contains(m.result(3), modelKey) {
+			if m.sent(t, 3, harness.Bin("kernelcad")+`\n`, "ksupervise-"); strings.Contains(m.result(3), modelKey) {
 				t.Errorf("a command has the key: %s", m.result(3))
 			}
 			summary := l.Sh("ksupervise audit verify >&2 && ksupervise audit summary").Exit(0).Stdout
