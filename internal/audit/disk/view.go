@@ -131,6 +131,8 @@ func (v View) open(name string) (fd int, err error) {
 	const soonest = unix.PathMax - unix.NAME_MAX - 16
 	if len(name) > soonest && strings.Contains(name[soonest:]+"/", "/…/") {
 		return -1, errTooDeep
+	} else if strings.Contains(name+"/", "/../") { // it could lead out of its root
+		return -1, unix.EINVAL
 	}
 	from, rest := unix.AT_FDCWD, name
 	if i := slices.IndexFunc(v.held, func(root heldRoot) bool { return files.Under(name, root.path) }); i >= 0 {

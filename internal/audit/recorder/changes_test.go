@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -200,4 +201,36 @@ func TestDeletedOrMovedLogIsSaid(t *testing.T) {
 		}
 		harness.Must(t, daemon.Close())
 	}
+}
+
+func TestOnlyWhatTheRunCouldReadIsHashed(t *testing.T) {
+	l, other := audittest.Start(t), audittest.Start(t).Put("secret", "s").Put("granted", "g")
+	climbing, err := filepath.Rel(l.Workspace, other.Workspace+"/secret")
+	harness.Must(t, err)
+	l.AddReadable(other.Workspace + "/granted")
+	for _, path := range []string{other.Workspace + "/secret", l.Workspace + "/" + climbing, other.Workspace + "/granted"} {
+		e := audittest.Read(path)
+		e.State = audittest.State(path)
+		l.Add(e)
+	}
+	if got := fmt.Sprint(findings(l.WriteFile("out", "o"), []string{"s", "g"}, audit.Input)); strings.Contains(got, "=s") || !strings.Contains(got, "granted =g") {
+		t.Error(got)
+	}
+}
+
+// One goroutine brings the changes of all roots, so an outcome can be behind the next change.
+func TestToolCallLetsTheOutcomesThrough(t *testing.T) {
+	workspace := audittest.Start(t).Workspace
+	l := audittest.Start(t, audittest.Keeping(workspace))
+	l.Workspace = workspace
+	started := make(chan error, 1)
+	l.Do(audittest.Change("mkdir", workspace+"/first"), func() error {
+		go func() { started <- l.Record(audittest.Call("start", "tool", "1")) }()
+		time.Sleep(50 * time.Millisecond)
+		if l.WriteFile("second", "2"); len(started) > 0 {
+			t.Error("the call began while a change was underway")
+		}
+		return os.Mkdir(workspace+"/first", 0o755)
+	})
+	harness.Must(t, <-started)
 }

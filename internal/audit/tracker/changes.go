@@ -51,7 +51,7 @@ func (t *Tracker) Prepare(e *diag.Event) error {
 	}
 	t.hashInputsAtRisk(e)
 	t.stopReading(e)
-	for t.paused {
+	for t.pauseIfAsked() {
 		t.turn.Wait()
 	}
 	t.any = true

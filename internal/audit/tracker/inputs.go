@@ -3,7 +3,6 @@ package tracker
 import (
 	"errors"
 	"maps"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -48,11 +47,15 @@ func newInputs() inputs {
 
 // Read takes an allowed read, and returns the number of that version of the file, or 0 if it is no input.
 func (t *Tracker) Read(e *diag.Event) int {
-	if !isRegular(e.State) || e.Op != diag.OpRead && e.Op != diag.OpExec || !filepath.IsAbs(e.Path) || len(e.Path) > audit.MaxText {
+	if !isRegular(e.State) || e.Op != diag.OpRead && e.Op != diag.OpExec || len(e.Path) > audit.MaxText {
 		return 0
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	// This process is not confined, so it takes nobody's word that the run could read a file.
+	if t.Roots.Holding(e.Path) == "" && !files.UnderAny(e.Path, t.Roots.Readable) {
+		return 0
+	}
 	all, version := &t.inputs, hashing.VersionFrom(e.State)
 	if number := all.numbers[version]; number != 0 || t.Roots.IsScratch(e.Path) {
 		return number

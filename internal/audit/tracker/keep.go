@@ -288,16 +288,22 @@ func (t *Tracker) keepAtCall(op diag.Op, record func() error) error {
 	return cmp.Or(failure, t.Log.Flush())
 }
 
-// pause holds back new changes, and waits for those that are underway.
+// pause holds back new changes, from the first moment at which none is underway. It cannot hold one
+// back sooner, because the outcomes that it waits for may come on the same goroutine, behind that change.
 func (t *Tracker) pause() {
-	t.paused = true
-	isMoving := func(u *underway) bool { return !u.isStuck }
-	for start := time.Now(); slices.ContainsFunc(t.underway, isMoving) && !isClosed(t.Hurry) && time.Since(start) < maxUnderway; {
+	t.pausing = true
+	for start := time.Now(); !t.pauseIfAsked() && !isClosed(t.Hurry) && time.Since(start) < maxUnderway; {
 		t.unlocked(func() { time.Sleep(200 * time.Microsecond) }) // a change takes microseconds, so polling is enough
 	}
 	for _, u := range t.underway {
 		u.isStuck = true
 	}
+	t.pausing, t.paused = false, true
+}
+
+func (t *Tracker) pauseIfAsked() bool {
+	t.paused = t.paused || t.pausing && !slices.ContainsFunc(t.underway, func(u *underway) bool { return !u.isStuck })
+	return t.paused
 }
 
 // saveOpenFiles copies and logs the files that are open for writing, and returns the snapshot of each name.

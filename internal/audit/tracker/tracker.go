@@ -115,6 +115,7 @@ type Tracker struct {
 	tree     tree.Tree[nameState, fileState]
 	byID     map[files.ID]*file // the regular files that have a name in the tree
 	underway []*underway
+	pausing  bool // paused is to be set as soon as nothing is underway
 	paused   bool // no change may begin
 	finished bool
 	any      bool // the run has changed something
