@@ -91,7 +91,7 @@ func (s *status) print() {
 	row("Old content", either(p.Keep, "kept beside the logs", ""))
 	row("Secrets", either(p.DropSecrets, "dropped from the environment: "+cmp.Or(strings.Join(p.Dropped, " "), "none is set"), "passed on"))
 	row("For programs", wrapWords(p.Implicit, 100)...)
-	row("Network", "outbound refused, except to the tree's own listeners", either(p.AllowLoopback, "loopback allowed", ""))
+	row("Network", "outbound refused, except to the run's own listeners", either(p.AllowLoopback, "loopback allowed", ""))
 	row("Exceptions", p.AllowConnect...)
 	row("Listeners", either(p.ListenLoopbackOnly, "loopback only, for this account", "allowed and recorded")+either(p.BindLoopback, "; loopback in place of every address", ""))
 	row("Open ports", p.AllowListen...)

@@ -25,7 +25,7 @@ type example struct{ command, output string }
 
 var (
 	consoleBlock = regexp.MustCompile("(?ms)^```console\n(.*?)^```$")
-	emptyLine    = regexp.MustCompile(`(?m)^\n`)
+	refusal      = regexp.MustCompile(`ERROR \[.*\n  Hint: .*\n`)
 )
 
 func examplesIn(text string) (examples []example) {
@@ -41,20 +41,17 @@ func examplesIn(text string) (examples []example) {
 	return examples
 }
 
-// matches reports whether a command printed what is shown. A line that is only … stands for any lines, and
-// … within a line for any text. The process and run ids that the pages use stand for any. Empty lines do not count.
+// normal returns an output without its line ends, and with ksupervise's refusals first.
+// They come from another process, so they may land anywhere in the command's own message.
+func normal(output string) string {
+	return strings.ReplaceAll(strings.Join(refusal.FindAllString(output, -1), "")+refusal.ReplaceAllString(output, ""), "\n", "")
+}
+
+// matches reports whether a command printed what is shown. … stands for any text, and the process and run ids of the pages for any others.
 func (e example) matches(output, home string) bool {
 	const runID = "[0-9a-f]{8}"
-	var pattern strings.Builder
 	variable := strings.NewReplacer("…", ".*", "/home/you", regexp.QuoteMeta(home), "pid 4242", `pid \d+`, "3f2a91c0", runID, "7be04d15", runID)
-	for line := range strings.Lines(emptyLine.ReplaceAllString(e.output, "")) {
-		if line == "…\n" {
-			pattern.WriteString(`(.*\n)*`)
-		} else {
-			pattern.WriteString(variable.Replace(regexp.QuoteMeta(line)))
-		}
-	}
-	return regexp.MustCompile("^" + pattern.String() + "$").MatchString(emptyLine.ReplaceAllString(output, ""))
+	return regexp.MustCompile("^" + variable.Replace(regexp.QuoteMeta(normal(e.output))) + "$").MatchString(normal(output))
 }
 
 // The commands of a page run in one shell, which starts in a clone. The harness stands in for
