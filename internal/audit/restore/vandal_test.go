@@ -208,6 +208,9 @@ func (v *vandal) editByHand() {
 		}
 		harness.Eventually(v.t, "the hash", func() bool { return strings.Contains(content(v.Path(), ""), sum) })
 	}
+	if v.timesHeld(state.Inode) > 1 {
+		return // a close could then be the run's own, until the last one tells
+	}
 	text, old := fmt.Sprintf("by hand %x\n", v.random.Uint64()), v.about(name)
 	if v.random.IntN(3) == 0 {
 		if os.WriteFile(name+"~", []byte(content(name, "")+text), 0o644) != nil {
@@ -224,4 +227,14 @@ func (v *vandal) editByHand() {
 	if v.about(name).edited, v.edits = true, append(v.edits, text); len(v.held) > 0 {
 		v.nextCall()
 	}
+}
+
+func (v *vandal) timesHeld(inode uint64) (n int) {
+	for _, file := range v.held {
+		var st unix.Stat_t
+		if harness.Must(v.t, unix.Fstat(int(file.Fd()), &st)); st.Ino == inode {
+			n++
+		}
+	}
+	return n
 }

@@ -327,7 +327,7 @@ func (t *Tracker) saveOpenFiles() (open map[*name]*audit.Snapshot, failure error
 		}
 		for _, n := range f.Names {
 			each := *o
-			each.Path, n.Data.changed = n.Path(), sumBefore == "" || sumBefore != o.SHA256
+			each.Path, n.Data.changed = n.Path(), n.Data.changed || sumBefore == "" || sumBefore != o.SHA256
 			t.logName(n, &each, err)
 			each.Snapshot.Open, open[n] = true, &each.Snapshot
 		}

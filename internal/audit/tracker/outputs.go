@@ -185,7 +185,8 @@ func (t *Tracker) logName(n *name, o *disk.Object, whyNoHash error) {
 		n.Data.announced, o.Snapshot.Open = false, open
 		t.Log.Add(Finding{Kind: audit.Kept, Op: audit.KeptAfter, Path: o.Path, Kept: &o.Snapshot})
 	}
-	if n.Data.changed = open; !open {
+	// saveOpenFiles finds out for itself whether an open file has changed.
+	if n.Data.changed = open && (t.Store == nil || n.File.Data.isStream); !open {
 		delete(t.unlogged, n)
 	}
 	// Past maxFollowed, an edit from outside goes unnoticed, but is still not credited to the run.
