@@ -29,10 +29,10 @@ func looksSecret(name, value string) bool {
 	name = strings.ToUpper(name)
 	named := strings.Contains(name, "API_KEY") || slices.ContainsFunc(strings.Split(name, "_"), func(word string) bool { return slices.Contains(secretWords, word) })
 	return mask.Text(name+"="+value) != name+"="+value || strings.Contains(value, "PRIVATE KEY-----") ||
-		named && len(value) >= shortest && !(path.IsAbs(value) && exists(value))
+		named && len(value) >= shortest && !namesFile(value)
 }
 
-func exists(name string) bool {
-	_, err := os.Stat(name)
-	return err == nil
+func namesFile(value string) bool {
+	_, err := os.Stat(value)
+	return path.IsAbs(value) && err == nil
 }

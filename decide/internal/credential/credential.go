@@ -96,8 +96,8 @@ func anywhere(text []byte, word string, fits func(line, rest []byte) bool) bool 
 }
 
 // HeldBy reports whether a file, or one of the first files in a directory, seems to hold a credential.
-// A socket counts as one, since it often leads to an agent. With byName it reads no file.
-func HeldBy(name string, byName bool) bool {
+// A socket counts as one, since it often leads to an agent.
+func HeldBy(name string) bool {
 	const mostEntries, mostDepth, mostBytes = 500, 3, 64 << 10
 	type entry struct {
 		path  string
@@ -113,7 +113,7 @@ func HeldBy(name string, byName bool) bool {
 		if Suggests(e.path) || e.kind == fs.ModeSocket {
 			return true
 		}
-		if !(e.kind.IsRegular() && !byName || e.kind.IsDir() && e.depth < mostDepth && seen < mostEntries) {
+		if worthReading := e.kind.IsRegular() || e.kind.IsDir() && e.depth < mostDepth && seen < mostEntries; !worthReading {
 			continue
 		}
 		file, err := os.OpenFile(e.path, os.O_RDONLY|unix.O_NONBLOCK, 0)

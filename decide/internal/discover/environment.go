@@ -120,7 +120,7 @@ func (f *Finder) addLinkedPrograms(dir string) {
 	l := f.locate(dir)
 	top := path.Dir(l.Path)
 	personal := top == f.Home || top == f.Home+"/.local" || top == "/usr/local"
-	if kind := f.Roots.KindOf(l.Path); kind == 0 || kind == roots.Writable || !personal && f.Roots.KindOf(top) != 0 || f.Written.Reaches(l) {
+	if kind := f.Roots.KindOf(l.Path); kind == 0 || kind == roots.Writable || !personal && (f.Roots.KindOf(top) != 0 || exists(top+"/conda-meta")) || f.Written.Reaches(l) {
 		return
 	}
 	entries, _ := os.ReadDir(l.Path)

@@ -23,7 +23,7 @@ func SafeToRead(name, homeDir string) bool {
 	case home.Keys, home.Logins:
 		return false
 	case home.Profile, home.Irrelevant:
-		return exists(name) && !slices.Contains([]string{homeDir + "/.config", homeDir + "/.local/share", homeDir + "/.cache"}, name) && !credential.HeldBy(name, false)
+		return exists(name) && !slices.Contains([]string{homeDir + "/.config", homeDir + "/.local/share", homeDir + "/.cache"}, name) && !credential.HeldBy(name)
 	case home.Cache:
 		return !slices.ContainsFunc([]string{"token", "tokens", "credentials"}, func(login string) bool { return exists(name + "/" + login) })
 	}
