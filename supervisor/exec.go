@@ -2,7 +2,6 @@ package supervisor
 
 import (
 	"errors"
-	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -10,8 +9,6 @@ import (
 	"ksupervise/decide/program"
 	"ksupervise/diag"
 	"ksupervise/internal/files"
-	"ksupervise/supervisor/internal/proc"
-	"ksupervise/supervisor/internal/tree"
 )
 
 var running = attempt{op: diag.OpExec, access: decide.Read}
@@ -80,34 +77,4 @@ func refuseProgram(t *target, reason, hint string) ruling {
 	e := t.event(running, diag.Deny)
 	e.Reason, e.Hint = reason, hint
 	return ruling{refusal: &decide.Refusal{Event: e, Errno: unix.EACCES}}
-}
-
-// checkLoaded judges the program and the loader that an exec has really put into memory, and kills a process that has won
-// a race. --watch strict needs that, since the floor cannot leave out a hidden file. It may wait for a file system.
-func (r *run) checkLoaded(thread *tree.Thread) (ok bool) {
-	c := &call{run: r, thread: thread, policy: r.policy.Load(), mayWait: true}
-	// The kernel's names are from our own root, whatever the tracee's is.
-	walker := c.policy.Walker(thread.PID, thread.TID, r.tree)
-	readable := func(name string) (inode uint64, ok bool) {
-		t := &target{Object: walker.Resolve(unix.AT_FDCWD, name, true)}
-		defer t.Close()
-		return t.Stat.Ino, c.followMovedRoot(t) == nil && t.Exists() && c.ask(t, decide.Read).Allowed
-	}
-	reached, _ := os.Readlink(proc.Path(thread.TID, "exe"))
-	program, ok := readable(proc.Path(thread.TID, "exe"))
-	mappings := proc.Mappings(thread.TID)
-	for _, m := range mappings {
-		if ok && (m.Inode != program || !proc.SameMappedName(m.Path, reached)) {
-			if loader, mayRead := readable(m.Path); !mayRead || loader != m.Inode {
-				reached, ok = m.Path, false
-			}
-		}
-	}
-	if ok = ok && len(mappings) > 0; !ok && stoppedForUs(thread) { // or it has been killed, which is why it could not be examined
-		_, _ = c.recordRefusal(*refuseProgram(&target{Object: decide.Object{Path: reached}},
-			"the call reached another file than the one that was judged, so the process was killed before it could use it",
-			"Do not change a path, or the links on it, while another thread or process runs it.").refusal)
-		_ = unix.Kill(thread.PID, unix.SIGKILL)
-	}
-	return ok
 }

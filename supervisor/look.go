@@ -219,8 +219,7 @@ func (c *call) watch() (ruling, error) {
 	return r, nil
 }
 
-// enter serves chdir and chroot, which only the program can make. If it wins a race, it stands in another
-// directory than was judged. That gains it nothing, since every later path is resolved from where it really stands.
+// enter serves chdir and chroot, which only the program can make. Every later path is resolved from where it really stands.
 func (c *call) enter() (ruling, error) {
 	t, err := c.lookedAt(false)
 	if err != nil {
@@ -232,7 +231,8 @@ func (c *call) enter() (ruling, error) {
 	return ruling{act: func() reply {
 		if c.Kind == syscalls.ChangeRoot {
 			c.tree.Chrooted.Store(true)
+			return c.letThroughAndCheck(t, func(int64) string { return "root" })
 		}
-		return c.letThroughTo(t)
+		return c.letThroughAndCheck(t, func(int64) string { return "cwd" })
 	}}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -118,6 +119,10 @@ func (o *opening) decide() (ruling, error) {
 	r := ruling{act: o.perform}
 	byProgram := o.programOpens(v)
 	switch outsiders := t.Process != 0 && (t.Process < 0 || !o.tree.HasProcess(t.Process)); {
+	case has(o.flags, unix.O_PATH):
+		r.act = func() reply {
+			return o.letThroughAndCheck(t, func(fd int64) string { return "fd/" + strconv.FormatInt(fd, 10) })
+		}
 	case byProgram:
 		r.act = func() reply { return o.letThroughTo(t) }
 	case outsiders:
@@ -181,6 +186,7 @@ func (t *target) plantedInStickyDirectory() bool {
 }
 
 // programOpens reports whether the program makes an allowed open itself. It can then win a race, so that is only for what the floor bounds.
+// It must agree with the rights in floor.go, and with the pipes that the keeper copies.
 func (o *opening) programOpens(v decide.Verdict) bool {
 	t, strict := o.target, o.policy.Watch == decide.WatchStrict
 	_, writes := decide.Modes(o.flags)

@@ -3,7 +3,7 @@ package syscalls
 // A Kind is what a call does. Calls of one kind differ only in where their operands are, and their rows say that.
 type Kind uint8
 
-// The kinds. Where a comment names Value or Flags, those are the row's.
+// The kinds. Where a comment names Value or Flags, those are the row's. The order matters: the methods below test ranges of it.
 const (
 	Unknown   Kind = iota // not in the table: ENOSYS
 	Free                  // names nothing outside the process, so it never stops

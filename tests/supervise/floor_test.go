@@ -20,7 +20,8 @@ open(O + "/sized", "w").write("x" * 4321); os.symlink("secret", O + "/link"); op
 into, feed = os.pipe(); drain, out = os.pipe(); os.write(out, b"secret\n")
 target = target.format(tty=os.ttyname(terminal), proc="/proc/%d" % process.pid, shm=shared[0], tmp=shared[1], O=O)
 try:
-    subprocess.run(prefix + ["tracee", "swap", tries, op, harmless.format(W=W), target], stdin=into, stderr=out, check=True)
+    status = subprocess.call(prefix + ["tracee", "swap", tries, op, harmless.format(W=W), target], stdin=into, stderr=out)
+    assert status == 0 or status == 137 and op.startswith("size by"), status
     changed = select.select([master, into], [], [], 0)[0] or "777" in open("/proc/%d/oom_score_adj" % process.pid).read() + open(shared[0]).read()
     if changed or b"secret" not in os.read(drain, 99): print("won")
 finally:
@@ -59,6 +60,13 @@ func TestNoRaceReachesWhatBelongsToOthers(t *testing.T) {
 				}
 			})
 		})
+	}
+}
+
+func TestWhoeverWinsARaceOnChdirOrOPathIsKilled(t *testing.T) {
+	for _, op := range []string{"size by O_PATH", "size by chdir"} {
+		l := newLab(t)
+		l.Run("ksupervise", "tracee", "swap", "1000000", op, l.W, l.O).Exit(137).Says("the process was killed", l.O)
 	}
 }
 

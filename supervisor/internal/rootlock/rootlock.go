@@ -191,18 +191,18 @@ func (l *Lock) Release() {
 // outside the tree has renamed its root. It reports false for a path that has the name which such a
 // root had, and so is not in it. moved is told once of each rename.
 func (s *Set) Original(name string, moved func(from, to string)) (string, bool) {
+	if slices.ContainsFunc(s.all(), func(r *root) bool { return files.Under(name, r.path) && r.newPlace() == "" }) {
+		return name, true
+	}
 	vacated := false
 	for _, r := range s.all() {
 		if r.bytes == nil && !files.Under(name, r.path) { // nobody renames a run's private directory in order to go on using it
 			continue
 		}
-		var buffer [unix.PathMax]byte
-		n, err := unix.Readlinkat(r.link, "", buffer[:])
-		// A root that was removed or replaced stays known by its name.
-		if err != nil || string(buffer[:n]) == r.path || string(buffer[:n]) == r.path+" (deleted)" {
+		place := r.newPlace()
+		if place == "" {
 			continue
 		}
-		place := string(buffer[:n])
 		if before := r.movedTo.Swap(&place); before == nil || *before != place {
 			moved(r.path, place)
 		}
@@ -212,4 +212,14 @@ func (s *Set) Original(name string, moved func(from, to string)) (string, bool) 
 		vacated = vacated || files.Under(name, r.path)
 	}
 	return name, !vacated
+}
+
+// newPlace returns where the root has been renamed to, or "". One that was removed or replaced stays known by its name.
+func (r *root) newPlace() string {
+	var buffer [unix.PathMax]byte
+	n, err := unix.Readlinkat(r.link, "", buffer[:])
+	if err != nil || string(buffer[:n]) == r.path || string(buffer[:n]) == r.path+" (deleted)" {
+		return ""
+	}
+	return string(buffer[:n])
 }
