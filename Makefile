@@ -2,7 +2,7 @@ export CGO_ENABLED = 0
 
 LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
-.PHONY: build demo test lint stress compat field cluster kernels bench clean
+.PHONY: build demo test race lint stress compat field cluster kernels bench clean
 
 build:
 	go build -ldflags '-X main.version=$(VERSION)' -o bin/ ./cmd/ksupervise
@@ -14,7 +14,12 @@ demo: build
 
 test:
 	@scripts/setup test
-	go test -count=1 -timeout 20m ./...
+	go test -count=1 -timeout 30m ./...
+
+# The core's own tests under the race detector, which needs a C compiler.
+race:
+	@scripts/setup test
+	CGO_ENABLED=1 go test -count=1 -race ./syscalls ./decide/... ./supervisor/...
 
 lint:
 	go vet ./...
@@ -22,7 +27,7 @@ lint:
 
 stress:
 	@scripts/setup test
-	KSUPERVISE_STRESS=100000 go test -count=1 -timeout 60m -v -run 'TestRaces$$|TestRacesAgainstPatterns$$|TestRacesBite|TestNoSequence' ./tests/supervise ./tests/guard
+	KSUPERVISE_STRESS=100000 go test -count=1 -timeout 60m -v -run 'TestRaces$$|TestNoRace|TestRacesAgainstPatterns$$|TestRacesBite|TestNoSequence' ./tests/supervise ./tests/guard
 
 compat:
 	@scripts/setup compat

@@ -199,27 +199,33 @@ func (j job) run(l *harness.Lab, t tool) (time.Duration, bool) {
 func BenchmarkFootprint(b *testing.B) {
 	for _, files := range []string{"10000", "100000"} {
 		l := harness.NewLab(b)
-		cmd := l.Command("ksupervise", "sh", "-ec", makeTree+files+"; tracee processes 2000 >/dev/null; echo idle; read go")
+		cmd := l.Command("ksupervise", "sh", "-ec", makeTree+files+"; tracee processes 2000 >/dev/null; echo $PPID; read go")
 		goOn, _ := cmd.StdinPipe()
 		said, _ := cmd.StdoutPipe()
 		harness.Must(b, cmd.Start())
-		_, err := fmt.Fscan(said, new(string))
+		var supervisor string
+		_, err := fmt.Fscan(said, &supervisor)
 		harness.Must(b, err)
-		proc := fmt.Sprint("/proc/", cmd.Process.Pid)
+		procs := []string{fmt.Sprint("/proc/", cmd.Process.Pid), "/proc/" + supervisor}
 		cpu := func() (total time.Duration) {
-			threads, _ := os.ReadDir(proc + "/task")
-			for _, thread := range threads {
-				var ran time.Duration
-				_, _ = fmt.Sscan(l.Read(proc+"/task/"+thread.Name()+"/schedstat"), &ran)
-				total += ran
+			for _, proc := range procs {
+				threads, _ := os.ReadDir(proc + "/task")
+				for _, thread := range threads {
+					var ran time.Duration
+					_, _ = fmt.Sscan(l.Read(proc+"/task/"+thread.Name()+"/schedstat"), &ran)
+					total += ran
+				}
 			}
 			return total
+		}
+		peak := func(proc string) string {
+			_, rest, _ := strings.Cut(l.Read(proc+"/status"), "VmHWM:")
+			return strings.Fields(rest)[0]
 		}
 		time.Sleep(7 * time.Second) // past the last checkpoint
 		before := cpu()
 		time.Sleep(5 * time.Second)
-		_, peak, _ := strings.Cut(l.Read(proc+"/status"), "VmHWM:")
-		fmt.Printf("footprint       %s files changed: peak memory %s kB, CPU in 5 idle seconds %v\n", files, strings.Fields(peak)[0], cpu()-before)
+		fmt.Printf("footprint       %s files changed: peak memory %s kB (keeper) and %s kB (supervisor), CPU in 5 idle seconds %v\n", files, peak(procs[0]), peak(procs[1]), cpu()-before)
 		fmt.Fprintln(goOn)
 		harness.Must(b, cmd.Wait())
 	}

@@ -24,7 +24,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	harness.UnprivilegedWith(m, "./cmd/ksupervise", "./cmd/kernelcad")
+	harness.Unprivileged(m, "./cmd/ksupervise", "./cmd/kernelcad")
 }
 
 // The scripts are embedded, since the checkout may be closed to the user whom the tests run as.

@@ -32,11 +32,8 @@ const (
 func Main(m *testing.M, packages ...string) { os.Exit(stage(m, false, packages)) }
 
 // Unprivileged is the TestMain of a package whose tests start real programs
-// themselves. It runs them in an empty network namespace, and not as root.
-func Unprivileged(m *testing.M) { UnprivilegedWith(m) }
-
-// UnprivilegedWith is Unprivileged, but like Main it builds the given packages first.
-func UnprivilegedWith(m *testing.M, packages ...string) { os.Exit(stage(m, true, packages)) }
+// themselves. It runs them in an empty network namespace, and not as root. Like Main, it builds the given packages first.
+func Unprivileged(m *testing.M, packages ...string) { os.Exit(stage(m, true, packages)) }
 
 // Bin returns the path of a program that Main built.
 func Bin(name string) string { return filepath.Join(os.Getenv(binVariable), name) }
