@@ -47,3 +47,10 @@ func copyIn(l *harness.Lab, from, to string) string {
 }
 
 func sumOf(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
+
+// unguardedLab is for tests of what the log says of files that act by themselves, which a run may otherwise not write.
+func unguardedLab(t *testing.T) *harness.Lab {
+	l := harness.NewLab(t)
+	l.Env = append(l.Env, "KERNELCAD_SANDBOX_PROTECT_AUTORUN=false")
+	return l
+}

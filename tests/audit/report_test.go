@@ -72,7 +72,7 @@ func (p page) demand(expressions ...string) {
 }
 
 func TestReportOfARealRun(t *testing.T) {
-	l := harness.NewLab(t)
+	l := unguardedLab(t)
 	for _, name := range []string{"job.sh", "bracket.geo", "sheet.html"} {
 		copyIn(l, "tests/audit/testdata/"+name, name)
 	}

@@ -203,7 +203,7 @@ func TestTheReviewIsForOneAccount(t *testing.T) {
 	curl(first+"search?q=moved").Prints("Made", "Put here", "still has this content")
 	l.Sh("ksupervise sh -c 'mkdir new; echo B >new/inner; mv new final; rm moved'").Exit(0)
 	harness.Eventually(t, "the new run", func() bool { return strings.Contains(curl(first+"search?q=final/inner").Stdout, "Made") })
-	curl(first + "search?q=moved").Prints("Removed", "Earlier")
+	curl(first+"search?q=moved").Prints("Removed", "Earlier")
 	l.Write("moved", "edited by hand")
 	curl(first + "search?q=moved").Prints("has other content")
 

@@ -12,7 +12,7 @@ import (
 )
 
 func TestReviewNeedsNoSetUp(t *testing.T) {
-	l := harness.NewLab(t)
+	l := unguardedLab(t)
 	ks(l, "summary").Exit(125).Says("no audit log")
 	l.Write(l.O+"/secret", "s")
 	l.Write("old", "x")
@@ -92,8 +92,9 @@ func TestSuggestedPolicyLetsTheRunPass(t *testing.T) {
 
 	key := l.Write(l.H+"/.ssh/id_ed25519", "k")
 	l.Run("ksupervise", "bash", "-c", `: </dev/tcp/127.0.0.1/53; : </dev/tcp/127.0.0.1/9; cat $0; ls / $1; touch $1/x`, key, l.H).Exit(1)
+	protection := regexp.MustCompile(`^(listen-loopback-only|bind-loopback|private-tmp|drop-secrets) = true`)
 	for line := range strings.Lines(ks(l, "suggest").Exit(0).Prints("Never suggested", key, "127.0.0.1:53").Stdout) {
-		if line != "\n" && !strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "workspace") {
+		if line != "\n" && !strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "workspace") && !protection.MatchString(line) {
 			t.Errorf("suggested: %s", line)
 		}
 	}

@@ -12,7 +12,7 @@ func TestHookInAnUnreadableDirectoryIsFlagged(t *testing.T) {
 		"echo x > h/pre-commit; chmod 311 h; mv h .git/hooks",
 		"echo x > h/pre-commit; mv h .git/hooks; chmod 0 .git/hooks",
 	} {
-		l := harness.NewLab(t)
+		l := unguardedLab(t)
 		l.Write(".git/HEAD", "")
 		l.Write("h/pre-push", "from before the run")
 		l.Run("ksupervise", "sh", "-c", script).Exit(0)
@@ -24,7 +24,7 @@ func TestHookInAnUnreadableDirectoryIsFlagged(t *testing.T) {
 }
 
 func TestWriteThroughAnOldHardLinkFlagsTheHook(t *testing.T) {
-	l := harness.NewLab(t)
+	l := unguardedLab(t)
 	l.Write(".git/hooks/pre-commit", "")
 	l.Sh("ln .git/hooks/pre-commit notes && ksupervise sh -c 'echo changed >> notes'").Exit(0)
 	ks(l, "summary").Exit(0).Prints("modified .git/hooks/pre-commit (8 bytes, sha256 "+sumOf("changed\n")[:12], ".git/hooks/pre-commit: git runs hooks")
@@ -76,7 +76,7 @@ func TestRedirectedOutputIsAChange(t *testing.T) {
 }
 
 func TestChangesInARenamedWorkspaceAreLogged(t *testing.T) {
-	l := harness.NewLab(t)
+	l := unguardedLab(t)
 	l.Write("job/.git/hooks/.keep", "")
 	l.Sh(`cd job; mkfifo started go; ksupervise sh -c ': > started; : < go; echo x > .git/hooks/pre-commit' &
 		: < started; mv $W/job $W/renamed; : > go; wait $!`).Exit(0)

@@ -163,7 +163,7 @@ func TestToolCallsOwnTheirFiles(t *testing.T) {
 }
 
 func TestChangeThroughAHardLinkIsShown(t *testing.T) {
-	l := harness.NewLab(t)
+	l := unguardedLab(t)
 	l.Sh(`mkdir -p .git/hooks && : > .git/hooks/pre-commit &&
 		ksupervise sh -c 'ln .git/hooks/pre-commit x; echo changed >> x; rm x'`).Exit(0)
 	hash := l.Run("sha256sum", ".git/hooks/pre-commit").Exit(0).Stdout[:12]
@@ -171,7 +171,7 @@ func TestChangeThroughAHardLinkIsShown(t *testing.T) {
 }
 
 func TestDirectoryMovedUpFromPastPathMaxIsShown(t *testing.T) {
-	l := harness.NewLab(t)
+	l := unguardedLab(t)
 	l.Write("bystander", "b")
 	l.Run("ksupervise", "/usr/bin/python3", "-c", `import os
 top = os.getcwd()
