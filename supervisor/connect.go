@@ -90,6 +90,8 @@ func (c *call) connectToFile(name string) (ruling, error) {
 	address := "unix:" + t.Path
 	if !t.Exists() {
 		return c.nothingListens(address, t.Err), nil
+	} else if !t.Is(unix.S_IFSOCK) && c.visible(t) { // such as /dev/null, which is a way to say that there is no D-Bus
+		return c.nothingListens(address, unix.ECONNREFUSED), nil
 	} else if !c.mayWait {
 		return ruling{}, errWouldWait
 	}
