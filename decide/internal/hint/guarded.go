@@ -46,7 +46,7 @@ func guarded(f *protect.Finding, root string) (reason, advice string) {
 	// git goes on without the one file, and leaves it as a change in the work tree.
 	finish := "Ask the user to make this change outside the sandbox; if git was making it, they finish with git restore " + diag.ShellWord(name) + ". " + allow
 	if f.Cause == protect.Unreadable || f.Cause == protect.TooDeep {
-		return byPattern(f, "guarded because git or another tool takes commands from it", rule, finish)
+		return byPattern(f, "protected because git or another tool takes commands from it", rule, finish)
 	}
-	return byPattern(f, "guarded by "+rule+", because "+why, rule, finish)
+	return byPattern(f, "protected by "+rule+", because "+why, rule, finish)
 }

@@ -368,6 +368,9 @@ func (g *Guard) list(patterns []string) *List {
 	key := strings.Join(patterns, "\n")
 	if g.lists[key] == nil {
 		l := &List{Patterns: patterns, Autorun: true, Except: g.Except}
+		if g.Strict {
+			l.Setting = "--protect-autorun"
+		}
 		if l.compile(g.Roots) != nil { // a path with a line break: no pattern can name it, so guard all that it could be
 			l.Patterns = []string{"*"}
 			_ = l.compile(g.Roots)
