@@ -56,9 +56,10 @@ func (s *Session) give(g diag.Grant, who, why string) (diag.Grant, error) {
 				return err
 			}
 		}
-		if g.Setting == "write" {
+		switch g.Setting {
+		case "write":
 			s.log.AddWritable(given.Value)
-		} else if g.Setting == "read" {
+		case "read":
 			s.log.AddReadable(given.Value)
 		}
 		logged = true

@@ -160,7 +160,7 @@ func TestAnAgentDoesNotStart(t *testing.T) {
 	asked := withAgent(l)
 	l.Write(l.H+"/.mock.json", `{"key": "`+key+`"}`)
 	l.Write("own.toml", profile)
-	l.Write(l.O+"/bad.toml", profile+"[modle]\n")
+	l.Write(l.O+"/bad.toml", profile+"[server]\n")
 	for command, want := range map[string]string{
 		"MOCK_URL= ksupervise agent mock":                                    "--model-url",
 		"MOCK_KEY= ksupervise agent --read ~/.mock.json mock":                "holds the model's key",

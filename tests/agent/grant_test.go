@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -95,6 +96,21 @@ func TestAGrantHoldsAtOnceAndIsLogged(t *testing.T) {
 	l.Sh("ksupervise audit summary").Exit(0).Prints("--write "+l.O+"/out", "for CR-114")
 	l.Sh("ksupervise audit restore --force; cat $O/out/old").Prints("earlier")
 	l.Sh("ksupervise cat $O/vendor/motor.step").Exit(1) // the next run has no grant
+}
+
+func TestAHintSaysWhatASocketThatRunsCommandsIs(t *testing.T) {
+	l := newLab(t)
+	withAgent(l)
+	socket := l.O + "/tmux-1000/default"
+	l.Write(l.O+"/tmux-1000/.keep", "")
+	listener, err := net.Listen("unix", socket)
+	harness.Must(t, err)
+	defer listener.Close()
+	l.Own(socket)
+	r := l.Run("ksupervise", "agent", "mock", "curl -s --unix-socket "+socket+" http://tmux/").Exit(0).Prints("outside the sandbox")
+	if strings.Contains(r.Stdout+r.Stderr, "--allow-connect") {
+		t.Error(r.Stdout, r.Stderr)
+	}
 }
 
 func TestAGrantThatIsNotGivenChangesNothing(t *testing.T) {
