@@ -149,8 +149,7 @@ func (c *call) resolveLocked(operands ...operand) (targets []*target, err error)
 				t = &target{Object: decide.Object{Err: unix.EBADF}}
 			} else if err != nil {
 				return nil, err
-			}
-			if !c.mayWait && c.policy.MayWait(&t.Object) {
+			} else if !c.mayWait && c.policy.MayWait(&t.Object) {
 				return nil, errWouldWait
 			}
 			targets, paths = append(targets, t), append(paths, t.Path)

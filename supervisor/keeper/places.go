@@ -22,6 +22,8 @@ func MakePrivate(dirs []string) (redirects []decide.Redirect) {
 		if err != nil {
 			continue
 		}
+		hold(outer) // until this process ends, and before the inner directory is there
+		go removeAbandoned(dir)
 		inner := outer + "/" + path.Base(dir)
 		if errors.Join(os.Chmod(outer, 0o700), os.Mkdir(inner, 0o700), os.Chmod(inner, 0o777|os.ModeSticky)) == nil {
 			redirects = append(redirects, decide.Redirect{From: dir, To: inner})
@@ -30,6 +32,36 @@ func MakePrivate(dirs []string) (redirects []decide.Redirect) {
 		}
 	}
 	return redirects
+}
+
+// hold locks a run's directory, to show that it is in use. It returns the descriptor, or -1 if it cannot.
+func hold(outer string) int {
+	fd, err := unix.Open(outer, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err == nil && unix.Flock(fd, unix.LOCK_EX|unix.LOCK_NB) != nil {
+		unix.Close(fd)
+		return -1
+	}
+	return fd
+}
+
+// removeAbandoned removes what this user's killed runs have left in dir, if that takes up memory.
+// A disk might be shared with other machines, whose locks we would not see.
+func removeAbandoned(dir string) {
+	var system unix.Statfs_t
+	if unix.Statfs(dir, &system) != nil || system.Type != unix.TMPFS_MAGIC {
+		return
+	}
+	found, _ := filepath.Glob(dir + "/ksupervise-[0-9]*/" + path.Base(dir))
+	for _, inner := range found {
+		var stat unix.Stat_t
+		if unix.Lstat(path.Dir(inner), &stat) != nil || int(stat.Uid) != os.Geteuid() {
+			continue
+		}
+		if fd := hold(path.Dir(inner)); fd >= 0 {
+			RemovePrivate([]decide.Redirect{{From: dir, To: inner}})
+			unix.Close(fd)
+		}
+	}
 }
 
 // RemovePrivate removes those directories. No process of the tree may be left.

@@ -60,6 +60,12 @@ func TestRandomFileOperationsEndTheSame(t *testing.T) {
 			same(t, join(ks, "--protect-autorun=false"), "tracee", "random", strconv.Itoa(seed)).Prints("<nil>", "file exists")
 		}
 	})
+	// The guard refuses some of them, such as moving a directory that cannot be listed.
+	for seed := range 3 {
+		if r := newLab(t).Run("ksupervise", "tracee", "random", strconv.Itoa(seed)).Exit(0); strings.Contains(r.Stderr, "could not examine") {
+			t.Error(r.Stderr)
+		}
+	}
 }
 
 func TestTraceesKilledInMidCall(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"ksupervise/tests/harness"
@@ -79,7 +80,7 @@ while True: s.accept()[0].send(b"data")`)
 				n, _ := conn.Read(data)
 				got, _ = string(data[:n]), conn.Close()
 			}
-			_, _ = server.Process.Signal(os.Interrupt), server.Wait()
+			_, _ = server.Process.Signal(syscall.SIGTERM), server.Wait()
 			return got, stderr.String()
 		}
 		if got, _ := fetch(); got != "data" {

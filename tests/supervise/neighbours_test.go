@@ -41,3 +41,12 @@ except PermissionError: print("it was", "kept")`)
 	newTerminal(l).enter("ksupervise unshare -Urpf python3 take.py &\n", "it was kept")
 	newTerminal(l).enter("unshare -Urpf python3 take.py &\n", "it was taken")
 }
+
+func TestTheSharedMemoryOfAKilledRunIsFreedByALaterOne(t *testing.T) {
+	newLab(t).Sh(`
+start() { ksupervise sh -c "echo x >/dev/shm/f; cd /dev/shm; /bin/pwd -P >$W/$1; exec sleep 300" >/dev/null 2>&1 & until [ -s $1 ]; do sleep 0.01; done; }
+start living; living=$!
+start killed; test -e $(cat killed)/f && echo made; kill -9 $!; wait $!
+for i in $(seq 100); do test -e $(cat killed) && ksupervise sleep 0.05; done
+test -e $(cat killed) || echo freed; test -e $(cat living)/f && echo spared; kill $living; wait`).Prints("made", "freed", "spared")
+}

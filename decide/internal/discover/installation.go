@@ -95,7 +95,9 @@ func (f *Finder) addInstallation(top string) {
 	if f.Written.Holds(top) { // a run may have left a marker or a pyvenv.cfg
 		return
 	}
-	planted := slices.ContainsFunc(markers, func(marker string) bool { return strings.Contains(marker, "/") && f.Written.Holds(path.Dir(top+"/"+marker)) })
+	planted := slices.ContainsFunc(markers, func(marker string) bool {
+		return strings.Contains(marker, "/") && f.Written.Holds(path.Dir(top+"/"+marker))
+	})
 	if whole := wholeOf(top); whole != "" && !planted {
 		f.addWhole(whole)
 	}
