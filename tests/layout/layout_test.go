@@ -28,7 +28,7 @@ var groups = []struct{ name, imports string }{
 	{"internal/agent", "diag"},
 	{"internal/grant", "diag"},
 	{"internal/session", "internal/agent internal/grant diag internal/system syscalls decide supervisor supervisor/query supervisor/inside internal/audit mcpserver/wrap"},
-	{"internal/qualify", "diag decide supervisor internal/audit internal/session"},
+	{"internal/qualify", "diag internal/system decide supervisor internal/audit internal/session"},
 	{"cmd/ksupervise", "internal/agent internal/grant internal/qualify diag decide supervisor/inside internal/audit internal/session"},
 
 	{"internal/cad/mesh", ""},
