@@ -223,3 +223,9 @@ func TestWhatACustomerGets(t *testing.T) {
 		ks(l, "verify", "part.json").Exit(0).Prints("verified")
 	}
 }
+
+func TestRootsProgramsAreKnownInAUserNamespaceToo(t *testing.T) {
+	t.Parallel()
+	harness.NewLab(t).Sh(`cp /bin/true own; unshare --map-user=1000 --map-group=1000 ksupervise --audit $O/log sh -c '/bin/true; ./own; :'
+		echo $(grep -c '"userProgram":true' $O/log) unknown; grep '"userProgram":true' $O/log`).Prints("1 unknown", "/own")
+}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
@@ -58,8 +59,16 @@ func (f fields) origin(e *diag.Event, workspace string) fields {
 func isInstalled(path string) bool {
 	var st unix.Statx_t
 	return unix.Statx(unix.AT_FDCWD, path, unix.AT_STATX_DONT_SYNC, unix.STATX_UID|unix.STATX_GID|unix.STATX_MODE, &st) == nil &&
-		st.Uid == 0 && st.Mode&0o002 == 0 && (st.Gid == 0 || st.Mode&0o020 == 0)
+		st.Uid == rootIDs().Uid && st.Mode&0o002 == 0 && (st.Gid == rootIDs().Gid || st.Mode&0o020 == 0)
 }
+
+// rootIDs has the numbers by which this process sees root. In a user namespace they are not 0, but those of /usr.
+var rootIDs = sync.OnceValue(func() (system unix.Stat_t) {
+	if unix.Stat("/usr", &system) != nil || int(system.Uid) == os.Geteuid() {
+		return unix.Stat_t{}
+	}
+	return system
+})
 
 // scriptOf returns the script for which the kernel has started an interpreter, or "". The kernel then names
 // the process after the script, and puts the script's path after the interpreter's and its one option.
