@@ -2,7 +2,8 @@
 package files
 
 import (
-	"errors"
+	"cmp"
+	"crypto/rand"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -35,13 +36,21 @@ func IDOf(s *unix.Stat_t) ID { return ID{s.Dev, s.Ino} }
 
 // Replace gives the file at name this content and mode, whole or not at all. It does not wait for the disk.
 func Replace(name string, content []byte, mode fs.FileMode) error {
-	f, err := os.CreateTemp(filepath.Dir(name), ".new-*")
+	return ReplaceBy(name, 0o600, func(f *os.File) error {
+		_ = f.Chmod(mode) // some file systems have no modes
+		_, err := f.Write(content)
+		return err
+	})
+}
+
+// ReplaceBy is Replace with what write does to a new file. That is made with the mode, less the umask.
+func ReplaceBy(name string, mode fs.FileMode, write func(*os.File) error) error {
+	dir, _ := filepath.Split(name)
+	f, err := os.OpenFile(dir+".new-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
-	_, err = f.Write(content)
-	_ = f.Chmod(mode) // some file systems have no modes
-	if err = errors.Join(err, f.Close()); err == nil {
+	if err = cmp.Or(write(f), f.Close()); err == nil {
 		err = os.Rename(f.Name(), name)
 	}
 	if err != nil {

@@ -4,13 +4,14 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"ksupervise/internal/files"
 )
 
 // Save makes the file at path from what write writes, whole or not at all, and missing directories.
@@ -60,17 +61,11 @@ func replace(path string, write func(io.Writer) error) error {
 	if err := os.MkdirAll(cmp.Or(dir, "."), 0o777); err != nil {
 		return err
 	}
-	file, err := os.OpenFile(dir+".report-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(file.Name()) }()
-	if old, err := os.Lstat(path); err == nil {
-		_ = file.Chmod(old.Mode().Perm()) // some file systems have no modes
-	}
-	out := bufio.NewWriter(file)
-	if err := cmp.Or(write(out), out.Flush(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return files.ReplaceBy(path, 0o666, func(file *os.File) error {
+		if old, err := os.Lstat(path); err == nil {
+			_ = file.Chmod(old.Mode().Perm()) // some file systems have no modes
+		}
+		out := bufio.NewWriter(file)
+		return cmp.Or(write(out), out.Flush())
+	})
 }

@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"ksupervise/internal/audit"
+	"ksupervise/internal/files"
 )
 
 // A Key is a person's SSH key.
@@ -78,10 +79,10 @@ func (s *Signers) Sign(k *Key, meaning Meaning, comment string, logs []Subject, 
 	for _, dir := range dirs {
 		// A statement appears only when its signature is there.
 		path := filepath.Join(dir, name)
-		if err := cmp.Or(writeNew(path+signatureSuffix, signature), writeNew(path+".part", text)); err != nil {
-			_, _ = os.Remove(path+signatureSuffix), os.Remove(path+".part")
+		if err := writeNew(path+signatureSuffix, signature); err != nil {
 			return "", cannotWrite(dir, err)
-		} else if err := os.Rename(path+".part", path); err != nil {
+		} else if err := writeNew(path, text); err != nil {
+			_ = os.Remove(path + signatureSuffix)
 			return "", cannotWrite(dir, err)
 		}
 	}
@@ -123,15 +124,13 @@ func makeDir(dir string) error {
 
 // writeNew makes a file that the other reviewers can read, whatever the umask.
 func writeNew(path string, content []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
 	mode := fs.FileMode(0o644)
 	if dir, err := os.Stat(filepath.Dir(path)); err == nil && dir.Mode()&fs.ModeSetgid != 0 {
 		mode = 0o640
 	}
-	_ = file.Chmod(mode) // some file systems have no modes
-	_, err = file.Write(content)
-	return cmp.Or(err, file.Sync(), file.Close())
+	return files.ReplaceBy(path, 0o600, func(file *os.File) error {
+		_ = file.Chmod(mode) // some file systems have no modes
+		_, err := file.Write(content)
+		return cmp.Or(err, file.Sync())
+	})
 }
