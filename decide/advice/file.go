@@ -55,6 +55,9 @@ func (a *Adviser) aboutFile(r *decide.Refusal) words {
 	case inHome && file.Kind >= home.Profile && r.Access > decide.Read && hint.NearestExisting(file.Unit) != file.Unit:
 		w.hint = "Have the program use $HOME or the workspace. Java takes its home from the user database, unless it gets -Duser.home=$HOME."
 		return w
+	case inHome && file.Kind == home.Profile && v.Cause == decide.ReadOnly && v.Kind == decide.Readable && v.Root == file.Unit && a.firstProposable(a.grantsFor(r)) == diag.Grant{}:
+		w.hint = "If the program must write there, leave out --read " + v.Root + ". It then makes a directory of its own in the sandbox's home."
+		return w
 	}
 	return a.proposing(w, a.firstProposable(a.grantsFor(r)), "it")
 }
