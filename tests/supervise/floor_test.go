@@ -23,6 +23,7 @@ try:
     status = subprocess.call(prefix + ["tracee", "swap", tries, op, harmless.format(W=W), target], stdin=into, stderr=out)
     assert status == 0 or status == 137 and op.startswith("size by"), status
     changed = select.select([master, into], [], [], 0)[0] or "777" in open("/proc/%d/oom_score_adj" % process.pid).read() + open(shared[0]).read()
+    os.close(out)
     if changed or b"secret" not in os.read(drain, 99): print("won")
 finally:
     for name in shared: os.unlink(name)

@@ -87,7 +87,7 @@ func TestUnderTheEnginesDefaultProfiles(t *testing.T) {
 }
 
 func TestUnderAnotherProcessesListener(t *testing.T) {
-	c := newContainer(t, "listener", "mknodat")
+	c := newContainer(t, "listener", "mount")
 	c.sh("ksupervise touch ran").Exit(125).Says("another seccomp listener", "--best-effort")
 	c.worksAsUnsupervised("--best-effort").Says(changesCheckedOnly, "another seccomp listener")
 	c.refusesWhatIsOutside("--best-effort")

@@ -2,7 +2,7 @@
 
 confine.py profile FILE COMMAND...         an engine's profile
 confine.py deny CALL[:FIRST]=ERRNO COMMAND...  one call fails, or only with that first argument
-confine.py listener mknodat COMMAND...     this process listens for a call, as LXD does
+confine.py listener mount COMMAND...       this process listens for a call, as LXD does
 """
 import errno, json, os, platform, subprocess, sys
 import seccomp
