@@ -138,7 +138,11 @@ func (s *Session) Kill() { s.supervisor.Kill(nil) }
 // NewPolicy makes the policy under which program would run.
 func NewPolicy(settings policy.Settings, program string) (*policy.Policy, error) {
 	state, _ := audit.StateDir() // without one, the log and the key need places of their own
-	return policy.New(settings, program, state)
+	p, err := policy.New(settings, program, state)
+	if err != nil { // perhaps only because paths cannot be resolved on this machine
+		return nil, cmp.Or(machine.CheckNeededCalls(), err)
+	}
+	return p, nil
 }
 
 // examine finds out what the machine offers, and says so if a run under p must not start on it.

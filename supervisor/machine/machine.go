@@ -48,7 +48,7 @@ func Examine(maxABI *int) (Machine, error) {
 	} else if m.LandlockABI, m.ReportedABI, err = landlock.Version(limit); err != nil {
 		m.NoLandlock = fmt.Sprintf("the kernel's Landlock cannot be used (%v): it needs Linux 5.13 or later with landlock in the lsm= boot option, and a container profile that allows it", err)
 	}
-	return m, checkNeededCalls()
+	return m, CheckNeededCalls()
 }
 
 // HasFloor reports whether Landlock confines the tree.

@@ -17,9 +17,9 @@ var neededCalls = []struct {
 	{"openat2", "5.6", unix.SYS_OPENAT2},
 }
 
-// checkNeededCalls names the first of them that the kernel lacks or a container denies.
+// CheckNeededCalls names the first of them that the kernel lacks or a container denies.
 // A call that exists rejects its null pointers with another error, and does nothing.
-func checkNeededCalls() error {
+func CheckNeededCalls() error {
 	for _, c := range neededCalls {
 		if _, _, errno := unix.RawSyscall6(c.number, 0, 0, 0, 0, 0, 0); errno == unix.ENOSYS || errno == unix.EPERM || errno == unix.EACCES {
 			return fmt.Errorf("the system call %s is not available (%w); it needs Linux %s or later, and a container profile that allows it", c.name, errno, c.since)
