@@ -29,7 +29,8 @@ call(nr(157, 167), 47, 4, 0, 0, 0) # children get no capability
 func TestAHungFileSystemStallsOnlyThoseWhoUseIt(t *testing.T) {
 	for _, flags := range []string{"", "--watch strict", "--landlock-abi 1"} {
 		l := newLab(t)
-		l.Write("job", `stat $O/hung/x & cat hung/x & echo >hung/y & mkdir hung/z & ln -s hung link; cat link/x &
+		l.Sh("ln -s hung link").Exit(0)
+		l.Write("job", `stat $O/hung/x & cat hung/x & echo >hung/y & mkdir hung/z & cat link/x &
 			sleep 0.3; echo x >made; mv made moved; cat moved; exec cat $O/hung/x`)
 		withHungMounts(l, `
 run = subprocess.Popen("ksupervise `+flags+` sh job".split(), stdout=subprocess.PIPE)
