@@ -157,7 +157,7 @@ func TestReplayingTheLogGivesTheFinalTree(t *testing.T) {
 // Without notification the program makes its own opens, as every program did before the supervisor made them.
 func TestReplayingFailsWhenOpensAreLetThrough(t *testing.T) {
 	for seed := range 20 {
-		if _, difference := replayChurn(t, seed, underAnotherListener("ksupervise", "--quiet")...); difference != nil {
+		if _, difference := replayChurn(t, seed, underAnotherListener("ksupervise", "--quiet", "--best-effort")...); difference != nil {
 			return
 		}
 	}

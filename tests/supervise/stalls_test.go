@@ -98,7 +98,7 @@ def answer():
         left -= isStub; denied = isStub and left < 0
         outcome(fcntl.ioctl, listener, 0xc0182101, struct.pack("QqiI", id, 0, -errno.EAGAIN * denied, not denied))
 threading.Thread(target=answer, daemon=True).start()
-sys.exit(subprocess.call(["ksupervise", "--quiet", "touch", "ran"], timeout=30))`), allowed)...).Exit(125).Says("could not start", "ulimit -u")
+sys.exit(subprocess.call(["ksupervise", "--quiet", "--best-effort", "touch", "ran"], timeout=30))`), allowed)...).Exit(125).Says("could not start", "ulimit -u")
 		log := fmt.Sprint(records(l))
 		if strings.Contains(r.Stderr, "goroutine") || strings.Contains(log, "process.exit") || !strings.Contains(log, "status:125") || !strings.Contains(log, "could not start") {
 			t.Errorf("after %s threads it said %s, and the log has %s", allowed, r.Stderr, log)

@@ -37,8 +37,7 @@ func TestWithADecisionThatAllowsEverythingNothingOutsideIsReached(t *testing.T) 
 	wrong := buildAllowingEverything(t)
 	attempts := python(`
 import glob
-key, log, store = sys.argv[1:]
-keeper = "/proc/%s/" % open("/proc/%d/stat" % os.getppid()).read().rsplit(")")[-1].split()[1]
+key, log, store, keeper = sys.argv[1:]
 def bind(name): socket.socket(socket.AF_UNIX).bind(name)
 def through_the_keeper(): os.open([fd for fd in glob.glob(keeper + "fd/*") if os.path.realpath(fd).endswith(".jsonl")][0], os.O_RDWR)
 open("own", "w")
@@ -60,11 +59,12 @@ for name, f, *args in [
 		log := onlyLog(l)
 		key, store := strings.TrimSpace(l.Sh(`grep -rl PRIVATE ~/.local/state/ksupervise`).Exit(0).Stdout), strings.TrimSpace(l.Sh(`find ~/.local/state -name '*.kept'`).Stdout)
 		before := snapshot(t, l.O)
-		r := l.Run(join(join([]string{wrong, "--landlock-abi", abi, "--protect-autorun=false", "--read", l.O + "/library"}, attempts...), key, log, store)...).Exit(0)
+		r := l.Run(join(join([]string{"sh", "-c", `exec "$@" /proc/$$/`, "sh", wrong, "--landlock-abi", abi, "--protect-autorun=false", "--read", l.O + "/library"}, attempts...), key, log, store)...).Exit(0)
 		return strings.FieldsFunc(r.Stdout, func(c rune) bool { return c == '\n' }), snapshot(t, l.O) != before
 	}
 	// Landlock ABI 1 cannot hold the supervisor, so that run shows that nothing but the wall stands in the way.
-	if names, _ := reached(t, "1"); len(names) != 26 {
+	// The keeper's two entries under /proc are the exception: the wall does not bound those, and another check than the decision does.
+	if names, _ := reached(t, "1"); len(names) != 24 {
 		t.Fatalf("without the wall, only these got through: %q", names)
 	}
 	for _, abi := range []string{"2", "4", "99"} {

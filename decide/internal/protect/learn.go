@@ -163,6 +163,9 @@ func (g *Guard) search(limit, entriesOfEach int) {
 		}
 		for _, e := range entries {
 			inner := name + "/" + e.Name()
+			if e.IsDir() && !g.Strict && resolve.IsSlowMount(inner) { // if it hangs, that must not hold up changes elsewhere
+				continue
+			}
 			if e.IsDir() && len(entries) != entriesOfEach && inner != g.Scratch && (!shape.Complete() || e.Name() != "objects" && e.Name() != "refs") {
 				g.unsearched = append(g.unsearched, inner)
 			}

@@ -21,6 +21,10 @@ import (
 // Link returns why the name o must not become a symbolic link with this text, or nil.
 func (x *Index) Link(o *resolve.Object, text string) *Finding {
 	at, tooDeep := x.locate(o.Path, pathpattern.Link)
+	// Chromium does not start without this link to its socket, which lies among the temporary files.
+	if path.Base(o.Path) == "SingletonSocket" && path.Base(text) == "SingletonSocket" {
+		return cmp.Or(tooDeep, at.find(underWay, LinkInPlace, o.Path), matchBehind(at, o.Path, lexicalTarget(o.Path, text), WouldMatch))
+	}
 	return cmp.Or(tooDeep, x.newLink(at, o.Path, text, ""))
 }
 

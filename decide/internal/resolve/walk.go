@@ -8,6 +8,7 @@ package resolve
 import (
 	"os"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -137,6 +138,9 @@ func (w *Walker) prepare() {
 
 // SlowMounts reports whether a file system that can hang is mounted.
 func SlowMounts() bool { return len(currentMounts().slow) > 0 }
+
+// IsSlowMount reports whether such a file system is mounted at dir.
+func IsSlowMount(dir string) bool { return slices.Contains(currentMounts().slow, dir) }
 
 func (w *Walker) avoidsWaiting() bool { return w.NoWait && len(w.mounts.slow) > 0 }
 
