@@ -75,6 +75,7 @@ func Locate(name string) Location {
 //
 // The result has no Path only if the walk could not tell where it starts.
 func (w Walker) Resolve(dirfd int, name string, follow bool) Object {
+	w.ByName = w.ByName && name != ""
 	w.prepare()
 	o := w.resolve(dirfd, name, follow)
 	if name == "" { // a descriptor is the very file, and is not redirected

@@ -40,13 +40,14 @@ type writing struct {
 
 // writers are the files that the run may have open for writing.
 type writers struct {
-	open    map[*file]bool
-	inotify int             // -1 until it is needed
-	watched map[int]*file   // by watch
-	inDir   map[int]int     // how many of those lie in each watched directory
-	leases  map[uint64]bool // whether each device's file system is one of leasingSystems
-	opens   int             // of all files
-	poll    time.Duration
+	open     map[*file]bool
+	inotify  int             // -1 until it is needed
+	watched  map[int]*file   // by watch
+	inDir    map[int]int     // how many of those lie in each watched directory
+	leases   map[uint64]bool // whether each device's file system is one of leasingSystems
+	opens    int             // of all files
+	poll     time.Duration
+	askedAll time.Time
 
 	processes            processes
 	nextSearch, nextWalk time.Time
@@ -104,6 +105,11 @@ func (t *Tracker) watchWriters() {
 // checkWriters finds out which files have been closed.
 func (t *Tracker) checkWriters(s *search, when moment) {
 	t.writers.readCloses()
+	// A file that has not been closed is looked at only now and then, however often new ones are opened.
+	asksAll := s.now
+	if when == meanwhile && time.Since(t.writers.askedAll) >= maxPoll {
+		asksAll, t.writers.askedAll = true, time.Now()
+	}
 	for _, f := range slices.Collect(maps.Keys(t.writers.open)) {
 		if when == meanwhile {
 			t.unlocked(func() {}) // a change need not wait for the whole round
@@ -112,7 +118,7 @@ func (t *Tracker) checkWriters(s *search, when moment) {
 			continue
 		} else if when == atEnd {
 			t.lastCheck(f)
-		} else if !state.waits || state.closes > 0 || !state.noLease && (when == meanwhile || s.now) {
+		} else if !state.waits || state.closes > 0 || !state.noLease && asksAll {
 			s.mayWatch = when == meanwhile || s.now
 			t.checkWriter(f, s)
 		}

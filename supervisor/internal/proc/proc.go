@@ -61,10 +61,20 @@ func CommandLine(pid int) []string {
 
 // SharesNamespace reports whether a thread is in our namespace of that kind, or cannot be seen not to be.
 func SharesNamespace(tid int, kind string) bool {
-	ours, ourErr := os.Readlink("/proc/self/ns/" + kind)
-	theirs, theirErr := os.Readlink(Path(tid, "ns/"+kind))
-	return ourErr != nil || theirErr != nil || ours == theirs
+	ours, known := ownNamespaces.Load(kind)
+	if !known {
+		name, err := os.Readlink("/proc/self/ns/" + kind)
+		if err != nil {
+			return true
+		}
+		ours, _ = ownNamespaces.LoadOrStore(kind, name)
+	}
+	theirs, err := os.Readlink(Path(tid, "ns/"+kind))
+	return err != nil || ours == theirs
 }
+
+// ownNamespaces has the names of ours, by kind. They never change.
+var ownNamespaces sync.Map
 
 // Session returns the session of a thread, and the device number of its controlling terminal, or 0.
 func Session(tid int) (session int, terminal uint64) {
