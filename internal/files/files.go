@@ -50,11 +50,17 @@ func ReplaceBy(name string, mode fs.FileMode, write func(*os.File) error) error 
 	if err != nil {
 		return err
 	}
-	if err = cmp.Or(write(f), f.Close()); err == nil {
-		err = os.Rename(f.Name(), name)
+	return ReplaceWith(name, f.Name(), func() error { return cmp.Or(write(f), f.Close()) })
+}
+
+// ReplaceWith has fill write the file temp, and renames that to name. After an error temp is gone.
+func ReplaceWith(name, temp string, fill func() error) error {
+	err := fill()
+	if err == nil {
+		err = os.Rename(temp, name)
 	}
 	if err != nil {
-		_ = os.Remove(f.Name())
+		_ = os.Remove(temp)
 	}
 	return err
 }

@@ -21,6 +21,7 @@ import (
 
 	"ksupervise/internal/cad/cancellable"
 	"ksupervise/internal/cad/helper"
+	"ksupervise/internal/files"
 )
 
 // Write replaces the file at path with data.
@@ -50,15 +51,12 @@ func Make(ctx context.Context, path string, fill func(temp string) error) error 
 	}
 	return stage(path, filepath.Dir(target), filepath.Ext(path), func(temp string) error {
 		helper.Claim(ctx, 0, temp)
-		if err := fill(temp); err != nil {
-			return err
-		}
-		if old != nil {
-			if err := os.Chmod(temp, old.Mode().Perm()); err != nil {
+		return files.ReplaceWith(target, temp, func() error {
+			if err := fill(temp); err != nil || old == nil {
 				return err
 			}
-		}
-		return os.Rename(temp, target)
+			return os.Chmod(temp, old.Mode().Perm())
+		})
 	})
 }
 
@@ -68,13 +66,13 @@ func Make(ctx context.Context, path string, fill func(temp string) error) error 
 func Dir(path string, fill func(temp string) error) error { return fillDir(path, fill, os.Rename) }
 
 // WriteAll is Dir with the given files, whose names may hold directories. If ctx ends first, it writes none.
-func WriteAll(ctx context.Context, path string, files map[string][]byte) error {
+func WriteAll(ctx context.Context, path string, contents map[string][]byte) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return Dir(path, func(temp string) error {
 		helper.Claim(ctx, 0, temp)
-		for name, data := range files {
+		for name, data := range contents {
 			file := filepath.Join(temp, name)
 			if err := cmp.Or(os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, data, 0o666), ctx.Err()); err != nil {
 				return err
