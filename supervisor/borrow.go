@@ -92,7 +92,7 @@ func (c *call) sendDescriptor(l *loan, finish func(int64) int64) reply {
 		bytes, _ := binary.Append(nil, binary.NativeEndian, values)
 		return bytes
 	}
-	room, rights := c.scratch(), unix.UnixRights(l.fd)
+	room, rights := c.argumentSpace(), unix.UnixRights(l.fd)
 	vector := room.push(words(room.push([]byte{0}), 1))
 	header := room.push(words(0, 0, vector, 1, room.push(rights), uint64(len(rights)), 0)) // struct msghdr
 	return room.use(reply{instead: unix.SYS_SENDMSG, arguments: map[int]uint64{0: uint64(l.theirs), 1: header, 2: unix.MSG_NOSIGNAL | unix.MSG_DONTWAIT}, finish: finish})

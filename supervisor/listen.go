@@ -170,7 +170,7 @@ func (c *call) waitForClient(listener sockets.Socket) (wait reply, must bool) {
 	if ready != 0 || has(status, unix.O_NONBLOCK) || listener.Option(unix.SO_ACCEPTCONN) == 0 {
 		return reply{}, false
 	}
-	room, timeout, interrupted := c.scratch(), uint64(0), -int64(ptrace.RestartUnlessCaught)
+	room, timeout, interrupted := c.argumentSpace(), uint64(0), -int64(ptrace.RestartUnlessCaught)
 	if limit, err := unix.GetsockoptTimeval(int(listener), unix.SOL_SOCKET, unix.SO_RCVTIMEO); err == nil && limit.Nano() > 0 {
 		left, _ := binary.Append(nil, binary.NativeEndian, unix.NsecToTimespec(limit.Nano()))
 		timeout, interrupted = room.push(left), -int64(unix.EINTR)

@@ -14,7 +14,7 @@ func (c *call) letThroughTo(t *target) reply {
 	if !t.Redirected {
 		return letThrough()
 	}
-	room := c.scratch()
+	room := c.argumentSpace()
 	return room.use(reply{arguments: map[int]uint64{c.Path.Name: room.pushText(c.realPath(t))}})
 }
 
@@ -31,7 +31,7 @@ func (c *call) realPath(t *target) string {
 // letInterpreterRun turns the exec of a script into that of its interpreter, with the arguments that the kernel would give it.
 func (c *call) letInterpreterRun(interpreter *target, argument string, script *target) reply {
 	argv := c.Path.Name + 1
-	room := c.scratch()
+	room := c.argumentSpace()
 	words := []uint64{room.pushText(interpreter.given)}
 	if argument != "" {
 		words = append(words, room.pushText(argument))
@@ -48,7 +48,7 @@ func (c *call) letInterpreterRun(interpreter *target, argument string, script *t
 		pointer := binary.NativeEndian.Uint64(word)
 		if pointer == 0 {
 			break
-		} else if len(words) > scratchSize/8 {
+		} else if len(words) > mappedSpace/8 {
 			return fail(unix.E2BIG)
 		} else if address != c.args[argv] { // the script's own name gives way
 			words = append(words, pointer)

@@ -49,9 +49,9 @@ type Thread struct {
 	Interrupted atomic.Bool
 	// NeedsWorker says that its next call may have to wait.
 	NeedsWorker atomic.Bool
-	// Scratch is the address of memory that it has mapped for the supervisor, or 0.
-	Scratch atomic.Uint64
-	gone    atomic.Bool
+	// ArgumentSpace is the address of memory that it has mapped for the supervisor, or 0.
+	ArgumentSpace atomic.Uint64
+	gone          atomic.Bool
 }
 
 // Gone reports whether the thread has ended or has started another program.
