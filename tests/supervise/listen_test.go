@@ -61,8 +61,7 @@ func TestAListenerIsReachedOnlyFromThisMachine(t *testing.T) {
 // The test's own process is the other account, so this needs the tests to be started as root, as in CI.
 func TestAListenerIsReachedOnlyFromThisAccount(t *testing.T) {
 	if os.Getuid() != 0 {
-		t.Log("there is no second account")
-		return
+		t.Skip("only root can act as a second account")
 	}
 	for network, address := range map[string]string{"tcp": "127.0.0.1:7312", "unix": "@ks-account"} {
 		code := python(`
