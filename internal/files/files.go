@@ -4,6 +4,7 @@ package files
 import (
 	"cmp"
 	"crypto/rand"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -71,4 +72,18 @@ func ExpandHome(name, home string) string {
 		return home + name[1:]
 	}
 	return name
+}
+
+// FirstBytes returns up to n bytes from the start of a regular file. Of anything else, or of one that cannot be read, it returns none.
+func FirstBytes(name string, n int64) []byte {
+	if info, err := os.Stat(name); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, n))
+	return start
 }

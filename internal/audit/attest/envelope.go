@@ -19,6 +19,7 @@ import (
 	"strings"
 
 	"ksupervise/internal/audit"
+	"ksupervise/internal/files"
 )
 
 const (
@@ -102,15 +103,7 @@ func SignDocument(mediaType string, payload []byte, key ed25519.PrivateKey) ([]b
 
 // IsEnvelope reports whether a file begins like an envelope or a bundle, and not like a log.
 func IsEnvelope(path string) bool {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return false
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, 256))
+	start := files.FirstBytes(path, 256)
 	start, isObject := bytes.CutPrefix(bytes.TrimSpace(trimMark(start)), []byte("{"))
 	start = bytes.TrimSpace(start)
 	return isObject && slices.ContainsFunc([]string{"payload", "signatures", "mediaType", "verificationMaterial", "dsseEnvelope"}, func(member string) bool {

@@ -94,16 +94,7 @@ func beginsAsScript(process, path string) bool {
 	if !filepath.IsAbs(path) {
 		path = process + "/cwd/" + path
 	}
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return false
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, 2))
-	return string(start) == "#!"
+	return string(files.FirstBytes(path, 2)) == "#!"
 }
 
 // standardInput says what can feed the run through its standard input, or returns "" if nothing can.
